@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.20)
+project(p2b VERSION 0.1.0 LANGUAGES C)
+
+option(P2B_TESTS "Build the tests (needs cmocka)" OFF)
+option(P2B_WERROR "Make warnings errors" OFF)
+option(P2B_SANITIZE "Build with ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_definitions(_GNU_SOURCE)
+# -iquote, because the folders elf/ and bpf/ must not shadow system headers.
+add_compile_options(-iquote${PROJECT_SOURCE_DIR} -Wall -Wextra -Wshadow -Wformat=2
+                    -Wmissing-prototypes -Wstrict-prototypes)
+if(P2B_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(P2B_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+foreach(library libelf libdw libbpf capstone jansson zlib)
+    pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+
+# One library for each folder; the links say which way dependencies point.
+function(p2b_library folder)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+    add_library(p2b_${folder} STATIC ${sources})
+    target_link_libraries(p2b_${folder} PUBLIC ${ARGN})
+endfunction()
+
+p2b_library(base)
+p2b_library(bpf PkgConfig::libbpf)
+p2b_library(elf p2b_base PkgConfig::libelf PkgConfig::libdw PkgConfig::capstone PkgConfig::zlib
+            ${ZYDIS_LIBRARY})
+p2b_library(aggregator p2b_elf PkgConfig::jansson)
+p2b_library(collector p2b_aggregator p2b_bpf Threads::Threads m)
+
+file(GLOB record_sources CONFIGURE_DEPENDS tools/record/*.c)
+add_executable(p2b-record ${record_sources})
+target_compile_definitions(p2b-record PRIVATE P2B_VERSION="${PROJECT_VERSION}")
+target_link_libraries(p2b-record PRIVATE p2b_collector)
+install(TARGETS p2b-record)
+
+if(P2B_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

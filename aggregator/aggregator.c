@@ -1,0 +1,243 @@
+#include "aggregator/aggregator.h"
+
+struct process {
+    address_space space;
+    // Live threads, or 0 if we did not see the process start. The leader may exit first, so only
+    // the count tells when the process is gone.
+    unsigned threads;
+};
+
+static struct process *process_of(struct aggregator *aggregator, pid_t pid)
+{
+    struct u64_slot *slot = u64_map_insert(&aggregator->processes, (uint32_t)pid);
+    if (!slot->pointer)
+        slot->pointer = xcalloc(1, sizeof(struct process));
+    return slot->pointer;
+}
+
+static struct process *find_process(const struct aggregator *aggregator, pid_t pid)
+{
+    return u64_map_pointer(&aggregator->processes, (uint32_t)pid);
+}
+
+static void process_destroy(struct process *process)
+{
+    if (process)
+        vector_free(&process->space);
+    free(process);
+}
+
+static void forget_process(struct aggregator *aggregator, pid_t pid)
+{
+    process_destroy(find_process(aggregator, pid));
+    u64_map_remove(&aggregator->processes, (uint32_t)pid);
+}
+
+static void forget_all_processes(struct aggregator *aggregator)
+{
+    u64_map_each (slot, &aggregator->processes)
+        process_destroy(slot->pointer);
+    u64_map_clear(&aggregator->processes);
+}
+
+static struct process *start_process(struct aggregator *aggregator, pid_t pid)
+{
+    struct process *process = process_of(aggregator, pid);
+    process->space.count = 0;
+    process->threads = 1;
+    return process;
+}
+
+static void on_fork(struct aggregator *aggregator, pid_t pid, pid_t parent_pid)
+{
+    struct process *parent = find_process(aggregator, parent_pid);
+    if (pid == parent_pid) {
+        if (parent && parent->threads)
+            parent->threads++;
+        return;
+    }
+    struct process *child = start_process(aggregator, pid);
+    if (parent)
+        address_space_copy(&child->space, &parent->space);
+}
+
+static void on_exit_of_thread(struct aggregator *aggregator, pid_t pid)
+{
+    struct process *process = find_process(aggregator, pid);
+    if (process && process->threads && --process->threads == 0)
+        forget_process(aggregator, pid);
+}
+
+struct place {
+    struct binary *binary; // NULL unless `fate` is FATE_USED
+    file_off offset;
+    enum fate fate;
+};
+
+// Remembers the last mapping, since most of a stack lies in one.
+struct locator {
+    const address_space *space;
+    const struct mapping *last;
+};
+
+static bool is_kernel(run_addr address)
+{
+    return address.v >> 63;
+}
+
+static inline struct place locate(struct locator *locator, run_addr address)
+{
+    if (!mapping_contains(locator->last, address)) {
+        const struct mapping *found = address_space_find(locator->space, address);
+        if (!found)
+            return (struct place){.fate = FATE_UNMAPPED};
+        locator->last = found;
+    }
+    const struct mapping *mapping = locator->last;
+    return (struct place){
+        mapping->binary, {address.v - mapping->start.v + mapping->offset.v}, mapping->fate};
+}
+
+static enum fate screen_entry(const struct branch *entry)
+{
+    if (!entry->from.v || !entry->to.v)
+        return FATE_ZERO_ENTRY;
+    if (is_kernel(entry->from) || is_kernel(entry->to))
+        return FATE_KERNEL;
+    if ((entry->flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH)
+        return FATE_WRONG_PATH;
+    return entry->flags & BRANCH_ABORTED ? FATE_ABORTED : FATE_USED;
+}
+
+static void count_branch_stack(struct aggregator *aggregator, struct locator *locator,
+                               const struct sample_event *sample)
+{
+    // The source of the next newer branch, which ends the run of code after this one.
+    const struct branch *newer = NULL;
+    struct place end = {0};
+    for (size_t i = 0; i < sample->branch_count; i++) {
+        const struct branch *entry = &sample->branches[i];
+        enum fate fate = screen_entry(entry);
+        if (fate != FATE_USED) {
+            aggregator->branches[fate]++;
+            // User code runs on across a system call or a wrong path; other entries hide a gap.
+            if (fate != FATE_KERNEL && fate != FATE_WRONG_PATH)
+                newer = NULL;
+            continue;
+        }
+        struct place to = locate(locator, entry->to), from = locate(locator, entry->from);
+        struct trace_key key = {{NO_OFFSET}, to.offset, {NO_OFFSET}};
+        if (newer && !to.binary) {
+            aggregator->ranges[to.fate]++;
+        } else if (newer) {
+            bool straight = end.binary == to.binary && end.offset.v >= to.offset.v &&
+                            end.offset.v - to.offset.v == newer->from.v - entry->to.v;
+            aggregator->ranges[straight ? FATE_USED : FATE_IMPOSSIBLE]++;
+            key.end.v = straight ? end.offset.v : NO_OFFSET;
+        }
+        uint64_t mispredicted = entry->flags & BRANCH_MISPREDICTED;
+        if (from.binary == to.binary)
+            key.from = from.offset;
+        else if (from.binary)
+            trace_table_add(&from.binary->traces,
+                            (struct trace_key){from.offset, {NO_OFFSET}, {NO_OFFSET}}, 1,
+                            mispredicted);
+        if (to.binary)
+            trace_table_add(&to.binary->traces, key, 1, mispredicted);
+        aggregator->branches[to.binary ? FATE_USED : from.fate]++;
+        newer = entry;
+        end = from;
+    }
+}
+
+static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sample_event *sample)
+{
+    static const address_space no_space;
+    static const struct mapping no_mapping;
+    const struct process *process = find_process(aggregator, pid);
+    struct locator locator = {process ? &process->space : &no_space, &no_mapping};
+
+    struct place place =
+        is_kernel(sample->ip) ? (struct place){.fate = FATE_KERNEL} : locate(&locator, sample->ip);
+    aggregator->samples[place.fate]++;
+    if (place.binary)
+        place.binary->samples++;
+    if (sample->has_branch_stack)
+        count_branch_stack(aggregator, &locator, sample);
+    else if (place.binary)
+        u64_map_insert(&place.binary->plain_samples, place.offset.v)->count++;
+}
+
+static void receive(void *context, const struct event *event)
+{
+    struct aggregator *aggregator = context;
+    switch (event->kind) {
+    case EVENT_SAMPLE:
+        on_sample(aggregator, event->pid, &event->sample);
+        break;
+    case EVENT_MAP:
+        address_space_map(&process_of(aggregator, event->pid)->space,
+                          mapped_files_resolve(&aggregator->files, event->pid, &event->map));
+        break;
+    case EVENT_FORK:
+        on_fork(aggregator, event->pid, event->parent);
+        break;
+    case EVENT_EXEC:
+        start_process(aggregator, event->pid);
+        break;
+    case EVENT_EXIT:
+        on_exit_of_thread(aggregator, event->pid);
+        break;
+    case EVENT_FORGET:
+        forget_process(aggregator, event->pid);
+        break;
+    case EVENT_MAPPINGS_LOST:
+        forget_all_processes(aggregator);
+        break;
+    case EVENT_COUNTER:
+        counters_add(&aggregator->profile->counters, event->counter.name, event->counter.amount);
+        break;
+    }
+}
+
+void aggregator_init(struct aggregator *aggregator, struct profile *profile, bool live)
+{
+    *aggregator =
+        (struct aggregator){.profile = profile, .files = {.profile = profile, .live = live}};
+}
+
+struct event_sink aggregator_sink(struct aggregator *aggregator)
+{
+    return (struct event_sink){receive, aggregator};
+}
+
+static void store_totals(counter_set *counters, const char *kind, const uint64_t *totals)
+{
+    static const char *const names[FATE_COUNT] = {
+        [FATE_USED] = "used",
+        [FATE_KERNEL] = "dropped.kernel",
+        [FATE_UNMAPPED] = "dropped.unmapped",
+        [FATE_OUTSIDE_FILES] = "dropped.outside_elf_files",
+        [FATE_VDSO] = "dropped.vdso",
+        [FATE_ZERO_ENTRY] = "dropped.zero_entry",
+        [FATE_WRONG_PATH] = "dropped.wrong_path",
+        [FATE_ABORTED] = "dropped.aborted",
+        [FATE_IMPOSSIBLE] = "dropped.impossible",
+    };
+    AUTO_FREE char *seen = xasprintf("%s.seen", kind);
+    for (size_t fate = 0; fate < FATE_COUNT; fate++) {
+        AUTO_FREE char *name = xasprintf("%s.%s", kind, names[fate]);
+        if (totals[fate] || fate == FATE_USED)
+            counters_add(counters, name, totals[fate]);
+        counters_add(counters, seen, totals[fate]);
+    }
+}
+
+void aggregator_finish(struct aggregator *aggregator)
+{
+    store_totals(&aggregator->profile->counters, "samples", aggregator->samples);
+    store_totals(&aggregator->profile->counters, "branches", aggregator->branches);
+    store_totals(&aggregator->profile->counters, "ranges", aggregator->ranges);
+    forget_all_processes(aggregator);
+    mapped_files_deinit(&aggregator->files);
+}

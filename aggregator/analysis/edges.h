@@ -1,0 +1,16 @@
+// The control-flow edges that perf2bolt derives from traces: taken branches other than returns,
+// and a fall-through wherever a straight run crosses into a new block.
+#pragma once
+
+#include "aggregator/analysis/linked.h"
+
+// An end outside every function is a zeroed site.
+struct edge {
+    struct site from, to;
+    uint64_t count, mispredicts;
+};
+
+typedef VECTOR(struct edge) edge_list;
+
+// Fills the empty `edges`: each once, by address.
+void edges_derive(struct linked_profile *linked, edge_list *edges);

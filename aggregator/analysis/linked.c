@@ -1,0 +1,123 @@
+#include "aggregator/analysis/linked.h"
+
+static struct site site_at(const struct linked_profile *linked, file_off offset)
+{
+    struct site site = {0};
+    if (offset.v != NO_OFFSET &&
+        elf_image_link_address(linked->functions.image, offset, &site.address))
+        site.function = function_table_find(&linked->functions, site.address);
+    return site;
+}
+
+// Each check returns the reason to drop, or NULL.
+static const char *check_branch(struct linked_profile *linked, struct linked_trace *trace)
+{
+    if (!trace->from.function)
+        return trace->to.function ? NULL : "branch_in_no_function";
+    struct flow *flow = flow_cache_get(&linked->flows, trace->from.function);
+    if (!flow->complete)
+        return NULL; // BOLT cannot decode it either, and uses only its calls
+    uint32_t offset = site_offset(trace->from);
+    enum insn_kind kind = flow_kind_at(flow, offset);
+    if (!insn_can_branch(kind))
+        return "source_is_no_branch";
+    if (insn_has_target(kind) && flow_target_at(flow, offset).v != trace->to.address.v)
+        return "wrong_target";
+    trace->is_return = kind == INSN_RETURN;
+    if (!trace->to.function || trace->is_return || !site_offset(trace->to))
+        return NULL;
+
+    // Jumps reveal block starts that the code alone does not.
+    bool within = trace->from.function == trace->to.function;
+    if (within && flow_kind_at(flow, site_offset(trace->to)) == INSN_NONE)
+        return "wrong_target";
+    if (within || insn_has_target(kind))
+        flow_add_label(flow_cache_get(&linked->flows, trace->to.function), trace->to.address,
+                       !within);
+    return NULL;
+}
+
+static const char *check_range(struct linked_profile *linked, struct site start, struct site end)
+{
+    if (!start.function || !end.function)
+        return "range_in_no_function";
+    if (start.function != end.function)
+        return "range_spans_functions";
+    const struct flow *flow = flow_cache_get(&linked->flows, start.function);
+    if (!flow->complete)
+        return "range_in_undecodable_function";
+    uint32_t first = site_offset(start), last = site_offset(end);
+    if (first > last || flow_kind_at(flow, first) == INSN_NONE ||
+        flow_kind_at(flow, last) == INSN_NONE)
+        return "range_off_instructions";
+    for (uint32_t offset = first; offset < last; offset++) {
+        enum insn_kind kind = flow_kind_at(flow, offset);
+        // A call may be passed: the hardware can lose it together with its return.
+        if (kind != INSN_NONE && !insn_falls_through(kind) && !insn_is_call(kind))
+            return "range_passes_a_jump";
+    }
+    return NULL;
+}
+
+static bool passes(struct linked_profile *linked, const char *reason_to_drop, uint64_t count)
+{
+    if (reason_to_drop)
+        counters_add(&linked->dropped, reason_to_drop, count);
+    return !reason_to_drop;
+}
+
+static void link_trace(struct linked_profile *linked, const struct trace *raw)
+{
+    struct linked_trace trace = {.from = site_at(linked, raw->key.from),
+                                 .to = site_at(linked, raw->key.to),
+                                 .count = raw->count,
+                                 .mispredicts = raw->mispredicts};
+    trace.has_branch = passes(linked, check_branch(linked, &trace), raw->count);
+    if (raw->key.end.v != NO_OFFSET) {
+        struct site end = site_at(linked, raw->key.end);
+        trace.end = end.address;
+        trace.has_range = passes(linked, check_range(linked, trace.to, end), raw->count);
+    }
+    if (trace.has_branch || trace.has_range)
+        vector_push(&linked->traces, trace);
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct linked_sample *a = left, *b = right;
+    return COMPARE(a->site.address.v, b->site.address.v);
+}
+
+struct error *linked_profile_init(struct linked_profile *linked, const struct binary *binary,
+                                  const string_list *debug_directories)
+{
+    *linked = (struct linked_profile){0};
+    TRY(function_table_init(&linked->functions, binary->image, debug_directories));
+    if (linked->functions.is_bolted)
+        return error_new("llvm-bolt has already rewritten it, so its addresses do not fit the "
+                         "original; record the original instead");
+    TRY(flow_cache_init(&linked->flows, &linked->functions));
+
+    // In address order, so that each function's data is used while it is in the cache.
+    AUTO_FREE struct trace *traces = trace_table_sorted(&binary->traces);
+    for (size_t i = 0; i < binary->traces.count; i++)
+        link_trace(linked, &traces[i]);
+
+    u64_map_each (slot, &binary->plain_samples) {
+        struct site site = site_at(linked, (file_off){slot->key});
+        const char *reason = site.function ? NULL : "sample_in_no_function";
+        if (passes(linked, binary->traces.count ? "sample_beside_branches" : reason, slot->count))
+            vector_push(&linked->samples, (struct linked_sample){site, slot->count});
+    }
+    vector_sort(&linked->samples, compare_samples);
+    return NULL;
+}
+
+void linked_profile_deinit(struct linked_profile *linked)
+{
+    flow_cache_deinit(&linked->flows);
+    function_table_deinit(&linked->functions);
+    vector_free(&linked->traces);
+    vector_free(&linked->samples);
+    counters_clear(&linked->dropped);
+}

@@ -1,0 +1,128 @@
+#include "aggregator/binary.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+struct binary_id binary_id_of(const struct elf_image *image)
+{
+    struct binary_id id = {.build_id = image->build_id, .layout = elf_image_layout(image)};
+    if (!*image->build_id) {
+        id.device = image->status.st_dev;
+        id.inode = image->status.st_ino;
+        id.size = (uint64_t)image->status.st_size;
+        id.modified = timespec_ns(image->status.st_mtim);
+    }
+    return id;
+}
+
+int binary_id_compare(const struct binary_id *a, const struct binary_id *b)
+{
+    const uint64_t left[] = {a->layout, a->device, a->inode, a->size, a->modified};
+    const uint64_t right[] = {b->layout, b->device, b->inode, b->size, b->modified};
+    int order = strcmp(a->build_id, b->build_id);
+    for (size_t i = 0; !order && i < COUNT_OF(left); i++)
+        order = COMPARE(left[i], right[i]);
+    return order;
+}
+
+char *binary_id_tag(const struct binary_id *id)
+{
+    const uint64_t fields[] = {id->layout, id->device, id->inode, id->size, id->modified};
+    uint64_t hash = hash_text(id->build_id);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        hash = hash_u64(hash + fields[i]);
+    return xasprintf("%016" PRIx64, hash);
+}
+
+bool binary_matches(const struct binary *binary, const struct elf_image *image)
+{
+    struct binary_id id = binary_id_of(image);
+    if (*id.build_id && !binary->id.layout)
+        id.layout = 0;
+    return binary_id_compare(&binary->id, &id) == 0;
+}
+
+void binary_add_path(struct binary *binary, const char *path)
+{
+    string_list *paths = &binary->paths;
+    size_t index = 0;
+    while (index < paths->count && strcmp(paths->items[index], path) < 0)
+        index++;
+    if (index < paths->count && strcmp(paths->items[index], path) == 0)
+        return;
+    vector_insert(paths, index, xstrdup(path));
+    if (paths->count > BINARY_PATH_LIMIT)
+        free(paths->items[--paths->count]);
+}
+
+void binary_offer_image(struct binary *binary, struct elf_image *image)
+{
+    // Of two copies with one build ID, the larger is the one that was not stripped.
+    if (binary->image && binary->image->status.st_size >= image->status.st_size &&
+        !elf_image_overwritten(binary->image)) {
+        elf_image_close(image);
+        return;
+    }
+    elf_image_close(binary->image);
+    binary->image = image;
+}
+
+void binary_refresh_image(struct binary *binary)
+{
+    if (binary->image && elf_image_overwritten(binary->image)) {
+        elf_image_close(TAKE(binary->image));
+        free(binary->problem);
+        binary->problem = xstrdup("the file was overwritten in place during the run");
+    }
+    if (binary->image)
+        return;
+    vector_each (path, &binary->paths) {
+        AUTO(elf_image_cleanup) struct elf_image *image = NULL;
+        AUTO_ERROR struct error *error = elf_image_open(*path, &image);
+        if (!error && binary_matches(binary, image))
+            binary_offer_image(binary, TAKE(image));
+        else if (!binary->problem)
+            binary->problem = xstrdup(error ? error->message : "another build is now at its path");
+    }
+}
+
+uint64_t binary_branch_count(const struct binary *binary)
+{
+    uint64_t count = 0;
+    trace_table_each (trace, &binary->traces)
+        count += trace->count;
+    return count;
+}
+
+bool binary_was_hit(const struct binary *binary)
+{
+    return binary->samples || binary->traces.count || binary->plain_samples.count;
+}
+
+void binary_absorb(struct binary *binary, struct binary *from)
+{
+    binary->samples += from->samples;
+    // Inserting in the order of a larger table's slots would pile them up in one run.
+    while (binary->traces.capacity < from->traces.capacity)
+        trace_table_grow(&binary->traces);
+    trace_table_each (trace, &from->traces)
+        trace_table_add(&binary->traces, trace->key, trace->count, trace->mispredicts);
+    u64_map_each (slot, &from->plain_samples)
+        u64_map_insert(&binary->plain_samples, slot->key)->count += slot->count;
+    vector_each (path, &from->paths)
+        binary_add_path(binary, *path);
+    if (from->image)
+        binary_offer_image(binary, TAKE(from->image));
+}
+
+void binary_destroy(struct binary *binary)
+{
+    free(binary->id.build_id);
+    string_list_free(&binary->paths);
+    trace_table_clear(&binary->traces);
+    u64_map_clear(&binary->plain_samples);
+    elf_image_close(binary->image);
+    free(binary->problem);
+    free(binary);
+}

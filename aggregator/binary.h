@@ -1,0 +1,49 @@
+// One executable or library, and what was counted in it.
+#pragma once
+
+#include "aggregator/trace_table.h"
+#include "elf/image.h"
+
+// A binary is known by its build ID, or where it has none by the file itself; never by name.
+struct binary_id {
+    char *build_id;  // "" if there is none
+    uint64_t layout; // see elf_image_layout(); 0 if the file was never opened
+    // Zero where there is a build ID.
+    uint64_t device, inode, size, modified;
+};
+
+enum {
+    BINARY_PATH_LIMIT = 8
+};
+
+struct binary {
+    struct binary_id id;
+    string_list paths; // where it was seen: the first few in byte order, and at least one
+    uint64_t samples;  // whose instruction pointer lay in it
+    struct trace_table traces;
+    struct u64_map plain_samples; // file offset -> count, for samples without a branch stack
+
+    // Not stored in profiles.
+    struct elf_image *image; // NULL if no matching file is open
+    char *problem;           // why not, if we tried
+};
+
+// The result borrows the image's build ID.
+struct binary_id binary_id_of(const struct elf_image *image);
+int binary_id_compare(const struct binary_id *a, const struct binary_id *b);
+// A new string that differs between binaries, for file names.
+char *binary_id_tag(const struct binary_id *id);
+
+bool binary_matches(const struct binary *binary, const struct elf_image *image);
+void binary_add_path(struct binary *binary, const char *path);
+// Takes over `image`, which must match, and keeps the better of it and the one already held.
+void binary_offer_image(struct binary *binary, struct elf_image *image);
+// Makes sure that `image` is still this binary, trying its paths if need be. If that fails, `image`
+// is NULL and `problem` says why.
+void binary_refresh_image(struct binary *binary);
+
+uint64_t binary_branch_count(const struct binary *binary);
+bool binary_was_hit(const struct binary *binary);
+// Adds the counts and paths of `from`, and takes its image if that helps.
+void binary_absorb(struct binary *binary, struct binary *from);
+void binary_destroy(struct binary *binary);

@@ -1,0 +1,20 @@
+// Named totals, such as "samples.dropped.kernel". Names are open-ended, so a profile keeps the
+// counters of a later version, and adding two sets is exact and order-free.
+#pragma once
+
+#include "base/vector.h"
+
+#include <stdint.h>
+
+struct counter {
+    char *name;
+    uint64_t value;
+};
+
+// Sorted by name. All zeros is an empty set.
+typedef VECTOR(struct counter) counter_set;
+
+// Adding 0 still creates the counter.
+void counters_add(counter_set *counters, const char *name, uint64_t amount);
+uint64_t counters_get(const counter_set *counters, const char *name);
+void counters_clear(counter_set *counters);

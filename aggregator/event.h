@@ -1,0 +1,84 @@
+// The few events that every source emits, in time order. Nothing downstream knows which source it
+// was, so a replayed recording runs the code that live hardware runs.
+#pragma once
+
+#include "elf/address.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+// Laid out as the kernel's perf_branch_entry, so stacks are read in place.
+struct branch {
+    run_addr from, to;
+    uint64_t flags;
+};
+
+enum {
+    BRANCH_MISPREDICTED = 1 << 0,
+    BRANCH_ABORTED = 1 << 3,
+    BRANCH_SPECULATION = 3 << 24,
+    BRANCH_WRONG_PATH = 1 << 24, // a value of BRANCH_SPECULATION
+};
+
+struct sample_event {
+    pid_t thread;
+    run_addr ip;
+    bool has_branch_stack;
+    size_t branch_count;
+    const struct branch *branches; // newest first
+};
+
+// An executable mapping. It replaces whatever it overlaps.
+struct map_event {
+    run_addr start;
+    uint64_t size;
+    file_off offset;
+    const char *path; // as the process sees it; also "//anon", "[vdso]" and the like
+    // What the source knows of the file's identity; "" and 0 where it knows nothing.
+    const char *build_id;
+    uint64_t device, inode, generation;
+    uint64_t wall_time; // when it was mapped, in CLOCK_REALTIME nanoseconds
+};
+
+enum event_kind {
+    EVENT_SAMPLE,
+    EVENT_MAP,
+    EVENT_FORK, // a new thread if `parent` equals `pid`, else a new process
+    EVENT_EXEC,
+    EVENT_EXIT,          // of one thread
+    EVENT_FORGET,        // all that is known of `pid` is void; fresh maps may follow
+    EVENT_MAPPINGS_LOST, // the same for every process
+    EVENT_COUNTER,       // adds to a named counter of the profile
+};
+
+// Pointers in an event are valid only during the call that delivers it.
+struct event {
+    enum event_kind kind;
+    pid_t pid;
+    union {
+        struct sample_event sample;
+        struct map_event map;
+        pid_t parent;
+        struct {
+            const char *name;
+            uint64_t amount;
+        } counter;
+    };
+};
+
+struct event_sink {
+    void (*receive)(void *context, const struct event *event);
+    void *context;
+};
+
+static inline void event_emit(const struct event_sink *sink, const struct event *event)
+{
+    sink->receive(sink->context, event);
+}
+
+static inline void event_emit_counter(const struct event_sink *sink, const char *name,
+                                      uint64_t amount)
+{
+    event_emit(sink, &(struct event){.kind = EVENT_COUNTER, .counter = {name, amount}});
+}

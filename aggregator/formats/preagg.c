@@ -1,0 +1,54 @@
+#include "aggregator/formats/preagg.h"
+
+#include <inttypes.h>
+
+struct line {
+    char kind;
+    link_addr first, second;
+    uint64_t count, mispredicts;
+};
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct line *a = left, *b = right;
+    return COMPARE(a->kind, b->kind)
+               ?: COMPARE(a->first.v, b->first.v) ?: COMPARE(a->second.v, b->second.v);
+}
+
+static void write_line(FILE *out, const struct line *line)
+{
+    fprintf(out, "%c %" PRIx64 " %" PRIx64 " %" PRIu64, line->kind, line->first.v, line->second.v,
+            line->count);
+    if (line->kind == 'B')
+        fprintf(out, " %" PRIu64, line->mispredicts);
+    fputc('\n', out);
+}
+
+void preagg_write(FILE *out, const struct linked_profile *linked)
+{
+    AUTO_VECTOR VECTOR(struct line) lines = {0};
+    vector_each (trace, &linked->traces) {
+        if (trace->has_branch)
+            vector_push(&lines, (struct line){'B', trace->from.address, trace->to.address,
+                                              trace->count, trace->mispredicts});
+        if (trace->has_range)
+            vector_push(&lines,
+                        (struct line){trace->from.function == trace->to.function ? 'F' : 'f',
+                                      trace->to.address, trace->end, trace->count, 0});
+    }
+    vector_sort(&lines, compare_lines);
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct line *line = &lines.items[i];
+        if (i + 1 < lines.count && compare_lines(line, line + 1) == 0) {
+            lines.items[i + 1].count += line->count;
+            lines.items[i + 1].mispredicts += line->mispredicts;
+        } else {
+            write_line(out, line);
+        }
+    }
+
+    if (linked->samples.count)
+        fputs("E " PLAIN_SAMPLE_EVENT "\n", out);
+    vector_each (sample, &linked->samples)
+        fprintf(out, "S %" PRIx64 " %" PRIu64 "\n", sample->site.address.v, sample->count);
+}

@@ -1,0 +1,204 @@
+#include "aggregator/formats/raw.h"
+
+#include "base/cursor.h"
+#include "base/file.h"
+
+#include <zlib.h>
+
+// The line ends catch a transfer in text mode.
+static const char MAGIC[8] = {'P', '2', 'B', 'R', 'A', 'W', '\r', '\n'};
+
+enum {
+    VERSION = 1,
+    COUNTER_LIMIT = 4096,
+};
+#define SIZE_LIMIT ((size_t)4 << 30)
+
+typedef VECTOR(uint8_t) byte_buffer;
+
+static void put_bytes(byte_buffer *out, const void *bytes, size_t size)
+{
+    vector_reserve(out, out->count + size);
+    memcpy(out->items + out->count, bytes, size);
+    out->count += size;
+}
+
+static void put_number(byte_buffer *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        vector_push(out, (uint8_t)(value | 0x80));
+    vector_push(out, (uint8_t)value);
+}
+
+static void put_string(byte_buffer *out, const char *text)
+{
+    put_bytes(out, text, strlen(text) + 1);
+}
+
+// Offsets are stored as signed differences, folded so that small ones of either sign are short.
+static void put_difference(byte_buffer *out, uint64_t value, uint64_t base)
+{
+    uint64_t difference = value - base;
+    put_number(out, difference << 1 ^ -(difference >> 63));
+}
+
+static uint64_t get_difference(struct cursor *in, uint64_t base)
+{
+    uint64_t folded = cursor_uleb(in);
+    return base + (folded >> 1 ^ -(folded & 1));
+}
+
+static void put_traces(byte_buffer *out, const struct trace_table *table)
+{
+    AUTO_FREE struct trace *traces = trace_table_sorted(table);
+    put_number(out, table->count);
+    for (size_t i = 0; i < table->count; i++) {
+        const struct trace_key *key = &traces[i].key;
+        put_difference(out, key->from.v, i ? traces[i - 1].key.from.v : 0);
+        put_difference(out, key->to.v, key->from.v);
+        put_difference(out, key->end.v, key->to.v);
+        put_number(out, traces[i].count);
+        put_number(out, traces[i].mispredicts);
+    }
+}
+
+static int compare_slots(const void *left, const void *right)
+{
+    const struct u64_slot *a = left, *b = right;
+    return COMPARE(a->key, b->key);
+}
+
+static void put_plain_samples(byte_buffer *out, const struct u64_map *samples)
+{
+    AUTO_VECTOR VECTOR(struct u64_slot) sorted = {0};
+    u64_map_each (slot, samples)
+        vector_push(&sorted, *slot);
+    vector_sort(&sorted, compare_slots);
+    put_number(out, sorted.count);
+    for (size_t i = 0; i < sorted.count; i++) {
+        put_difference(out, sorted.items[i].key, i ? sorted.items[i - 1].key : 0);
+        put_number(out, sorted.items[i].count);
+    }
+}
+
+static void put_binary(byte_buffer *out, const struct binary *binary)
+{
+    const struct binary_id *id = &binary->id;
+    put_string(out, id->build_id);
+    const uint64_t fields[] = {id->layout, id->device, id->inode, id->size, id->modified};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        put_number(out, fields[i]);
+    put_number(out, binary->paths.count);
+    vector_each (path, &binary->paths)
+        put_string(out, *path);
+    put_number(out, binary->samples);
+    put_traces(out, &binary->traces);
+    put_plain_samples(out, &binary->plain_samples);
+}
+
+void raw_write(FILE *out, const struct profile *profile)
+{
+    AUTO_VECTOR byte_buffer bytes = {0};
+    put_bytes(&bytes, MAGIC, sizeof MAGIC);
+    put_bytes(&bytes, &(uint32_t){VERSION}, sizeof(uint32_t));
+    put_number(&bytes, profile->counters.count);
+    vector_each (counter, &profile->counters) {
+        put_string(&bytes, counter->name);
+        put_number(&bytes, counter->value);
+    }
+    put_number(&bytes, profile->binaries.count);
+    vector_each (binary, &profile->binaries)
+        put_binary(&bytes, *binary);
+    uint32_t checksum = (uint32_t)crc32_z(0, bytes.items, bytes.count);
+    put_bytes(&bytes, &checksum, sizeof checksum);
+    fwrite(bytes.items, 1, bytes.count, out);
+}
+
+static void require(struct cursor *in, bool condition)
+{
+    in->failed |= !condition;
+}
+
+static const char *get_word(struct cursor *in, const char *alphabet)
+{
+    const char *text = cursor_string(in);
+    require(in, !text[strspn(text, alphabet)]);
+    return text;
+}
+
+static void get_counts(struct cursor *in, struct binary *binary)
+{
+    binary->samples += cursor_uleb(in);
+    struct trace_key key = {0};
+    for (uint64_t left = cursor_uleb(in); left && !in->failed; left--) {
+        key.from.v = get_difference(in, key.from.v);
+        key.to.v = get_difference(in, key.from.v);
+        key.end.v = get_difference(in, key.to.v);
+        uint64_t count = cursor_uleb(in), mispredicts = cursor_uleb(in);
+        require(in, count && count <= INT64_MAX && mispredicts <= count);
+        if (!in->failed)
+            trace_table_add(&binary->traces, key, count, mispredicts);
+    }
+    uint64_t offset = 0;
+    for (uint64_t left = cursor_uleb(in); left && !in->failed; left--) {
+        offset = get_difference(in, offset);
+        u64_map_insert(&binary->plain_samples, offset)->count += cursor_uleb(in);
+    }
+}
+
+static void get_binary(struct cursor *in, struct profile *profile)
+{
+    struct binary_id id = {.build_id = (char *)get_word(in, "0123456789abcdef")};
+    uint64_t *fields[] = {&id.layout, &id.device, &id.inode, &id.size, &id.modified};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        *fields[i] = cursor_uleb(in);
+    struct binary *binary = NULL;
+    for (uint64_t left = cursor_uleb(in); left && !in->failed; left--)
+        binary = profile_binary(profile, &id, cursor_string(in));
+    require(in, binary);
+    if (binary)
+        get_counts(in, binary);
+}
+
+struct error *raw_parse(const void *bytes, size_t size, struct profile *profile)
+{
+    struct cursor in = cursor_over(bytes, size);
+    const void *magic = cursor_take(&in, 1, sizeof MAGIC);
+    if (!magic || memcmp(magic, MAGIC, sizeof MAGIC) != 0)
+        return error_new("it is not a p2b profile");
+    uint32_t version = cursor_u32(&in), checksum;
+    if (version > VERSION)
+        return error_new("it has format version %u and this p2b reads up to %d; use a newer p2b",
+                         version, VERSION);
+    if (in.failed || cursor_left(&in) < sizeof checksum)
+        return error_new("it is cut short");
+    in.end -= sizeof checksum;
+    memcpy(&checksum, in.end, sizeof checksum);
+    if (checksum != crc32_z(0, bytes, size - sizeof checksum))
+        return error_new("it is damaged or cut short (wrong checksum)");
+
+    AUTO(profile_clear) struct profile stored = {0};
+    uint64_t counters = cursor_uleb(&in);
+    require(&in, counters <= COUNTER_LIMIT);
+    for (; counters && !in.failed; counters--) {
+        const char *name = get_word(&in, "abcdefghijklmnopqrstuvwxyz0123456789_.");
+        counters_add(&stored.counters, name, cursor_uleb(&in));
+    }
+    for (uint64_t left = cursor_uleb(&in); left && !in.failed; left--)
+        get_binary(&in, &stored);
+    if (in.failed || cursor_left(&in))
+        return error_new("it is malformed near byte %td", in.at - (const uint8_t *)bytes);
+    profile_absorb(profile, &stored);
+    return NULL;
+}
+
+struct error *raw_read(int fd, struct profile *profile)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0 && (size_t)status.st_size > SIZE_LIMIT)
+        return error_new("it is larger than the limit of 4 GiB");
+    AUTO_FREE char *bytes = NULL;
+    size_t size = 0;
+    TRY(file_read_all(fd, SIZE_LIMIT, &bytes, &size));
+    return raw_parse(bytes, size, profile);
+}

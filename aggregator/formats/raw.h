@@ -1,0 +1,16 @@
+// profile.p2b, the stored raw profile. docs/formats.md gives its layout. Files of every released
+// version must stay readable; tests/data/ keeps one of each.
+#pragma once
+
+#include "aggregator/profile.h"
+
+#include <stdio.h>
+
+#define RAW_FILE_NAME "profile.p2b"
+
+// Equal profiles give equal bytes.
+void raw_write(FILE *out, const struct profile *profile);
+
+// Both add the stored counts to `profile`, or on failure leave it as it was.
+MUST_USE struct error *raw_parse(const void *bytes, size_t size, struct profile *profile);
+MUST_USE struct error *raw_read(int fd, struct profile *profile);

@@ -1,0 +1,45 @@
+// What came of each binary of a profile: the rows of the summary and of the closing report.
+#pragma once
+
+#include "aggregator/analysis/density.h"
+#include "aggregator/profile.h"
+
+struct binary_result {
+    struct binary *binary;
+    char *name; // of its files, less the extension
+    char *path;
+    uint64_t branches;
+    double share; // of all branches, or where there are none of all samples; 0 to 1
+    bool named;   // by the user
+
+    // Known once the binary has been analysed.
+    bool analysed;
+    struct coverage coverage;
+    enum symbol_source symbols;
+    char *debug_file;
+    bool has_relocations;
+    counter_set dropped;
+
+    string_list files;
+    char *problem; // why a binary that should have files has none
+};
+
+// By falling share.
+typedef VECTOR(struct binary_result) result_list;
+
+static inline void binary_result_deinit(struct binary_result *result)
+{
+    free(result->name);
+    free(result->path);
+    free(result->debug_file);
+    counters_clear(&result->dropped);
+    string_list_free(&result->files);
+    free(result->problem);
+}
+
+static inline void result_list_free(result_list *results)
+{
+    vector_each (result, results)
+        binary_result_deinit(result);
+    vector_free(results);
+}

@@ -1,0 +1,30 @@
+// summary.json. docs/formats.md lists its fields; released ones keep their names and meanings.
+#pragma once
+
+#include "aggregator/formats/result.h"
+
+#include <stdio.h>
+
+#define SUMMARY_FILE_NAME "summary.json"
+
+// How the latest run was made.
+struct run_description {
+    char *const *command; // ends with NULL
+    const char *source, *event, *reason;
+};
+
+void summary_write(FILE *out, const struct run_description *run, const struct profile *profile,
+                   const result_list *results);
+
+// A row of an earlier summary. Only plain file names with one of our extensions are believed.
+struct earlier_row {
+    char *tag; // see binary_id_tag()
+    uint64_t samples;
+    struct binary_result result; // without binary, name, path and problem
+};
+
+typedef VECTOR(struct earlier_row) earlier_summary;
+
+// Appends the rows; none if the file is not a summary.
+void summary_read(int fd, earlier_summary *rows);
+void earlier_summary_free(earlier_summary *rows);

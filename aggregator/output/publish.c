@@ -1,0 +1,259 @@
+#include "aggregator/output/publish.h"
+
+#include "aggregator/formats/raw.h"
+#include "aggregator/output/directory.h"
+#include "aggregator/output/ranking.h"
+
+#include <fcntl.h>
+
+struct publisher {
+    const struct publish_options *options;
+    struct directory directory;
+    earlier_summary earlier;
+};
+
+static struct error *load_stored(const struct directory *directory, struct profile *profile)
+{
+    AUTO_CLOSE int fd = -1;
+    struct error *error = directory_read(directory, RAW_FILE_NAME, &fd);
+    if (!error && fd >= 0)
+        error = raw_read(fd, profile);
+    return error_prefix(error, "cannot append to %s/" RAW_FILE_NAME ": ", directory->path);
+}
+
+struct error *publish_check(const struct publish_options *options)
+{
+    AUTO(directory_close) struct directory directory = {.fd = -1};
+    TRY(error_append(directory_open(&directory, options->directory),
+                     "; choose another directory with -o"));
+    AUTO(profile_clear) struct profile stored = {0};
+    if (options->append)
+        TRY(error_append(load_stored(&directory, &stored), "; move it away, or drop --append"));
+    return NULL;
+}
+
+static struct error *store(const struct directory *directory, const struct profile *profile,
+                           const char *name)
+{
+    FILE *out = NULL;
+    TRY(directory_begin(directory, &out));
+    raw_write(out, profile);
+    return directory_commit(directory, out, name, true);
+}
+
+static struct error *merge_and_store(const struct publisher *publisher, struct profile *profile)
+{
+    struct error *error =
+        publisher->options->append ? load_stored(&publisher->directory, profile) : NULL;
+    profile_tidy(profile);
+    if (!error)
+        return store(&publisher->directory, profile, RAW_FILE_NAME);
+    AUTO_FREE char *name = xasprintf("profile-%d.p2b", getpid());
+    AUTO_ERROR struct error *rescue = store(&publisher->directory, profile, name);
+    return rescue ? error : error_append(error, "; this run's counts are in %s", name);
+}
+
+static const struct elf_image *named_image(const struct publish_options *options,
+                                           const struct binary *binary)
+{
+    vector_each (named, &options->named) {
+        if (binary_matches(binary, *named))
+            return *named;
+    }
+    return NULL;
+}
+
+// A named file is the one that llvm-bolt will get, so it gives the path and the symbols.
+static void choose_image(const struct publish_options *options, struct binary *binary)
+{
+    const struct elf_image *named = named_image(options, binary);
+    if (named && !elf_image_overwritten(named)) {
+        struct elf_image *copy = NULL;
+        AUTO_ERROR struct error *error =
+            elf_image_adopt(fcntl(named->fd, F_DUPFD_CLOEXEC, 0), named->path, &copy);
+        if (!error) {
+            elf_image_close(binary->image);
+            binary->image = copy;
+        }
+    }
+    binary_refresh_image(binary);
+}
+
+static struct error *write_file(const struct publisher *publisher, const struct format *format,
+                                const struct linked_profile *linked, const edge_list *edges,
+                                struct binary_result *result)
+{
+    FILE *out = NULL;
+    TRY(directory_begin(&publisher->directory, &out));
+    format->write(out, linked, edges);
+    AUTO_FREE char *name = xasprintf("%s%s", result->name, format->extension);
+    TRY(directory_commit(&publisher->directory, out, name, false));
+    vector_push(&result->files, TAKE(name));
+    return NULL;
+}
+
+// What is wrong with one binary goes into its result; only a failure to write is an error.
+static struct error *write_binary(const struct publisher *publisher, format_set formats,
+                                  struct binary_result *result)
+{
+    if (!result->binary->image) {
+        result->problem = xstrdup(result->binary->problem);
+        return NULL;
+    }
+    AUTO(linked_profile_deinit) struct linked_profile linked = {0};
+    AUTO_ERROR struct error *problem =
+        linked_profile_init(&linked, result->binary, &publisher->options->debug_directories);
+    if (problem) {
+        result->problem = TAKE(problem->message);
+        return NULL;
+    }
+    AUTO_VECTOR edge_list edges = {0};
+    edges_derive(&linked, &edges);
+    result->analysed = true;
+    result->coverage = coverage_measure(&linked, &edges);
+    result->symbols = linked.functions.symbol_source;
+    result->has_relocations = linked.functions.has_relocations;
+    if (linked.functions.debug_file)
+        result->debug_file = xstrdup(linked.functions.debug_file->path);
+    result->dropped = linked.dropped;
+    linked.dropped = (counter_set){0};
+    if (!edges.count && !linked.samples.count) {
+        result->problem = xstrdup("none of its counts fall in a function");
+        return NULL;
+    }
+    struct error *error = NULL;
+    for (const struct format *format = FORMATS; format->bit; format++) {
+        if (formats & format->bit)
+            error = error_first(error, write_file(publisher, format, &linked, &edges, result));
+    }
+    if (error)
+        result->problem = xstrdup(error->message);
+    return error;
+}
+
+static struct earlier_row *earlier_row_of(const struct publisher *publisher,
+                                          const struct binary *binary)
+{
+    AUTO_FREE char *tag = binary_id_tag(&binary->id);
+    vector_each (row, &publisher->earlier) {
+        if (strcmp(row->tag, tag) == 0)
+            return row;
+    }
+    return NULL;
+}
+
+// The earlier files that are still there.
+static format_set earlier_formats(const struct publisher *publisher, const struct earlier_row *row)
+{
+    format_set formats = 0;
+    vector_each (file, &row->result.files) {
+        if (faccessat(publisher->directory.fd, *file, F_OK, 0) == 0)
+            formats |= format_of_file(*file)->bit;
+    }
+    return formats;
+}
+
+// Keeps the files of a binary that this run added nothing to, which may be gone by now.
+static void carry_over(const struct publisher *publisher, struct binary_result *earlier,
+                       struct binary_result *result)
+{
+    int directory = publisher->directory.fd;
+    vector_each (file, &earlier->files) {
+        AUTO_FREE char *name = xasprintf("%s%s", result->name, format_of_file(*file)->extension);
+        if (renameat(directory, *file, directory, name) == 0)
+            vector_push(&result->files, TAKE(name));
+    }
+    result->analysed = earlier->analysed;
+    result->coverage = earlier->coverage;
+    result->symbols = earlier->symbols;
+    result->has_relocations = earlier->has_relocations;
+    result->debug_file = TAKE(earlier->debug_file);
+    result->dropped = earlier->dropped;
+    earlier->dropped = (counter_set){0};
+}
+
+// A named file that a run barely touches is a launcher or a wrapper, and its few counts would
+// pass for a profile.
+static bool is_barely_hit(const struct binary_result *result)
+{
+    return result->share < 0.01 && result->binary->samples < 10;
+}
+
+static struct error *publish_binary(const struct publisher *publisher, struct binary_result *result)
+{
+    const struct publish_options *options = publisher->options;
+    result->named = named_image(options, result->binary);
+    format_set formats = result->named || !options->named.count ? options->formats : 0;
+    if (result->named && is_barely_hit(result)) {
+        result->problem = xstrdup("it got next to none of the samples");
+        formats = 0;
+    }
+    struct earlier_row *row = options->append ? earlier_row_of(publisher, result->binary) : NULL;
+    format_set held = row ? earlier_formats(publisher, row) : 0;
+    if (held && row->samples == result->binary->samples &&
+        row->result.branches == result->branches &&
+        (!(formats & ~held) || !result->binary->image)) {
+        carry_over(publisher, &row->result, result);
+        return NULL;
+    }
+    return formats | held ? write_binary(publisher, formats | held, result) : NULL;
+}
+
+static void remove_outdated_files(const struct publisher *publisher, const result_list *results)
+{
+    AUTO(u64_map_clear) struct u64_map current = {0};
+    vector_each (result, results) {
+        vector_each (file, &result->files)
+            u64_map_insert(&current, hash_text(*file));
+    }
+    vector_each (row, &publisher->earlier) {
+        vector_each (file, &row->result.files) {
+            if (!u64_map_find(&current, hash_text(*file)))
+                unlinkat(publisher->directory.fd, *file, 0);
+        }
+    }
+}
+
+static void read_earlier_summary(struct publisher *publisher)
+{
+    AUTO_CLOSE int fd = -1;
+    error_free(directory_read(&publisher->directory, SUMMARY_FILE_NAME, &fd));
+    if (fd >= 0)
+        summary_read(fd, &publisher->earlier);
+}
+
+static struct error *write_summary(const struct directory *directory,
+                                   const struct run_description *run, const struct profile *profile,
+                                   const result_list *results)
+{
+    FILE *out = NULL;
+    TRY(directory_begin(directory, &out));
+    summary_write(out, run, profile, results);
+    return directory_commit(directory, out, SUMMARY_FILE_NAME, false);
+}
+
+static void publisher_deinit(struct publisher *publisher)
+{
+    earlier_summary_free(&publisher->earlier);
+    directory_close(&publisher->directory);
+}
+
+struct error *publish(const struct publish_options *options, const struct run_description *run,
+                      struct profile *profile, result_list *results)
+{
+    AUTO(publisher_deinit) struct publisher publisher = {options, {.fd = -1}, {0}};
+    TRY(directory_open(&publisher.directory, options->directory));
+    struct error *error = merge_and_store(&publisher, profile);
+    // The files that are there describe the stored profile, and still do.
+    if (error && options->append)
+        return error;
+
+    read_earlier_summary(&publisher);
+    vector_each (binary, &profile->binaries)
+        choose_image(options, *binary);
+    ranking_build(profile, results);
+    vector_each (result, results)
+        error = error_first(error, publish_binary(&publisher, result));
+    remove_outdated_files(&publisher, results);
+    return error_first(error, write_summary(&publisher.directory, run, profile, results));
+}

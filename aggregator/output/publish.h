@@ -1,0 +1,23 @@
+// Writes a profile's files into the output directory.
+#pragma once
+
+#include "aggregator/formats/format.h"
+#include "aggregator/formats/summary.h"
+
+struct publish_options {
+    const char *directory;
+    format_set formats;
+    bool append;
+    VECTOR(struct elf_image *) named; // if any, only these get files, and they give the symbols
+    string_list debug_directories;
+};
+
+// Finds out before a run whether its profile could be published.
+MUST_USE struct error *publish_check(const struct publish_options *options);
+
+// The raw profile goes first, and each later file is tried whatever became of the others; the first
+// error is returned. Files of an earlier run that no longer hold are removed. When appending,
+// `profile` takes in what was stored. `results` says what was written, even on failure.
+MUST_USE struct error *publish(const struct publish_options *options,
+                               const struct run_description *run, struct profile *profile,
+                               result_list *results);

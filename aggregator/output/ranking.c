@@ -1,0 +1,62 @@
+#include "aggregator/output/ranking.h"
+
+#include "base/text.h"
+
+static int by_name(const void *left, const void *right)
+{
+    const struct binary_result *a = left, *b = right;
+    return strcmp(a->name, b->name);
+}
+
+static int by_share(const void *left, const void *right)
+{
+    const struct binary_result *a = left, *b = right;
+    return COMPARE(b->share, a->share) ?: by_name(a, b);
+}
+
+// Adds a suffix to every name that is not unique, and says whether there was one. Build IDs may be
+// missing, or agree at the start, so a later round uses the whole identity.
+static bool tell_apart(result_list *results, bool by_build_id)
+{
+    vector_sort(results, by_name);
+    bool clashed = false;
+    for (size_t first = 0, end; first < results->count; first = end) {
+        end = first + 1;
+        while (end < results->count && by_name(&results->items[first], &results->items[end]) == 0)
+            end++;
+        for (size_t i = first; end - first > 1 && i < end; i++) {
+            struct binary_result *result = &results->items[i];
+            const struct binary_id *id = &result->binary->id;
+            AUTO_FREE char *tag = binary_id_tag(id), *old = result->name;
+            result->name =
+                xasprintf("%s-%.12s", old, by_build_id && *id->build_id ? id->build_id : tag);
+            clashed = true;
+        }
+    }
+    return clashed;
+}
+
+void ranking_build(const struct profile *profile, result_list *results)
+{
+    uint64_t branches = 0, samples = 0;
+    vector_each (slot, &profile->binaries) {
+        struct binary *binary = *slot;
+        const char *path = binary->image ? binary->image->path : binary->paths.items[0];
+        struct binary_result result = {.binary = binary,
+                                       .name = text_file_name(path),
+                                       .path = xstrdup(path),
+                                       .branches = binary_branch_count(binary)};
+        branches += result.branches;
+        samples += binary->samples;
+        vector_push(results, result);
+    }
+    vector_each (result, results) {
+        if (branches)
+            result->share = (double)result->branches / (double)branches;
+        else if (samples)
+            result->share = (double)result->binary->samples / (double)samples;
+    }
+    for (int round = 0; round < 4 && tell_apart(results, round == 0); round++)
+        continue;
+    vector_sort(results, by_share);
+}

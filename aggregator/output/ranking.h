@@ -1,0 +1,8 @@
+// Ranks a profile's binaries and names their files.
+#pragma once
+
+#include "aggregator/formats/result.h"
+
+// Fills the empty `results`. A name is the file's base name; where several binaries share one,
+// each gets the start of its build ID as well.
+void ranking_build(const struct profile *profile, result_list *results);

@@ -1,0 +1,66 @@
+#include "aggregator/profile.h"
+
+struct binary *profile_binary(struct profile *profile, const struct binary_id *id, const char *path)
+{
+    size_t low = 0, high = profile->binaries.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        struct binary *binary = profile->binaries.items[middle];
+        int order = binary_id_compare(&binary->id, id);
+        if (order == 0) {
+            binary_add_path(binary, path);
+            return binary;
+        }
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct binary *binary = xcalloc(1, sizeof *binary);
+    binary->id = *id;
+    binary->id.build_id = xstrdup(id->build_id);
+    binary_add_path(binary, path);
+    vector_insert(&profile->binaries, low, binary);
+    return binary;
+}
+
+void profile_absorb(struct profile *profile, struct profile *from)
+{
+    vector_each (binary, &from->binaries)
+        binary_absorb(profile_binary(profile, &(*binary)->id, (*binary)->paths.items[0]), *binary);
+    vector_each (counter, &from->counters)
+        counters_add(&profile->counters, counter->name, counter->value);
+    profile_clear(from);
+}
+
+static bool shares_build_id(const struct profile *profile, size_t index, const struct binary *with)
+{
+    return index < profile->binaries.count && *with->id.build_id &&
+           strcmp(profile->binaries.items[index]->id.build_id, with->id.build_id) == 0;
+}
+
+void profile_tidy(struct profile *profile)
+{
+    struct binary **all = profile->binaries.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->binaries.count; i++) {
+        // Layout 0 sorts first, so the opened twin comes next.
+        bool joins = !all[i]->id.layout && shares_build_id(profile, i + 1, all[i]) &&
+                     !shares_build_id(profile, i + 2, all[i]);
+        if (joins)
+            binary_absorb(all[i + 1], all[i]);
+        if (joins || !binary_was_hit(all[i]))
+            binary_destroy(all[i]);
+        else
+            all[kept++] = all[i];
+    }
+    profile->binaries.count = kept;
+}
+
+void profile_clear(struct profile *profile)
+{
+    vector_each (binary, &profile->binaries)
+        binary_destroy(*binary);
+    vector_free(&profile->binaries);
+    counters_clear(&profile->counters);
+}

@@ -1,0 +1,25 @@
+// The raw profile: counts by binary and file offset, and the totals that account for every record.
+#pragma once
+
+#include "aggregator/binary.h"
+#include "aggregator/counters.h"
+
+// All zeros is an empty profile.
+struct profile {
+    VECTOR(struct binary *) binaries; // sorted by ID
+    counter_set counters;
+};
+
+// Finds the binary with this ID or adds it, and notes `path` for it. The pointer stays valid until
+// the profile is tidied or cleared.
+struct binary *profile_binary(struct profile *profile, const struct binary_id *id,
+                              const char *path);
+
+// Adds `from`, which is left empty.
+void profile_absorb(struct profile *profile, struct profile *from);
+
+// Drops binaries that were never hit. One whose file could not be opened joins the opened binary
+// with its build ID, if there is exactly one.
+void profile_tidy(struct profile *profile);
+
+void profile_clear(struct profile *profile);

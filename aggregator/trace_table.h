@@ -1,0 +1,63 @@
+// Counts traces. A trace is a taken branch with the straight run of code that followed it, so one
+// look-up counts both, and the writers still know how each run was entered.
+#pragma once
+
+#include "base/u64_map.h"
+#include "elf/address.h"
+
+// As `from` or `to`: outside this binary. As `end`: the run is unknown.
+#define NO_OFFSET UINT64_MAX
+
+struct trace_key {
+    file_off from, to, end;
+};
+
+struct trace {
+    struct trace_key key;
+    uint64_t count; // 0 in a free slot
+    uint64_t mispredicts;
+};
+
+// All zeros is an empty table.
+struct trace_table {
+    struct trace *slots;
+    size_t capacity, count;
+};
+
+void trace_table_grow(struct trace_table *table);
+void trace_table_clear(struct trace_table *table);
+// A new array of `table->count` traces, ordered by key.
+struct trace *trace_table_sorted(const struct trace_table *table);
+
+// The key's slot, or the free one where it belongs. The table must have capacity.
+static inline struct trace *trace_table_slot(const struct trace_table *table, struct trace_key key)
+{
+    size_t mask = table->capacity - 1;
+    size_t index = hash_u64(key.from.v ^ key.to.v << 20 ^ key.end.v << 40);
+    for (;; index++) {
+        struct trace *slot = &table->slots[index & mask];
+        if (!slot->count || (slot->key.from.v == key.from.v && slot->key.to.v == key.to.v &&
+                             slot->key.end.v == key.end.v))
+            return slot;
+    }
+}
+
+// `count` must be above 0.
+static inline void trace_table_add(struct trace_table *table, struct trace_key key, uint64_t count,
+                                   uint64_t mispredicts)
+{
+    if (3 * table->count >= 2 * table->capacity)
+        trace_table_grow(table);
+    struct trace *slot = trace_table_slot(table, key);
+    if (!slot->count) {
+        slot->key = key;
+        table->count++;
+    }
+    slot->count += count;
+    slot->mispredicts += mispredicts;
+}
+
+#define trace_table_each(slot, table)                                                              \
+    for (const struct trace *slot = (table)->slots;                                                \
+         slot && slot < (table)->slots + (table)->capacity; slot++)                                \
+        if (slot->count)

@@ -1,0 +1,121 @@
+#include "collector/launch/witness.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum {
+    WATCH_REQUEST = 0, // any other request is a signal's number
+    WATCH_INTERVAL_MS = 50,
+};
+
+static bool is_stopped(pid_t pid)
+{
+    AUTO_FREE char *status = file_read_text("/proc/%d/stat", pid);
+    const char *name_end = status ? strrchr(status, ')') : NULL;
+    return name_end && name_end[1] && (name_end[2] == 'T' || name_end[2] == 't');
+}
+
+static bool take_pending(int signal)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    return sigtimedwait(&set, NULL, &(struct timespec){0}) == signal;
+}
+
+// `pkill p2b-record` must not reach us too, or its signal would look like one to the group.
+static void shed_our_name(void)
+{
+    prctl(PR_SET_NAME, "signal-witness");
+    AUTO_FREE char *status = file_read_text("/proc/self/stat");
+    char *rest = status ? strrchr(status, ')') : NULL;
+    for (int field = 2; rest && field < 48; field++)
+        strsep(&rest, " ");
+    if (!rest)
+        return;
+    uintptr_t start = strtoull(rest, &rest, 10), end = strtoull(rest, NULL, 10);
+    if (start == (uintptr_t)program_invocation_name && end > start)
+        memset(program_invocation_name, 0, end - start);
+}
+
+static _Noreturn void serve(int socket, pid_t parent, pid_t program)
+{
+    // It must not keep the program's pipes open.
+    dup2(socket, 0);
+    closefrom(1);
+    shed_our_name();
+    unsigned char request = 1;
+    // The first answer says that we are ready.
+    for (bool answer = false;; answer = take_pending(request)) {
+        send(0, &answer, 1, MSG_NOSIGNAL);
+        do {
+            while (request == WATCH_REQUEST &&
+                   poll(&(struct pollfd){.events = POLLIN}, 1, WATCH_INTERVAL_MS) == 0) {
+                if (!is_stopped(program))
+                    kill(parent, SIGCONT);
+            }
+            if (read(0, &request, 1) != 1)
+                _exit(0);
+        } while (request == WATCH_REQUEST);
+    }
+}
+
+static bool read_answer(const struct witness *witness)
+{
+    bool answer = false;
+    // A SIGSTOP to the group stops it too, and a SIGCONT may have come to us alone.
+    while (poll(&(struct pollfd){.fd = witness->socket, .events = POLLIN}, 1, WATCH_INTERVAL_MS) ==
+           0)
+        kill(witness->pid, SIGCONT);
+    return read(witness->socket, &answer, 1) == 1 && answer;
+}
+
+struct error *witness_start(struct witness *witness, pid_t program)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(errno, "cannot make a socket pair");
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    pid_t parent = getpid(), pid = fork();
+    if (pid < 0)
+        return error_errno(errno, "cannot fork");
+    if (pid == 0)
+        serve(theirs, parent, program);
+    close(take_fd(&theirs));
+    *witness = (struct witness){pid, take_fd(&ours)};
+    read_answer(witness);
+    return NULL;
+}
+
+void witness_stop(struct witness *witness)
+{
+    if (!witness->pid)
+        return;
+    kill(witness->pid, SIGKILL);
+    waitpid(witness->pid, NULL, 0);
+    close(witness->socket);
+    witness->pid = 0;
+}
+
+static bool ask(const struct witness *witness, unsigned char request)
+{
+    return send(witness->socket, &request, 1, MSG_NOSIGNAL) == 1;
+}
+
+bool witness_got(const struct witness *witness, int signal)
+{
+    return ask(witness, (unsigned char)signal) && read_answer(witness);
+}
+
+void witness_watch(const struct witness *witness)
+{
+    ask(witness, WATCH_REQUEST);
+}

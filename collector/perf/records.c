@@ -1,0 +1,161 @@
+#include "collector/perf/records.h"
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+enum {
+    BUILD_ID_LIMIT = 20,
+};
+
+static struct cursor body_of(const struct perf_event_header *record)
+{
+    return cursor_over(record + 1, record->size - sizeof *record);
+}
+
+// How many one-word fields the bits in `mask` select.
+static size_t words(uint64_t bits, uint64_t mask)
+{
+    return (size_t)__builtin_popcountll(bits & mask);
+}
+
+uint64_t record_time(const struct record_layout *layout, const struct perf_event_header *record)
+{
+    uint64_t type = layout->sample_type;
+    struct cursor in = body_of(record);
+    if (!(type & PERF_SAMPLE_TIME))
+        return 0;
+    if (record->type == PERF_RECORD_SAMPLE) {
+        cursor_take(&in, words(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID), 8);
+        return cursor_u64(&in);
+    }
+    size_t from_end = 8 * words(type, PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                                          PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
+    if (!layout->sample_id_all || from_end > cursor_left(&in))
+        return 0;
+    in.at = in.end - from_end;
+    return cursor_u64(&in);
+}
+
+static void skip_counter_values(struct cursor *in, uint64_t format)
+{
+    uint64_t members = format & PERF_FORMAT_GROUP ? cursor_u64(in) : 1;
+    cursor_take(in, words(format, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING),
+                8);
+    cursor_take(in, members, 8 * (1 + words(format, PERF_FORMAT_ID | READ_FORMAT_LOST)));
+}
+
+static void parse_sample(const struct record_layout *layout, struct cursor *in, struct event *event)
+{
+    uint64_t type = layout->sample_type;
+    struct sample_event *sample = &event->sample;
+    event->kind = EVENT_SAMPLE;
+    cursor_take(in, words(type, PERF_SAMPLE_IDENTIFIER), 8);
+    if (type & PERF_SAMPLE_IP)
+        sample->ip.v = cursor_u64(in);
+    if (type & PERF_SAMPLE_TID) {
+        event->pid = (pid_t)cursor_u32(in);
+        sample->thread = (pid_t)cursor_u32(in);
+    }
+    if (!(type & PERF_SAMPLE_BRANCH_STACK))
+        return;
+    cursor_take(in,
+                words(type, PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                                PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD),
+                8);
+    if (type & PERF_SAMPLE_READ)
+        skip_counter_values(in, layout->read_format);
+    if (type & PERF_SAMPLE_CALLCHAIN)
+        cursor_take(in, cursor_u64(in), 8);
+    if (type & PERF_SAMPLE_RAW)
+        cursor_take(in, cursor_u32(in), 1);
+    sample->has_branch_stack = true;
+    sample->branch_count = cursor_u64(in);
+    cursor_take(in, words(layout->branch_sample_type, PERF_SAMPLE_BRANCH_HW_INDEX), 8);
+    const void *entries = cursor_take(in, sample->branch_count, sizeof(struct branch));
+    in->failed |= (uintptr_t)entries % _Alignof(struct branch) != 0;
+    if (!in->failed)
+        sample->branches = entries;
+}
+
+// Returns whether the mapping is executable. `*build_id` gets a new string or stays NULL.
+static bool parse_map(const struct perf_event_header *record, struct cursor *in,
+                      struct event *event, char **build_id)
+{
+    struct map_event *map = &event->map;
+    event->kind = EVENT_MAP;
+    event->pid = (pid_t)cursor_u64(in);
+    map->start.v = cursor_u64(in);
+    map->size = cursor_u64(in);
+    map->offset.v = cursor_u64(in);
+    bool executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+    if (record->type == PERF_RECORD_MMAP2) {
+        if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+            size_t length = cursor_u32(in) & 0xff;
+            const void *bytes = cursor_take(in, BUILD_ID_LIMIT, 1);
+            in->failed |= length > BUILD_ID_LIMIT;
+            *build_id = in->failed ? NULL : text_hex(bytes, length);
+        } else {
+            unsigned major = cursor_u32(in), minor = cursor_u32(in);
+            map->device = makedev(major, minor);
+            map->inode = cursor_u64(in);
+            map->generation = cursor_u64(in);
+        }
+        // Some writers leave the protection at zero.
+        uint32_t protection = (uint32_t)cursor_u64(in);
+        executable = executable && (!protection || (protection & PROT_EXEC));
+    }
+    map->path = cursor_string(in);
+    map->build_id = *build_id ?: "";
+    return executable;
+}
+
+void record_emit(const struct record_layout *layout, const struct perf_event_header *record,
+                 const struct event_sink *sink)
+{
+    struct cursor in = body_of(record);
+    struct event event;
+    memset(&event, 0, sizeof event);
+    AUTO_FREE char *build_id = NULL;
+    bool wanted = true;
+    switch (record->type) {
+    case PERF_RECORD_SAMPLE:
+        parse_sample(layout, &in, &event);
+        break;
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        wanted = parse_map(record, &in, &event, &build_id);
+        if (layout->live)
+            event.map.wall_time =
+                clock_ns(CLOCK_REALTIME) - monotonic_ns() + record_time(layout, record);
+        break;
+    case PERF_RECORD_COMM:
+        event = (struct event){.kind = EVENT_EXEC, .pid = (pid_t)cursor_u32(&in)};
+        wanted = record->misc & PERF_RECORD_MISC_COMM_EXEC;
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        event.kind = record->type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+        event.pid = (pid_t)cursor_u32(&in);
+        event.parent = (pid_t)cursor_u32(&in);
+        break;
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES:
+        cursor_take(&in, record->type == PERF_RECORD_LOST, 8); // the event's id
+        event = (struct event){.kind = EVENT_COUNTER, .counter = {COUNTER_LOST, cursor_u64(&in)}};
+        break;
+    case PERF_RECORD_THROTTLE:
+        event = (struct event){.kind = EVENT_COUNTER, .counter = {COUNTER_THROTTLED, 1}};
+        break;
+    default:
+        wanted = false;
+    }
+    if (in.failed)
+        event_emit_counter(sink, COUNTER_MALFORMED, 1);
+    else if (wanted)
+        event_emit(sink, &event);
+}

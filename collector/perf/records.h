@@ -1,0 +1,35 @@
+// Turns the kernel's perf records into events, whether they come from a ring or a recording.
+#pragma once
+
+#include "aggregator/event.h"
+
+#include <linux/perf_event.h>
+
+#define COUNTER_LOST "records.lost"
+#define COUNTER_THROTTLED "records.throttled"
+#define COUNTER_MALFORMED "records.malformed"
+
+// PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
+#define READ_FORMAT_LOST (1U << 4)
+
+// The parts of an attr that decide what its records look like.
+struct record_layout {
+    uint64_t sample_type, read_format, branch_sample_type;
+    bool sample_id_all;
+    bool live; // times are this machine's CLOCK_MONOTONIC
+};
+
+static inline struct record_layout record_layout_of(const struct perf_event_attr *attr)
+{
+    return (struct record_layout){attr->sample_type, attr->read_format, attr->branch_sample_type,
+                                  attr->sample_id_all, false};
+}
+
+// In both functions the record is 8-byte aligned, and all of its `size` bytes can be read.
+
+// 0 if it carries no time.
+uint64_t record_time(const struct record_layout *layout, const struct perf_event_header *record);
+
+// Emits the record's event, if it has one. A malformed record is counted.
+void record_emit(const struct record_layout *layout, const struct perf_event_header *record,
+                 const struct event_sink *sink);

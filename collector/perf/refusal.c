@@ -1,0 +1,50 @@
+#include "collector/perf/refusal.h"
+
+#include "collector/perf/pmu.h"
+#include "collector/rights.h"
+
+#include <errno.h>
+
+static struct error *explain_denial(const struct perf_host *host, int code)
+{
+    long paranoia = perf_host_paranoia(host);
+    if (code == EACCES && paranoia > 2)
+        return error_new("kernel.perf_event_paranoid is %ld and must be 2 or less "
+                         "(sudo sysctl kernel.perf_event_paranoid=2)",
+                         paranoia);
+    if (rights_under_seccomp())
+        return error_new(
+            "a seccomp filter denies perf_event_open (in Docker, add --cap-add PERFMON)");
+    if (code == ENOSYS)
+        return error_new("this kernel has no perf events");
+    return error_errno(code, "a security policy denies perf_event_open");
+}
+
+static struct error *explain(const struct perf_host *host, const struct perf_event_attr *attr,
+                             int code)
+{
+    if (code == EACCES || code == EPERM || code == ENOSYS)
+        return explain_denial(host, code);
+    if (code == EMFILE)
+        return error_new("out of file descriptors (raise ulimit -n)");
+    if (code == EBUSY)
+        return error_new("another profiler or tracer holds the hardware (end it first)");
+    struct pmu_facts pmu = pmu_facts_read(host);
+    const char *machine = pmu.in_virtual_machine ? "virtual machine" : "machine";
+    bool branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK;
+    if (attr->type != PERF_TYPE_SOFTWARE && !pmu.present)
+        return error_new("this %s has no PMU", machine);
+    if (branches && code == EINVAL && pmu.needs_fixed_period)
+        return error_new("AMD BRS needs a fixed period above 16 (use -c, not -F)");
+    if (branches && !pmu.branch_depth)
+        return error_new("this %s's PMU does not record branches", machine);
+    return error_errno(code, "perf_event_open refused the event");
+}
+
+struct error *perf_explain_refusal(const struct perf_host *host, const struct perf_event_attr *attr,
+                                   int code)
+{
+    struct error *error = explain(host, attr, code);
+    error->code = code;
+    return error;
+}

@@ -1,0 +1,33 @@
+// The reading side of one perf ring buffer.
+#pragma once
+
+#include "base/error.h"
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Positions count bytes since the ring was made, and only grow.
+struct ring {
+    struct perf_event_mmap_page *control;
+    const uint8_t *data;
+    size_t size;
+    uint64_t position; // of the next record
+    uint64_t head;     // the kernel's, when we last looked
+    uint64_t full_at;  // the head when the ring was last seen all but full; 0 if never
+    bool damaged;      // a record had an impossible size, and what followed it was skipped
+    void *joined;      // holds a record that wraps around the end
+};
+
+// `pages` is a power of two. The code of the error is EPERM at the limit on locked memory.
+MUST_USE struct error *ring_map(struct ring *ring, int fd, size_t pages);
+// Also safe on a zeroed ring.
+void ring_unmap(struct ring *ring);
+
+// Takes in what the kernel has written so far.
+void ring_look(struct ring *ring);
+// The next record, in one piece, valid until the next call; NULL if we have read all we saw.
+const struct perf_event_header *ring_peek(struct ring *ring);
+// Gives the space before `position` back to the kernel.
+void ring_release(struct ring *ring);

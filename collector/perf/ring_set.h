@@ -1,0 +1,30 @@
+// Drains several rings as one stream in time order. A mapping and the samples that need it may sit
+// in different rings, as each record goes to the ring of the CPU where it happened.
+//
+// No record is held back for a fixed time. Whatever caused a record was written before it, so it is
+// enough to look at all rings twice: all that the first look saw is due, and the second look sees
+// everything that must come before it.
+#pragma once
+
+#include "base/vector.h"
+#include "collector/perf/records.h"
+#include "collector/perf/ring.h"
+
+struct ring_member {
+    int fd;
+    struct ring ring;
+    struct record_layout layout;
+    bool carries_mappings; // so an overflow is announced as EVENT_MAPPINGS_LOST
+    uint64_t lost;         // as reported by its records
+
+    uint64_t due;
+    const struct perf_event_header *next;
+    uint64_t next_time;
+};
+
+// All zeros is an empty set.
+typedef VECTOR(struct ring_member) ring_set;
+
+void ring_set_drain(ring_set *set, const struct event_sink *sink);
+// Unmaps the rings and closes their descriptors.
+void ring_set_clear(ring_set *set);

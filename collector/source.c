@@ -1,0 +1,88 @@
+#include "collector/source.h"
+
+#include "base/memory.h"
+#include "collector/perf/source.h"
+
+#include <string.h>
+
+// Best first.
+static const struct {
+    const char *name, *description;
+    struct error *(*open)(const struct source_options *options, pid_t pid, struct source **source);
+} KINDS[] = {
+    [SOURCE_AUTO] = {"auto", "the best that opens", NULL},
+    [SOURCE_HARDWARE] = {"hardware", "hardware branch stacks", perf_source_open_branches},
+    [SOURCE_IP] = {"ip", "plain samples", perf_source_open_plain},
+};
+
+const char *source_kind_name(enum source_kind kind)
+{
+    return KINDS[kind].name;
+}
+
+const char *source_kind_description(enum source_kind kind)
+{
+    return KINDS[kind].description;
+}
+
+struct error *source_kind_parse(const char *name, enum source_kind *kind)
+{
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
+        if (strcmp(name, KINDS[i].name) == 0) {
+            *kind = (enum source_kind)i;
+            return NULL;
+        }
+    }
+    struct error *error = error_new("unknown source '%s'; choose from", name);
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++)
+        error = error_append(error, "%s %s", i ? "," : "", KINDS[i].name);
+    return error;
+}
+
+static struct error *open_kind(enum source_kind kind, const struct source_options *options,
+                               pid_t pid, struct source **source)
+{
+    struct error *error = KINDS[kind].open(options, pid, source);
+    if (!error)
+        (*source)->kind = kind;
+    return error_prefix(error, "no %s: ", KINDS[kind].description);
+}
+
+static struct error *open_best(const struct source_options *options, pid_t pid,
+                               struct source **source)
+{
+    AUTO_FREE char *refusals = NULL;
+    for (size_t kind = SOURCE_AUTO + 1; kind < COUNT_OF(KINDS); kind++) {
+        AUTO_ERROR struct error *error = open_kind((enum source_kind)kind, options, pid, source);
+        if (!error) {
+            (*source)->reason = refusals ? TAKE(refusals) : xstrdup("the best source there is");
+            return NULL;
+        }
+        AUTO_FREE char *earlier = refusals;
+        refusals = earlier ? xasprintf("%s; %s", earlier, error->message) : xstrdup(error->message);
+    }
+    return error_new("%s", refusals);
+}
+
+struct error *source_open(const struct source_options *options, pid_t pid, struct source **source)
+{
+    if (options->kind == SOURCE_AUTO)
+        return open_best(options, pid, source);
+    struct error *error = open_kind(options->kind, options, pid, source);
+    if (!error) {
+        (*source)->reason = xstrdup("asked for with --source");
+        return NULL;
+    }
+    AUTO(source_cleanup) struct source *other = NULL;
+    error_free(open_best(options, pid, &other));
+    return other ? error_append(error, "; --source %s works here", KINDS[other->kind].name) : error;
+}
+
+void source_close(struct source *source)
+{
+    if (!source)
+        return;
+    free(source->event);
+    free(source->reason);
+    source->destroy(source);
+}

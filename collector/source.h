@@ -1,0 +1,48 @@
+// A live source of events for one program and all that it starts.
+#pragma once
+
+#include "aggregator/event.h"
+#include "base/error.h"
+#include "collector/perf/host.h"
+
+enum source_kind {
+    SOURCE_AUTO,
+    SOURCE_HARDWARE,
+    SOURCE_IP,
+};
+
+// Zero means the default.
+struct source_options {
+    enum source_kind kind;
+    uint64_t frequency, period; // at most one is set
+    const struct perf_host *host;
+};
+
+struct source {
+    enum source_kind kind;
+    char *event;  // what triggers a sample, and how often
+    char *reason; // why this source was chosen
+
+    // Waits until there are events, `wake_fd` is readable or the time is up; then delivers what
+    // there is.
+    void (*pump)(struct source *source, const struct event_sink *sink, int wake_fd, int timeout_ms);
+    // Stops sampling and delivers the rest.
+    void (*finish)(struct source *source, const struct event_sink *sink);
+    void (*destroy)(struct source *source); // through source_close()
+};
+
+// `pid` must be held before its exec, from which sampling starts. Only SOURCE_AUTO falls back; the
+// error for any other kind names one that works.
+MUST_USE struct error *source_open(const struct source_options *options, pid_t pid,
+                                   struct source **source);
+void source_close(struct source *source);
+
+static inline void source_cleanup(struct source **source)
+{
+    source_close(*source);
+}
+
+const char *source_kind_name(enum source_kind kind);
+// What it yields, in a few words.
+const char *source_kind_description(enum source_kind kind);
+MUST_USE struct error *source_kind_parse(const char *name, enum source_kind *kind);

@@ -1,0 +1,77 @@
+#include "elf/debug_file.h"
+
+#include "base/cursor.h"
+#include "elf/sections.h"
+
+#include <libgen.h>
+#include <zlib.h>
+
+static uint32_t file_checksum(int fd)
+{
+    unsigned char chunk[1 << 16];
+    uLong checksum = 0;
+    ssize_t got;
+    for (off_t at = 0; (got = pread(fd, chunk, sizeof chunk, at)) > 0; at += got)
+        checksum = crc32(checksum, chunk, (uInt)got);
+    return (uint32_t)checksum;
+}
+
+static struct elf_image *open_if_matching(const char *path, const struct elf_image *image,
+                                          uint32_t checksum)
+{
+    AUTO(elf_image_cleanup) struct elf_image *candidate = NULL;
+    AUTO_ERROR struct error *error = elf_image_open(path, &candidate);
+    if (error || strcmp(candidate->build_id, image->build_id) != 0)
+        return NULL;
+    if (!*image->build_id && file_checksum(candidate->fd) != checksum)
+        return NULL;
+    AUTO(elf_handle_cleanup) Elf *elf = elf_handle_open(candidate->fd);
+    struct elf_section symbols;
+    return elf && elf_section_of_type(elf, SHT_SYMTAB, &symbols) ? TAKE(candidate) : NULL;
+}
+
+// The section holds a name, padding, and a checksum in its last four bytes.
+static char *read_debug_link(const struct elf_image *image, uint32_t *checksum)
+{
+    AUTO(elf_handle_cleanup) Elf *elf = elf_handle_open(image->fd);
+    struct elf_section section;
+    if (!elf || !elf_section_named(elf, ".gnu_debuglink", &section))
+        return NULL;
+    const Elf_Data *data = elf_section_data(&section);
+    if (!data || data->d_size <= sizeof *checksum)
+        return NULL;
+    size_t name_size = data->d_size - sizeof *checksum;
+    memcpy(checksum, (const char *)data->d_buf + name_size, sizeof *checksum);
+    return xstrndup(data->d_buf, name_size);
+}
+
+struct elf_image *debug_file_find(const struct elf_image *image, const string_list *directories)
+{
+    AUTO_VECTOR VECTOR(const char *) roots = {0};
+    for (size_t i = 0; directories && i < directories->count; i++)
+        vector_push(&roots, directories->items[i]);
+    vector_push(&roots, "/usr/lib/debug");
+
+    AUTO(string_list_free) string_list paths = {0};
+    const char *id = image->build_id;
+    vector_each (root, &roots) {
+        if (*id)
+            vector_push(&paths, xasprintf("%s/.build-id/%.2s/%s.debug", *root, id, id + 2));
+    }
+    uint32_t checksum = 0;
+    AUTO_FREE char *link = read_debug_link(image, &checksum);
+    if (link) {
+        AUTO_FREE char *path = xstrdup(image->path);
+        const char *home = dirname(path);
+        vector_push(&paths, xasprintf("%s/%s", home, link));
+        vector_push(&paths, xasprintf("%s/.debug/%s", home, link));
+        vector_each (root, &roots)
+            vector_push(&paths, xasprintf("%s/%s/%s", *root, home, link));
+    }
+    vector_each (path, &paths) {
+        struct elf_image *found = open_if_matching(*path, image, checksum);
+        if (found)
+            return found;
+    }
+    return NULL;
+}

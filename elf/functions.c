@@ -1,0 +1,226 @@
+#include "elf/functions.h"
+
+#include "base/u64_map.h"
+#include "elf/debug_file.h"
+#include "elf/plt.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static uint32_t clamp_size(uint64_t size)
+{
+    return size > INT32_MAX ? INT32_MAX : (uint32_t)size;
+}
+
+static struct function *last_starting_by(const struct function_table *table, link_addr address)
+{
+    size_t after = vector_upper_bound(&table->functions, start.v, address.v);
+    return after ? &table->functions.items[after - 1] : NULL;
+}
+
+static const struct unwind_entry *entry_at(const unwind_entries *entries, link_addr start)
+{
+    size_t after = vector_upper_bound(entries, start.v, start.v);
+    return after && entries->items[after - 1].start.v == start.v ? &entries->items[after - 1]
+                                                                 : NULL;
+}
+
+// Assembly leaves functions without type or size, so any symbol in code starts one, unless it
+// is an alias, lies inside a function, or is a local label that follows a function of no size.
+static void add_symbol_functions(struct function_table *table, const unwind_entries *entries)
+{
+    struct function *previous = NULL;
+    vector_each (symbol, &table->symbols) {
+        if (!symbol->in_code)
+            continue;
+        if (previous && previous->start.v == symbol->address.v) {
+            if (symbol->size > previous->size)
+                previous->size = clamp_size(symbol->size);
+            continue;
+        }
+        bool is_label = symbol->type == STT_NOTYPE && symbol->number;
+        if (previous && (previous->size ? function_contains(previous, symbol->address) : is_label))
+            continue;
+        const struct unwind_entry *entry = entry_at(entries, symbol->address);
+        uint64_t size = entry && entry->size > symbol->size ? entry->size : symbol->size;
+        vector_push(&table->functions,
+                    (struct function){.start = symbol->address,
+                                      .size = clamp_size(size),
+                                      .exception_table = {entry ? entry->exception_table.v : 0},
+                                      .name = symbol->name,
+                                      .number = symbol->number,
+                                      .file = symbol->file});
+        previous = &table->functions.items[table->functions.count - 1];
+    }
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct function *a = left, *b = right;
+    return COMPARE(a->start.v, b->start.v) ?: COMPARE(b->origin, a->origin);
+}
+
+static void add_unwind_functions(struct function_table *table, const unwind_entries *entries)
+{
+    AUTO_VECTOR VECTOR(struct function) found = {0};
+    vector_each (entry, entries) {
+        const struct function *known = last_starting_by(table, entry->start);
+        if (known && (known->start.v == entry->start.v || function_contains(known, entry->start)))
+            continue;
+        vector_push(&found, (struct function){.start = entry->start,
+                                              .size = clamp_size(entry->size),
+                                              .exception_table = entry->exception_table,
+                                              .name = "",
+                                              .origin = FUNCTION_FROM_UNWIND_ENTRY});
+    }
+    vector_each (function, &found)
+        vector_push(&table->functions, *function);
+}
+
+// Sorts, and keeps one function for each start.
+static void sort_functions(struct function_table *table)
+{
+    vector_sort(&table->functions, compare_functions);
+    size_t kept = 0;
+    vector_each (function, &table->functions) {
+        if (!kept || table->functions.items[kept - 1].start.v != function->start.v)
+            table->functions.items[kept++] = *function;
+    }
+    table->functions.count = kept;
+}
+
+static void set_reaches(struct function_table *table)
+{
+    for (struct elf_section section = {0}; elf_section_next(table->elf, &section);) {
+        if (!elf_section_is_code(&section.header))
+            continue;
+        uint64_t start = section.header.sh_addr, limit = start + section.header.sh_size;
+        for (size_t i = vector_upper_bound(&table->functions, start.v, limit - 1);
+             i-- > 0 && table->functions.items[i].start.v >= start;) {
+            struct function *function = &table->functions.items[i];
+            function->reach = clamp_size(limit - function->start.v);
+            limit = function->start.v;
+        }
+    }
+    vector_each (function, &table->functions) {
+        // Without section headers, the stated size is all there is.
+        if (!function->reach)
+            function->reach = function->size;
+        if (!function->size || function->size > function->reach)
+            function->size = function->reach;
+    }
+}
+
+// The length of the name less its `.cold` or `.cold.N`, or 0 if it has no such ending.
+static size_t parent_name_length(const char *name)
+{
+    const char *suffix = strstr(name, ".cold");
+    if (!suffix)
+        return 0;
+    const char *rest = suffix + strlen(".cold");
+    return rest[strspn(rest, ".0123456789")] ? 0 : (size_t)(suffix - name);
+}
+
+// A cold part belongs to the local function of that name in its own file, or else the global one.
+static void link_parts(struct function_table *table)
+{
+    struct function *all = table->functions.items;
+    AUTO(u64_map_clear) struct u64_map by_name = {0};
+    bool any_cold = false;
+    for (uint32_t i = 0; i < table->functions.count; i++) {
+        all[i].next_part = i;
+        any_cold = any_cold || parent_name_length(all[i].name);
+    }
+    if (!any_cold)
+        return;
+    // By symbol, since the part may be named after any alias of its parent.
+    vector_each (symbol, &table->symbols) {
+        if (symbol->type != STT_FUNC)
+            continue;
+        uint64_t hash = hash_text(symbol->name);
+        u64_map_insert(&by_name, hash + symbol->file)->pointer = symbol;
+        // Linkers make hidden functions local and list them under a file of their own.
+        struct u64_slot *anywhere = u64_map_insert(&by_name, hash);
+        if (!anywhere->pointer)
+            anywhere->pointer = symbol;
+    }
+    for (uint32_t i = 0; i < table->functions.count; i++) {
+        size_t length = parent_name_length(all[i].name);
+        if (!length)
+            continue;
+        AUTO_FREE char *name = xstrndup(all[i].name, length);
+        const struct symbol *symbol = u64_map_pointer(&by_name, hash_text(name) + all[i].file)
+                                          ?: u64_map_pointer(&by_name, hash_text(name));
+        struct function *parent = symbol && strcmp(symbol->name, name) == 0
+                                      ? last_starting_by(table, symbol->address)
+                                      : NULL;
+        if (parent && parent != &all[i] && all[i].next_part == i) {
+            all[i].next_part = parent->next_part;
+            parent->next_part = i;
+        }
+    }
+}
+
+static void read_symbols(struct function_table *table, const string_list *debug_directories)
+{
+    if (symbols_read(table->elf, &table->symbols)) {
+        table->symbol_source = SYMBOLS_OWN;
+        return;
+    }
+    table->debug_file = debug_file_find(table->image, debug_directories);
+    table->debug_elf = table->debug_file ? elf_handle_open(table->debug_file->fd) : NULL;
+    if (table->debug_elf && symbols_read(table->debug_elf, &table->symbols))
+        table->symbol_source = SYMBOLS_DEBUG_FILE;
+}
+
+struct error *function_table_init(struct function_table *table, const struct elf_image *image,
+                                  const string_list *debug_directories)
+{
+    *table = (struct function_table){.image = image, .elf = elf_handle_open(image->fd)};
+    if (!table->elf)
+        return error_new("it is no longer an ELF file");
+    struct elf_section section;
+    table->has_relocations = elf_section_named(table->elf, ".rela.text", &section);
+    table->is_bolted = elf_section_named(table->elf, ".note.bolt_info", &section);
+    read_symbols(table, debug_directories);
+
+    AUTO_VECTOR unwind_entries entries = {0};
+    unwind_read_entries(table->elf, &entries);
+    add_symbol_functions(table, &entries);
+    plt_add_functions(table);
+    sort_functions(table);
+    add_unwind_functions(table, &entries);
+    sort_functions(table);
+    set_reaches(table);
+    link_parts(table);
+    return NULL;
+}
+
+void function_table_deinit(struct function_table *table)
+{
+    vector_free(&table->functions);
+    vector_free(&table->symbols);
+    elf_end(table->elf);
+    elf_end(table->debug_elf);
+    elf_image_close(table->debug_file);
+    *table = (struct function_table){0};
+}
+
+const struct function *function_table_find(const struct function_table *table, link_addr address)
+{
+    const struct function *function = last_starting_by(table, address);
+    return function && address.v - function->start.v < function->reach ? function : NULL;
+}
+
+char *function_bolt_name(const struct function *function)
+{
+    if (function->origin == FUNCTION_FROM_UNWIND_ENTRY)
+        return xasprintf("__BOLT_FDE_FUNCat%" PRIx64, function->start.v);
+    if (function->origin == FUNCTION_PLT_HEADER)
+        return xasprintf("__BOLT_PSEUDO_%s", function->name);
+    const char *suffix = function->origin == FUNCTION_PLT_STUB ? "@PLT" : "";
+    if (!function->number)
+        return xasprintf("%s%s", function->name, suffix);
+    const char *prefix = strncmp(function->name, ".L", 2) == 0 ? "PG" : "";
+    return xasprintf("%s%s/%u%s", prefix, function->name, function->number, suffix);
+}

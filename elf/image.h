@@ -1,0 +1,51 @@
+// An open ELF executable or library: who it is and how it is loaded. The descriptor is kept, so the
+// file may be deleted or renamed over. It is read, never mapped, so truncation cannot crash us.
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "elf/address.h"
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+// The file-backed part of a PT_LOAD.
+struct elf_segment {
+    file_off offset;
+    link_addr address;
+    uint64_t size;
+    bool executable;
+};
+
+struct elf_image {
+    int fd;
+    char *path;
+    struct stat status; // when it was opened
+    uint16_t machine;   // EM_*
+    char *build_id;     // hexadecimal, of any length; "" if there is none
+    VECTOR(struct elf_segment) segments;
+};
+
+// Takes over `fd`, even on failure. `path` is for messages and for finding debug files. The code of
+// the error is ENOEXEC if the file is not ELF.
+MUST_USE struct error *elf_image_adopt(int fd, const char *path, struct elf_image **image);
+MUST_USE struct error *elf_image_open(const char *path, struct elf_image **image);
+void elf_image_close(struct elf_image *image);
+
+static inline void elf_image_cleanup(struct elf_image **image)
+{
+    elf_image_close(*image);
+}
+
+// Translates through the executable segment that holds `offset`; no base address is guessed.
+bool elf_image_link_address(const struct elf_image *image, file_off offset, link_addr *address);
+
+// False unless one segment holds all the bytes and the file still has them.
+bool elf_image_read(const struct elf_image *image, link_addr address, void *bytes, size_t size);
+
+// A hash of where the executable segments lie. Stripping keeps it; tools that move code about the
+// file while keeping the build ID do not.
+uint64_t elf_image_layout(const struct elf_image *image);
+
+// Whether the file has been overwritten in place, with another program, since it was opened.
+bool elf_image_overwritten(const struct elf_image *image);

@@ -1,0 +1,83 @@
+#include "elf/symbols.h"
+
+#include "base/u64_map.h"
+
+#include <string.h>
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    return COMPARE(a->address.v, b->address.v)
+               ?: COMPARE(b->type == STT_FUNC, a->type == STT_FUNC) ?: COMPARE(a->index, b->index);
+}
+
+// Mapping symbols ($x, $d.1) mark code and data on Arm; they name nothing.
+static bool is_mapping_symbol(const char *name)
+{
+    return name[0] == '$' && (name[1] == 'x' || name[1] == 'd') && (!name[2] || name[2] == '.');
+}
+
+static void number_locals(symbol_list *symbols)
+{
+    AUTO(u64_map_clear) struct u64_map latest = {0};
+    vector_each (symbol, symbols) {
+        if (!symbol->number)
+            continue;
+        struct u64_slot *slot;
+        const struct symbol *earlier;
+        uint64_t key = hash_text(symbol->name);
+        do {
+            slot = u64_map_insert(&latest, key++);
+            earlier = slot->pointer;
+        } while (earlier && strcmp(earlier->name, symbol->name) != 0);
+        symbol->number = earlier ? earlier->number + 1 : 1;
+        slot->pointer = symbol;
+    }
+}
+
+static bool section_of(Elf *elf, const GElf_Sym *entry, Elf32_Word extended, GElf_Shdr *header)
+{
+    if (entry->st_shndx == SHN_ABS) {
+        *header = (GElf_Shdr){.sh_flags = SHF_ALLOC};
+        return true;
+    }
+    size_t index = entry->st_shndx == SHN_XINDEX ? extended : entry->st_shndx;
+    return gelf_getshdr(elf_getscn(elf, index), header) != NULL;
+}
+
+bool symbols_read(Elf *elf, symbol_list *symbols)
+{
+    struct elf_section table, indexes;
+    Elf_Data *data = elf_section_of_type(elf, SHT_SYMTAB, &table) ? elf_section_data(&table) : NULL;
+    if (!data)
+        return false;
+    Elf_Data *extended_data =
+        elf_section_of_type(elf, SHT_SYMTAB_SHNDX, &indexes) ? elf_section_data(&indexes) : NULL;
+    GElf_Sym entry;
+    Elf32_Word extended = 0;
+    uint32_t file = 0;
+    for (uint32_t i = 1; gelf_getsymshndx(data, extended_data, (int)i, &entry, &extended); i++) {
+        uint8_t type = GELF_ST_TYPE(entry.st_info);
+        bool local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
+        const char *name = elf_strptr(elf, table.header.sh_link, entry.st_name);
+        GElf_Shdr section;
+        if (type == STT_FILE)
+            file = i;
+        if (type == STT_FILE || type == STT_SECTION || !entry.st_value || !name || !*name ||
+            is_mapping_symbol(name) || !section_of(elf, &entry, extended, &section) ||
+            !(section.sh_flags & SHF_ALLOC))
+            continue;
+        bool inside = entry.st_value - section.sh_addr < section.sh_size;
+        vector_push(symbols, (struct symbol){.address = {entry.st_value},
+                                             .size = entry.st_size,
+                                             .name = name,
+                                             .index = i,
+                                             .number = local,
+                                             .file = local ? file : 0,
+                                             .type = type,
+                                             .in_code = inside && elf_section_is_code(&section)});
+    }
+    vector_sort(symbols, compare_symbols);
+    number_locals(symbols);
+    return true;
+}

@@ -1,0 +1,127 @@
+#include "tools/record/advice.h"
+
+#include "aggregator/formats/format.h"
+#include "base/text.h"
+#include "tools/record/console.h"
+
+#include <math.h>
+
+// docs/figures.md has the measurements behind these choices.
+#define BRANCH_FLAGS "-reorder-blocks=ext-tsp -split-functions -split-all-cold -split-eh"
+#define PLAIN_FLAGS ""
+
+static void warn_of_mismatches(const struct binary_result *result)
+{
+    uint64_t dropped = 0;
+    vector_each (counter, &result->dropped) {
+        if (strcmp(counter->name, "sample_beside_branches") == 0)
+            console_say("note: %s has branches too, so its plain samples were left out",
+                        result->name);
+        else
+            dropped += counter->value;
+    }
+    // Each branch brings a range with it.
+    double total = (double)(result->branches ? 2 * result->branches : result->binary->samples);
+    if ((double)dropped > 0.1 * total)
+        console_say("warning: %.0f%% of the counts in %s do not fit its functions and were "
+                    "dropped; summary.json gives the reasons",
+                    100 * (double)dropped / total, result->name);
+}
+
+static void warn_of_thinness(const struct binary_result *result)
+{
+    double density = result->coverage.density;
+    if (density >= DENSITY_WANTED)
+        return;
+    AUTO_FREE char *factor =
+        density > 0 ? xasprintf("about %.0f times as long", ceil(DENSITY_WANTED / density))
+                    : xstrdup("much longer");
+    console_say(
+        "warning: the profile of %s is thin (density %.1f, BOLT wants %.0f); run %s, or add "
+        "runs with --append",
+        result->name, density, DENSITY_WANTED, factor);
+}
+
+static void note_obstacles(const struct binary_result *result)
+{
+    if (result->symbols == SYMBOLS_NONE)
+        console_say(
+            "note: %s is stripped, and llvm-bolt needs symbols; name an unstripped copy with "
+            "--binary, or the place of its debug file with --debug-dir",
+            result->name);
+    else if (result->symbols == SYMBOLS_DEBUG_FILE)
+        console_say("note: %s is stripped; the profile uses the names in %s, so give llvm-bolt the "
+                    "unstripped build",
+                    result->name, result->debug_file);
+    if (!result->has_relocations)
+        console_say("note: %s was linked without -Wl,--emit-relocs, so llvm-bolt cannot move its "
+                    "functions",
+                    result->name);
+}
+
+// Debian and Ubuntu install it under a versioned name only.
+static char *bolt_program(void)
+{
+    for (int version = 31; version >= 15; version--) {
+        AUTO_FREE char *name =
+            version == 31 ? xstrdup("llvm-bolt") : xasprintf("llvm-bolt-%d", version);
+        AUTO_FREE char *search_path = xstrdup(getenv("PATH") ?: "");
+        for (char *rest = search_path, *directory; (directory = strsep(&rest, ":"));) {
+            AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+            if (access(path, X_OK) == 0)
+                return TAKE(name);
+        }
+    }
+    return xstrdup("llvm-bolt");
+}
+
+static char *path_word(const char *path, const char *suffix)
+{
+    AUTO_FREE char *text = xasprintf("%s%s%s", path[0] == '-' ? "./" : "", path, suffix);
+    return text_shell_word(text);
+}
+
+static void print_command(const char *directory, const struct binary_result *result)
+{
+    const char *file = result->files.items[0];
+    AUTO_FREE char *within = xasprintf("/%s", file), *program = bolt_program();
+    AUTO_FREE char *input = path_word(result->path, ""), *data = path_word(directory, within);
+    AUTO_FREE char *output = path_word(result->name, ".bolt");
+    const char *reading = "";
+    if (format_of_file(file)->bit == FORMAT_PREAGG)
+        reading = result->branches ? " --pa" : " --pa --ba";
+    console_detail("%s %s -data %s%s -o %s %s%s%s", program, input, data, reading, output,
+                   result->branches ? BRANCH_FLAGS : PLAIN_FLAGS,
+                   result->has_relocations ? " -reorder-functions=cdsort" : "",
+                   result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "");
+}
+
+// The files that the user named; or else the hottest that was linked for BOLT; or else the hottest.
+static bool deserves_advice(const result_list *results, const struct binary_result *candidate)
+{
+    const struct binary_result *best = NULL;
+    vector_each (result, results) {
+        if (result->named)
+            return candidate->named && candidate->files.count;
+        bool prepared = result->has_relocations && result->share >= 0.05;
+        if (result->files.count && (!best || (prepared && !best->has_relocations)))
+            best = result;
+    }
+    return candidate == best;
+}
+
+void advice_print(const char *directory, const result_list *results)
+{
+    vector_each (result, results) {
+        if (!deserves_advice(results, result))
+            continue;
+        warn_of_mismatches(result);
+        warn_of_thinness(result);
+        note_obstacles(result);
+        if (!result->branches)
+            console_say("note: plain samples carry no branch directions; expect a few percent at "
+                        "best, and measure before you ship");
+        console_say("next:");
+        print_command(directory, result);
+    }
+}

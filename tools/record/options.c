@@ -1,0 +1,151 @@
+#include "tools/record/options.h"
+
+#include "base/text.h"
+#include "collector/launch/launch.h"
+
+#include <argp.h>
+#include <errno.h>
+
+const char *argp_program_version = "p2b-record " P2B_VERSION;
+
+enum {
+    OPTION_SOURCE = 256,
+    OPTION_FORMAT,
+    OPTION_BINARY,
+    OPTION_APPEND,
+    OPTION_DEBUG_DIR,
+    OPTION_CHECK,
+};
+
+static const struct argp_option OPTIONS[] = {
+    {NULL, 0, NULL, 0, "Output:", 1},
+    {"output", 'o', "DIR", 0, "Write profiles into DIR (default p2b-out)", 0},
+    {"format", OPTION_FORMAT, "LIST", 0, "Any of fdata (default) and preagg, with commas", 0},
+    {"binary", OPTION_BINARY, "PATH", 0, "Write a profile for this file only; repeatable", 0},
+    {"append", OPTION_APPEND, NULL, 0, "Add this run to what DIR holds", 0},
+    {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
+     "Look here for debug files, before /usr/lib/debug; repeatable", 0},
+    {"quiet", 'q', NULL, 0, "Print errors only", 0},
+    {NULL, 0, NULL, 0, "Sampling:", 2},
+    {"source", OPTION_SOURCE, "NAME", 0, "auto (default), hardware or ip", 0},
+    {"freq", 'F', "HZ", 0, "Samples a second, or 'max'", 0},
+    {"count", 'c', "N", 0, "Events between samples", 0},
+    {NULL, 0, NULL, 0, "Information:", -1},
+    {"check", OPTION_CHECK, NULL, 0, "Say what this machine and user can record", 0},
+    {0},
+};
+
+static struct error *parse_positive(const char *option, const char *text, uint64_t *value)
+{
+    char *end;
+    errno = 0;
+    long long number = strtoll(text, &end, 10);
+    if (errno || end == text || *end || number <= 0)
+        return error_new("%s needs a whole number above 0, not '%s'", option, text);
+    *value = (uint64_t)number;
+    return NULL;
+}
+
+static struct error *add_binary(struct publish_options *output, const char *path)
+{
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    struct elf_image *image = NULL;
+    TRY(error_append(error_prefix(elf_image_open(resolved ?: path, &image), "--binary: "),
+                     "; name an executable or a shared library"));
+    vector_push(&output->named, image);
+    return NULL;
+}
+
+static struct error *check_combination(struct options *options)
+{
+    if (options->source.frequency && options->source.period)
+        return error_new("-F and -c both set the rate; give one of them");
+    if (!options->command && !options->check)
+        return error_new("no program to run; try p2b-record -- ./app");
+    if (options->command && options->check)
+        return error_new("--check runs no program; give one or the other");
+    if (!*options->output.directory)
+        return error_new("-o needs the name of a directory");
+    if (!options->output.formats)
+        options->output.formats = FORMAT_FDATA;
+    return NULL;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct options *options = state->input;
+    AUTO_ERROR struct error *error = NULL;
+    switch (key) {
+    case 'o':
+        options->output.directory = value;
+        break;
+    case OPTION_FORMAT:
+        error = format_set_parse(value, &options->output.formats);
+        break;
+    case OPTION_BINARY:
+        error = add_binary(&options->output, value);
+        break;
+    case OPTION_APPEND:
+        options->output.append = true;
+        break;
+    case OPTION_DEBUG_DIR:
+        vector_push(&options->output.debug_directories, xstrdup(value));
+        break;
+    case 'q':
+        options->quiet = true;
+        break;
+    case OPTION_SOURCE:
+        error = source_kind_parse(value, &options->source.kind);
+        break;
+    case 'F':
+        if (strcmp(value, "max") == 0)
+            options->source.frequency = INT64_MAX;
+        else
+            error = parse_positive("-F", value, &options->source.frequency);
+        break;
+    case 'c':
+        error = parse_positive("-c", value, &options->source.period);
+        break;
+    case OPTION_CHECK:
+        options->check = true;
+        break;
+    case ARGP_KEY_ARG:
+        // The program's own options are not ours, with or without "--".
+        options->command = &state->argv[state->next - 1];
+        state->next = state->argc;
+        break;
+    case ARGP_KEY_END:
+        error = check_combination(options);
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    if (error) {
+        AUTO_FREE char *message = text_printable(error->message);
+        argp_error(state, "%s", message);
+    }
+    return 0;
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+    static const struct argp parser = {
+        .options = OPTIONS,
+        .parser = parse_option,
+        .args_doc = "-- PROGRAM [ARG...]\n--check",
+        .doc = "Run a program and write the profiles that llvm-bolt optimises it with.\v"
+               "The exit status is the program's, except 125 if p2b-record fails, 126 if the "
+               "program cannot be run and 127 if it is not found.",
+    };
+    *options = (struct options){.output.directory = "p2b-out"};
+    argp_err_exit_status = EXIT_OUR_FAILURE;
+    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, options);
+}
+
+void options_deinit(struct options *options)
+{
+    vector_each (image, &options->output.named)
+        elf_image_close(*image);
+    vector_free(&options->output.named);
+    string_list_free(&options->output.debug_directories);
+}

@@ -1,0 +1,16 @@
+// The command line of p2b-record.
+#pragma once
+
+#include "aggregator/output/publish.h"
+#include "collector/source.h"
+
+struct options {
+    char **command;
+    struct source_options source;
+    struct publish_options output;
+    bool quiet, check;
+};
+
+// Exits on --help, --version and bad usage.
+void options_parse(struct options *options, int argc, char **argv);
+void options_deinit(struct options *options);

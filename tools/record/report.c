@@ -1,0 +1,135 @@
+#include "tools/record/report.h"
+
+#include "base/text.h"
+#include "collector/perf/records.h"
+#include "collector/perf/recovery.h"
+#include "tools/record/advice.h"
+#include "tools/record/console.h"
+
+#include <inttypes.h>
+
+enum {
+    ROWS_SHOWN = 5
+};
+
+static const char *build_id_text(const char *id)
+{
+    return *id ? id : "none";
+}
+
+static void print_row(const struct binary_result *result)
+{
+    AUTO_FREE char *detail =
+        result->files.count
+            ? xasprintf("%zu functions, density %.1f", result->coverage.functions_hit,
+                        result->coverage.density)
+            : xasprintf("no profile: %s", result->problem ?: "not named with --binary");
+    console_detail("%5.1f%%  %-24s %s", 100 * result->share,
+                   result->files.count ? result->files.items[0] : result->name, detail);
+}
+
+static void print_ranking(const struct options *options, const struct profile *profile,
+                          const result_list *results)
+{
+    uint64_t branches = counters_get(&profile->counters, "branches.used");
+    uint64_t runs = counters_get(&profile->counters, "runs");
+    AUTO_FREE char *with = branches ? xasprintf(" with %" PRIu64 " branches", branches) : NULL;
+    AUTO_FREE char *from = runs > 1 ? xasprintf(" from %" PRIu64 " runs", runs) : NULL;
+    console_say("%" PRIu64 " samples%s%s, in %s:", counters_get(&profile->counters, "samples.used"),
+                with ?: "", from ?: "", options->output.directory);
+    size_t hidden = 0;
+    for (size_t i = 0; i < results->count; i++) {
+        if (i < ROWS_SHOWN || results->items[i].named)
+            print_row(&results->items[i]);
+        else
+            hidden++;
+    }
+    if (hidden)
+        console_detail("        and %zu more; see " SUMMARY_FILE_NAME, hidden);
+}
+
+static void print_losses(const counter_set *counters)
+{
+    static const struct {
+        const char *counter, *text;
+    } losses[] = {
+        {COUNTER_LOST, "records were lost to full buffers; sample less often, with -F or -c"},
+        {COUNTER_THROTTLED,
+         "times the kernel throttled sampling; sample less often, with -F or -c"},
+        {COUNTER_MAPPING_GAPS, "times mappings may have been lost; samples were dropped until they "
+                               "were read again"},
+        {COUNTER_MALFORMED, "records were malformed"},
+    };
+    for (size_t i = 0; i < COUNT_OF(losses); i++) {
+        uint64_t count = counters_get(counters, losses[i].counter);
+        if (count)
+            console_say("warning: %" PRIu64 " %s", count, losses[i].text);
+    }
+    static const struct {
+        const char *counter, *text;
+    } drops[] = {
+        {"samples.dropped.outside_elf_files", "outside ELF files, as JIT-compiled code is"},
+        {"samples.dropped.unmapped", "in no mapping that is known"},
+    };
+    double seen = (double)counters_get(counters, "samples.seen");
+    for (size_t i = 0; i < COUNT_OF(drops); i++) {
+        double count = (double)counters_get(counters, drops[i].counter);
+        if (count > 0.02 * seen)
+            console_say("note: %.0f%% of the samples were %s", 100 * count / seen, drops[i].text);
+    }
+}
+
+void report_run(const struct options *options, const struct profile *profile,
+                const result_list *results)
+{
+    if (results->count)
+        print_ranking(options, profile, results);
+    else
+        console_say("warning: no samples in any ELF file, so no profile; the program must run "
+                    "longer in user space, and must not be setuid");
+    print_losses(&profile->counters);
+    advice_print(options->output.directory, results);
+}
+
+static const struct binary_result *result_for(const result_list *results,
+                                              const struct elf_image *image)
+{
+    vector_each (result, results) {
+        if (binary_matches(result->binary, image))
+            return result;
+    }
+    return NULL;
+}
+
+static void print_candidates(const result_list *results, const struct elf_image *wanted)
+{
+    AUTO_FREE char *wanted_name = text_file_name(wanted->path);
+    console_detail("%s", results->count
+                             ? "The samples went to these; name one of them with --binary:"
+                             : "Nothing got any samples; the program must run longer.");
+    for (size_t i = 0; i < results->count; i++) {
+        const struct binary_result *result = &results->items[i];
+        AUTO_FREE char *name = text_file_name(result->path);
+        bool namesake = strcmp(name, wanted_name) == 0 && !binary_matches(result->binary, wanted);
+        if (i < ROWS_SHOWN || namesake)
+            console_detail("%5.1f%%  %s (build ID %s)%s", 100 * result->share, result->path,
+                           build_id_text(result->binary->id.build_id),
+                           namesake ? ": another build of that name" : "");
+    }
+}
+
+bool report_missing_profiles(const struct options *options, const result_list *results)
+{
+    bool missing = false;
+    vector_each (named, &options->output.named) {
+        const struct binary_result *result = result_for(results, *named);
+        if (result && result->files.count)
+            continue;
+        missing = true;
+        console_say("error: no profile for %s (build ID %s): %s", (*named)->path,
+                    build_id_text((*named)->build_id),
+                    result && result->problem ? result->problem : "it got no samples");
+        print_candidates(results, *named);
+    }
+    return missing;
+}

@@ -1,0 +1,12 @@
+// The lines that end a run.
+#pragma once
+
+#include "tools/record/options.h"
+
+// The binaries by share, what is wrong with the profiles, and the command to run next.
+void report_run(const struct options *options, const struct profile *profile,
+                const result_list *results);
+
+// Prints an error for each file named with --binary that has no profile, and what got the samples
+// instead. Returns whether there was one.
+bool report_missing_profiles(const struct options *options, const result_list *results);
