@@ -1,0 +1,99 @@
+"""Builds small programs, records them, and reads what p2b-record wrote."""
+import collections
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("P2B_BUILD", ROOT / "build")).resolve()
+RECORD = BUILD / "p2b-record"
+PROGRAMS = ROOT / "tests/programs"
+SOURCES = ["ip"]
+
+
+def shared_folder():
+    folder = Path(os.environ.get("P2B_SHARED", ROOT.parent / "shared"))
+    if not folder.is_dir():
+        give_up = pytest.fail if os.environ.get("P2B_REQUIRE_SHARED") else pytest.skip
+        give_up(f"the public workloads are not in {folder}")
+    return folder
+
+
+def run(*command, status=0, timeout=240, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                          errors="replace", timeout=timeout, **options)
+    assert status is None or done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def build(output, *arguments, compiler="gcc"):
+    """Arguments that end in .c or .cpp name files in tests/programs."""
+    output = Path(output).absolute()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    words = [PROGRAMS / word if word.endswith((".c", ".cpp")) else word for word in arguments]
+    run(compiler, "-O2", "-D_GNU_SOURCE", "-pthread", *words, "-o", output)
+    return output
+
+
+def build_hot(output, function="hot_function", *flags):
+    return build(output, "hot.c", f"-DHOT={function}", *flags)
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
+
+
+def wait_until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def fdata_lines(path):
+    """The fields of each record, with names still escaped."""
+    lines = Path(path).read_text().splitlines()
+    return [re.findall(r"(?:\\.|[^ ])+", line) for line in lines if not line.startswith("no_lbr")]
+
+
+class Output:
+    """An output directory, and the run that wrote it."""
+
+    def __init__(self, directory, done=None):
+        self.directory = Path(directory)
+        self.stdout, self.stderr = (done.stdout, done.stderr) if done else ("", "")
+        self.summary = json.loads((self.directory / "summary.json").read_text())
+        self.binaries = {row["name"]: row for row in self.summary["binaries"]}
+        for kind in ("samples", "branches", "ranges"):
+            totals = self.summary[kind]
+            assert totals["seen"] == totals["used"] + sum(totals["dropped"].values())
+
+    def files(self, pattern="*"):
+        return sorted(path.name for path in self.directory.glob(pattern))
+
+    def shares(self, name):
+        counts = collections.Counter()
+        for fields in fdata_lines(self.directory / f"{name}.fdata"):
+            counts[fields[1]] += int(fields[-1])
+        return {function: count / sum(counts.values()) for function, count in counts.items()}
+
+    def assert_hot(self, name, function, share=0.0):
+        """Nearly all of the binary's profile is that function; and it has that share of all."""
+        assert self.shares(name).get(function, 0) > 0.9, self.shares(name)
+        assert self.binaries[name]["share"] >= share, self.summary
+
+    def suggested_command(self):
+        return self.stderr.partition("next:\n")[2].splitlines()[0]
+
+
+def record(*arguments, directory="p2b-out", prefix=(), **options):
+    return Output(directory, run(*prefix, RECORD, "-o", directory, *arguments, **options))

@@ -1,0 +1,26 @@
+"""Real programs are recorded, optimised as we suggest, and still give their results."""
+import pytest
+
+from harness import BUILD, run, shared_folder
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module", params=["sqlite", "python", "clang"])
+def workload(request):
+    folder = shared_folder() / "workloads" / request.param
+    binary = BUILD / "workloads" / request.param
+    if not binary.exists():
+        run(folder / "make.sh", binary.parent, timeout=900)
+    return folder / "run.sh", binary, run(folder / "run.sh", binary, "train").stdout
+
+
+def test_record_optimise_and_run(record, workload):
+    script, binary, checksum = workload
+    output = record(script, binary, "train")
+    assert output.stdout == checksum and checksum.startswith("checksum ")
+    assert output.summary["binaries"][0]["name"] == binary.name
+    log = run("sh", "-c", output.suggested_command(), timeout=900)
+    assert "have non-empty execution profile" in log.stdout
+    assert "stale" not in log.stdout + log.stderr
+    assert run(script, f"./{binary.name}.bolt", "train").stdout == checksum

@@ -1,0 +1,186 @@
+#include "aggregator/aggregator.h"
+#include "tests/support/check.h"
+
+static struct profile profile;
+static struct aggregator aggregator;
+static struct event_sink sink;
+
+static int set_up(__attribute__((unused)) void **state)
+{
+    aggregator_init(&aggregator, &profile, false);
+    sink = aggregator_sink(&aggregator);
+    return 0;
+}
+
+static int tear_down(__attribute__((unused)) void **state)
+{
+    aggregator_finish(&aggregator);
+    profile_clear(&profile);
+    return 0;
+}
+
+static void map(pid_t pid, uint64_t start, uint64_t size, uint64_t offset, const char *path)
+{
+    event_emit(&sink, &(struct event){.kind = EVENT_MAP, .pid = pid,
+                                      .map = {{start}, size, {offset}, path, .build_id = ""}});
+}
+
+static void task(enum event_kind kind, pid_t pid, pid_t parent)
+{
+    event_emit(&sink, &(struct event){.kind = kind, .pid = pid, .parent = parent});
+}
+
+static void sample(pid_t pid, uint64_t ip)
+{
+    event_emit(&sink, &(struct event){.kind = EVENT_SAMPLE, .pid = pid, .sample.ip = {ip}});
+}
+
+static void stack(const struct branch *newest_first, size_t count)
+{
+    event_emit(&sink, &(struct event){.kind = EVENT_SAMPLE, .pid = 1,
+                                      .sample = {1, newest_first->to, true, count, newest_first}});
+}
+
+static const struct binary *binary_at(const char *path)
+{
+    vector_each (binary, &profile.binaries) {
+        if (strcmp((*binary)->paths.items[0], path) == 0)
+            return *binary;
+    }
+    require(!"there is such a binary");
+}
+
+static uint64_t samples_at(const char *path, uint64_t offset)
+{
+    const struct u64_slot *slot = u64_map_find(&binary_at(path)->plain_samples, offset);
+    return slot ? slot->count : 0;
+}
+
+static const struct trace *trace_of(const char *path, uint64_t from, uint64_t to, uint64_t end)
+{
+    return trace_table_slot(&binary_at(path)->traces, (struct trace_key){{from}, {to}, {end}});
+}
+
+TEST(address_space_agrees_with_a_page_array)
+{
+    uint64_t model[64] = {0}, seed = 2; // file offset of each address; 0 where nothing is mapped
+    AUTO_VECTOR address_space space = {0};
+    for (int step = 0; step < 5000; step++) {
+        uint64_t start = random_below(&seed, 56), size = random_below(&seed, 9);
+        uint64_t offset = 1 + random_below(&seed, 1000);
+        address_space_map(&space, (struct mapping){.start = {start}, .size = size, .offset = {offset}});
+        for (uint64_t i = 0; i < size; i++)
+            model[start + i] = offset + i;
+        for (uint64_t at = 0; at < COUNT_OF(model); at++) {
+            const struct mapping *found = address_space_find(&space, (run_addr){at});
+            assert_int_equal(found ? found->offset.v + at - found->start.v : 0, model[at]);
+        }
+    }
+}
+
+TEST(children_inherit_mappings_until_they_exec)
+{
+    task(EVENT_EXEC, 1, 0);
+    map(1, 0x1000, 0x1000, 0, "/parent");
+    task(EVENT_FORK, 2, 1);
+    map(1, 0x1000, 0x1000, 0, "/later");
+    sample(2, 0x1010);
+    task(EVENT_EXEC, 2, 0);
+    sample(2, 0x1010);
+    assert_int_equal(samples_at("/parent", 0x10), 1);
+    assert_int_equal(binary_at("/later")->samples, 0);
+    assert_int_equal(aggregator.samples[FATE_UNMAPPED], 1);
+}
+
+TEST(a_process_lives_until_its_last_thread_exits)
+{
+    task(EVENT_EXEC, 1, 0);
+    map(1, 0x1000, 0x1000, 0, "/app");
+    task(EVENT_FORK, 1, 1);
+    task(EVENT_EXIT, 1, 0);
+    sample(1, 0x1000);
+    assert_int_equal(samples_at("/app", 0), 1);
+    task(EVENT_EXIT, 1, 0);
+    assert_int_equal(aggregator.processes.count, 0);
+}
+
+TEST(a_reused_pid_starts_afresh_even_if_its_exit_was_missed)
+{
+    map(1, 0x1000, 0x1000, 0, "/shell");
+    map(7, 0x1000, 0x2000, 0, "/old");
+    task(EVENT_FORK, 7, 1);
+    sample(7, 0x1000);
+    sample(7, 0x2000);
+    assert_int_equal(samples_at("/shell", 0), 1);
+    assert_int_equal(binary_at("/old")->samples, 0);
+}
+
+TEST(anonymous_code_over_a_file_is_not_that_file)
+{
+    map(1, 0x1000, 0x3000, 0x100, "/app");
+    map(1, 0x2000, 0x1000, 0, "//anon");
+    sample(1, 0x2000);
+    sample(1, 0x3000);
+    assert_int_equal(aggregator.samples[FATE_OUTSIDE_FILES], 1);
+    assert_int_equal(samples_at("/app", 0x2100), 1);
+}
+
+TEST(a_branch_between_binaries_counts_in_both)
+{
+    map(1, 0x1000, 0x1000, 0, "/app");
+    map(1, 0x5000, 0x1000, 0, "/lib");
+    const struct branch entries[] = {{{0x5020}, {0x1015}, 0}, {{0x1010}, {0x5000}, BRANCH_MISPREDICTED}};
+    stack(entries, 2);
+    assert_int_equal(trace_of("/app", 0x10, NO_OFFSET, NO_OFFSET)->mispredicts, 1);
+    assert_int_equal(trace_of("/lib", NO_OFFSET, 0, 0x20)->count, 1);
+    assert_int_equal(trace_of("/lib", 0x20, NO_OFFSET, NO_OFFSET)->count, 1);
+    assert_int_equal(trace_of("/app", NO_OFFSET, 0x15, NO_OFFSET)->count, 1);
+    assert_int_equal(aggregator.branches[FATE_USED], 2);
+}
+
+TEST(only_some_dropped_entries_let_their_neighbours_pair)
+{
+    const struct {
+        struct branch entry;
+        enum fate fate;
+        uint64_t end;
+    } cases[] = {
+        {{{0xffffffff81000000}, {0x1030}, 0}, FATE_KERNEL, 0x40},
+        {{{0x1030}, {0x1900}, BRANCH_WRONG_PATH}, FATE_WRONG_PATH, 0x40},
+        {{{0}, {0x1030}, 0}, FATE_ZERO_ENTRY, NO_OFFSET},
+        {{{0x1030}, {0x1038}, BRANCH_ABORTED}, FATE_ABORTED, NO_OFFSET},
+    };
+    map(1, 0x1000, 0x1000, 0, "/app");
+    for (uint64_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct branch entries[] = {{{0x1040}, {0x1000}, 0}, cases[i].entry, {{0x1000 + i}, {0x1020}, 0}};
+        stack(entries, 3);
+        assert_int_equal(aggregator.branches[cases[i].fate], 1);
+        assert_int_equal(trace_of("/app", i, 0x20, cases[i].end)->count, 1);
+    }
+}
+
+TEST(a_range_cannot_run_backwards_or_into_another_copy)
+{
+    map(1, 0x1000, 0x1000, 0, "/app");
+    map(1, 0x5000, 0x1000, 0, "/app");
+    const struct branch entries[] = {
+        {{0x5050}, {0x1000}, 0}, {{0x1010}, {0x1040}, 0}, {{0x1000}, {0x1020}, 0}};
+    stack(entries, 3);
+    assert_int_equal(aggregator.ranges[FATE_IMPOSSIBLE], 2);
+    assert_int_equal(aggregator.ranges[FATE_USED], 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+cmocka_unit_test_setup_teardown(address_space_agrees_with_a_page_array, set_up, tear_down),
+cmocka_unit_test_setup_teardown(children_inherit_mappings_until_they_exec, set_up, tear_down),
+cmocka_unit_test_setup_teardown(a_process_lives_until_its_last_thread_exits, set_up, tear_down),
+cmocka_unit_test_setup_teardown(a_reused_pid_starts_afresh_even_if_its_exit_was_missed, set_up, tear_down),
+cmocka_unit_test_setup_teardown(anonymous_code_over_a_file_is_not_that_file, set_up, tear_down),
+cmocka_unit_test_setup_teardown(a_branch_between_binaries_counts_in_both, set_up, tear_down),
+cmocka_unit_test_setup_teardown(only_some_dropped_entries_let_their_neighbours_pair, set_up, tear_down),
+cmocka_unit_test_setup_teardown(a_range_cannot_run_backwards_or_into_another_copy, set_up, tear_down),
+};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
