@@ -2,6 +2,10 @@
 
 #include "elf/jump_tables.h"
 
+enum {
+    SHORT_JUMP_REACH = 128
+};
+
 struct error *flow_cache_init(struct flow_cache *cache, const struct function_table *table)
 {
     *cache = (struct flow_cache){.table = table};
@@ -88,6 +92,27 @@ static void add_symbol_entries(const struct function_table *table, struct flow *
         flow_add_label(flow, symbols->items[i].address, true);
 }
 
+// Assembly routines share code by short jumps, as glibc's mempcpy enters memmove.
+static void add_entries_from_neighbours(struct flow_cache *cache, struct flow *flow)
+{
+    const struct function *other = flow->function;
+    while (other > cache->table->functions.items &&
+           flow->function->start.v - (--other)->start.v <= SHORT_JUMP_REACH) {
+        uint8_t code[SHORT_JUMP_REACH];
+        if (other->size > sizeof code ||
+            !elf_image_read(cache->table->image, other->start, code, other->size))
+            return;
+        struct insn insn;
+        for (uint32_t at = 0;
+             at < other->size && cache->decoder->decode(cache->decoder, code + at, other->size - at,
+                                                        (link_addr){other->start.v + at}, &insn);
+             at += insn.length) {
+            if (insn_has_target(insn.kind))
+                flow_add_label(flow, insn.target, true);
+        }
+    }
+}
+
 // The parts of a split function jump into each other, so they are decoded together.
 static void decode_parts(struct flow_cache *cache, uint32_t first)
 {
@@ -100,6 +125,7 @@ static void decode_parts(struct flow_cache *cache, uint32_t first)
         struct flow *flow = decode_function(cache, &functions[part], &targets, &entries);
         cache->flows[part] = flow;
         add_symbol_entries(cache->table, flow);
+        add_entries_from_neighbours(cache, flow);
         vector_each (target, &targets) {
             if (function_contains(flow->function, *target))
                 flow_add_label(flow, *target, false);

@@ -89,7 +89,8 @@ static void sort_functions(struct function_table *table)
     table->functions.count = kept;
 }
 
-static void set_reaches(struct function_table *table)
+// A function ends by the next one, or with its section; one of no stated size reaches that far.
+static void limit_sizes(struct function_table *table)
 {
     for (struct elf_section section = {0}; elf_section_next(table->elf, &section);) {
         if (!elf_section_is_code(&section.header))
@@ -98,16 +99,11 @@ static void set_reaches(struct function_table *table)
         for (size_t i = vector_upper_bound(&table->functions, start.v, limit - 1);
              i-- > 0 && table->functions.items[i].start.v >= start;) {
             struct function *function = &table->functions.items[i];
-            function->reach = clamp_size(limit - function->start.v);
+            uint32_t room = clamp_size(limit - function->start.v);
+            if (!function->size || function->size > room)
+                function->size = room;
             limit = function->start.v;
         }
-    }
-    vector_each (function, &table->functions) {
-        // Without section headers, the stated size is all there is.
-        if (!function->reach)
-            function->reach = function->size;
-        if (!function->size || function->size > function->reach)
-            function->size = function->reach;
     }
 }
 
@@ -191,7 +187,7 @@ struct error *function_table_init(struct function_table *table, const struct elf
     sort_functions(table);
     add_unwind_functions(table, &entries);
     sort_functions(table);
-    set_reaches(table);
+    limit_sizes(table);
     link_parts(table);
     return NULL;
 }
@@ -209,7 +205,7 @@ void function_table_deinit(struct function_table *table)
 const struct function *function_table_find(const struct function_table *table, link_addr address)
 {
     const struct function *function = last_starting_by(table, address);
-    return function && address.v - function->start.v < function->reach ? function : NULL;
+    return function && function_contains(function, address) ? function : NULL;
 }
 
 char *function_bolt_name(const struct function *function)

@@ -15,7 +15,6 @@ enum function_origin {
 struct function {
     link_addr start;
     uint32_t size;
-    uint32_t reach; // up to the next object: the padding that follows belongs to the function
     link_addr exception_table;
     const char *name;
     uint32_t number, file; // as in struct symbol

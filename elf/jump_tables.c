@@ -71,6 +71,23 @@ static bool is_absolute_table(const ZydisDecodedOperand *operand)
            operand->mem.scale == 8;
 }
 
+static bool loads_address(const struct rewinder *at, link_addr *address)
+{
+    const ZydisDecodedOperand *source = &at->operands[1];
+    if (at->insn.mnemonic != ZYDIS_MNEMONIC_LEA || source->mem.base != ZYDIS_REGISTER_RIP)
+        return false;
+    address->v = at->function->start.v + at->offsets[at->position] + at->insn.length +
+                 (uint64_t)source->mem.disp.value;
+    return true;
+}
+
+// What GCC emits without optimisation: cltq; lea table(%rip), base; add base, target
+static bool find_unoptimised_table(struct rewinder at, ZydisRegister base, link_addr *address)
+{
+    return back_to_write_of(&at, base, 1) && loads_address(&at, address) && step_back(&at) &&
+           at.insn.mnemonic == ZYDIS_MNEMONIC_CDQE;
+}
+
 // lea table(%rip), base; movslq (base, index, 4), target; add base, target
 static bool find_relative_table(struct rewinder at, link_addr *address)
 {
@@ -78,17 +95,14 @@ static bool find_relative_table(struct rewinder at, link_addr *address)
         at.operands[1].type != ZYDIS_OPERAND_TYPE_REGISTER)
         return false;
     ZydisRegister base = at.operands[1].reg.value;
+    if (find_unoptimised_table(at, base, address))
+        return true;
     const ZydisDecodedOperand *source = &at.operands[1];
     if (!back_to_write_of(&at, at.operands[0].reg.value, NEARBY) ||
         at.insn.mnemonic != ZYDIS_MNEMONIC_MOVSXD || source->type != ZYDIS_OPERAND_TYPE_MEMORY ||
         source->mem.base != base || source->mem.scale != 4)
         return false;
-    if (!back_to_write_of(&at, base, HOISTED) || at.insn.mnemonic != ZYDIS_MNEMONIC_LEA ||
-        source->mem.base != ZYDIS_REGISTER_RIP)
-        return false;
-    address->v = at.function->start.v + at.offsets[at.position] + at.insn.length +
-                 (uint64_t)source->mem.disp.value;
-    return true;
+    return back_to_write_of(&at, base, HOISTED) && loads_address(&at, address);
 }
 
 static bool in_some_part(const struct function_table *table, const struct function *function,

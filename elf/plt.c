@@ -90,6 +90,8 @@ static void add_stubs(struct function_table *table, const struct elf_section *se
         stub.origin = slot ? FUNCTION_PLT_STUB : FUNCTION_PLT_HEADER;
         stub.name = slot ? slot->name : section->name;
         stub.number = slot ? slot->number : 0;
+        // The header takes in the nameless stubs that follow it.
+        stub.size = slot ? stub_size : 0;
         vector_push(&table->functions, stub);
     }
     decoder->destroy(decoder);
@@ -102,7 +104,10 @@ void plt_add_functions(struct function_table *table)
         return;
     AUTO_VECTOR slot_list slots = {0};
     struct elf_section section = {0};
-    while (elf_section_next(table->elf, &section)) {
+    // BOLT finds relocations through the dynamic section, so a static program's stubs have no
+    // names.
+    bool dynamic = elf_section_named(table->elf, ".dynamic", &section);
+    for (section = (struct elf_section){0}; dynamic && elf_section_next(table->elf, &section);) {
         if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC))
             read_slots(table, &section, &slots);
     }

@@ -24,6 +24,14 @@ static bool continues_after_call(const struct flow *flow, const struct linked_tr
     return insn_is_call(flow_kind_at(flow, flow_previous(flow, start)));
 }
 
+link_addr edges_range_start(struct linked_profile *linked, const struct linked_trace *trace)
+{
+    const struct flow *flow = flow_cache_get(&linked->flows, trace->to.function);
+    if (!continues_after_call(flow, trace))
+        return trace->to.address;
+    return (link_addr){flow->function->start.v + flow_previous(flow, site_offset(trace->to))};
+}
+
 // A block is entered by falling through from one place only, so its address keys the edge.
 static void count_fall_throughs(struct linked_profile *linked, const struct linked_trace *trace,
                                 struct u64_map *fall_throughs)

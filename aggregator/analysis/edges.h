@@ -14,3 +14,6 @@ typedef VECTOR(struct edge) edge_list;
 
 // Fills the empty `edges`: each once, by address.
 void edges_derive(struct linked_profile *linked, edge_list *edges);
+
+// Where the trace's range starts as far as edges go: at the call, if it is a return to a new block.
+link_addr edges_range_start(struct linked_profile *linked, const struct linked_trace *trace);

@@ -33,7 +33,7 @@ static void write_site(FILE *out, struct u64_map *names, struct site site)
         fputs("0 [unknown] 0 ", out);
 }
 
-void fdata_write(FILE *out, const struct linked_profile *linked, const edge_list *edges)
+void fdata_write(FILE *out, struct linked_profile *linked, const edge_list *edges)
 {
     struct u64_map names = {0};
     vector_each (edge, edges) {

@@ -3,7 +3,7 @@
 #include "aggregator/formats/fdata.h"
 #include "aggregator/formats/preagg.h"
 
-static void write_preagg(FILE *out, const struct linked_profile *linked, const edge_list *edges)
+static void write_preagg(FILE *out, struct linked_profile *linked, const edge_list *edges)
 {
     (void)edges;
     preagg_write(out, linked);

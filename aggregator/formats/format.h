@@ -17,7 +17,7 @@ struct format {
     format_set bit;
     const char *name; // on the command line
     const char *extension;
-    void (*write)(FILE *out, const struct linked_profile *linked, const edge_list *edges);
+    void (*write)(FILE *out, struct linked_profile *linked, const edge_list *edges);
 };
 
 // Ends with a zeroed entry.

@@ -1,5 +1,7 @@
 #include "aggregator/formats/preagg.h"
 
+#include "aggregator/analysis/edges.h"
+
 #include <inttypes.h>
 
 struct line {
@@ -24,7 +26,7 @@ static void write_line(FILE *out, const struct line *line)
     fputc('\n', out);
 }
 
-void preagg_write(FILE *out, const struct linked_profile *linked)
+void preagg_write(FILE *out, struct linked_profile *linked)
 {
     AUTO_VECTOR VECTOR(struct line) lines = {0};
     vector_each (trace, &linked->traces) {
@@ -32,9 +34,8 @@ void preagg_write(FILE *out, const struct linked_profile *linked)
             vector_push(&lines, (struct line){'B', trace->from.address, trace->to.address,
                                               trace->count, trace->mispredicts});
         if (trace->has_range)
-            vector_push(&lines,
-                        (struct line){trace->from.function == trace->to.function ? 'F' : 'f',
-                                      trace->to.address, trace->end, trace->count, 0});
+            vector_push(&lines, (struct line){'F', edges_range_start(linked, trace), trace->end,
+                                              trace->count, 0});
     }
     vector_sort(&lines, compare_lines);
     for (size_t i = 0; i < lines.count; i++) {

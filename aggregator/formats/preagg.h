@@ -1,4 +1,4 @@
-// BOLT's pre-aggregated text. Branches use only the records that BOLT 15 to 22 all read (B, F, f).
+// BOLT's pre-aggregated text. Branches use only the records that BOLT 15 to 22 all read (B, F).
 // Those versions share no record for plain samples, so these use BOLT 22's (E, S).
 #pragma once
 
@@ -6,4 +6,4 @@
 
 #include <stdio.h>
 
-void preagg_write(FILE *out, const struct linked_profile *linked);
+void preagg_write(FILE *out, struct linked_profile *linked);

@@ -80,7 +80,7 @@ static void choose_image(const struct publish_options *options, struct binary *b
 }
 
 static struct error *write_file(const struct publisher *publisher, const struct format *format,
-                                const struct linked_profile *linked, const edge_list *edges,
+                                struct linked_profile *linked, const edge_list *edges,
                                 struct binary_result *result)
 {
     FILE *out = NULL;

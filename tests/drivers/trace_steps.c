@@ -69,7 +69,8 @@ int main(int argc, char **argv)
     aggregator_finish(&aggregator);
 
     AUTO(result_list_free) result_list results = {0};
-    assert_ok(publish(&(struct publish_options){.directory = argv[1], .formats = FORMAT_FDATA | FORMAT_PREAGG},
-                      &(struct run_description){argv + 2, "steps", "", ""}, &profile, &results));
+    assert_ok(publish(
+        &(struct publish_options){.directory = argv[1], .formats = FORMAT_FDATA | FORMAT_PREAGG},
+        &(struct run_description){argv + 2, "steps", "", ""}, &profile, &results));
     return 0;
 }

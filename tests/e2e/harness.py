@@ -81,9 +81,10 @@ class Output:
         return sorted(path.name for path in self.directory.glob(pattern))
 
     def shares(self, name):
+        """By function, less the number of a local one: mold makes all unexported names local."""
         counts = collections.Counter()
         for fields in fdata_lines(self.directory / f"{name}.fdata"):
-            counts[fields[1]] += int(fields[-1])
+            counts[fields[1].partition("/")[0]] += int(fields[-1])
         return {function: count / sum(counts.values()) for function, count in counts.items()}
 
     def assert_hot(self, name, function, share=0.0):

@@ -39,7 +39,9 @@ def test_build_id_of_any_length(record, style):
     app = build_hot("app", "hot_function", f"-Wl,--build-id={style}")
     output = record("--binary", app, app)
     output.assert_hot("app", "hot_function")
-    assert output.binaries["app"]["build_id"] == (None if style == "none" else build_id(app))
+    stated = style[2:] if style.startswith("0x") else None
+    assert output.binaries["app"]["build_id"] == (
+        build_id(app) if style in ("md5", "sha1") else stated)
 
 
 def test_two_files_of_one_name(record):

@@ -49,14 +49,16 @@ def edges(path):
 def trace(name, directory, strip=False):
     compiler, arguments = BUILDS[name]
     app = build(directory / "app", *arguments, "-Wl,--emit-relocs", compiler=compiler)
-    run("objcopy", "--redefine-sym", r"odd_name=odd name\x", *(["-s"] if strip else []), app)
+    run("objcopy", "--redefine-sym", r"odd_name=odd name\x", *(["-S"] if strip else []), app)
     steps = run(BUILD / "trace_steps", directory / "ours", app).stdout
     write_oracle_input(app, steps, directory / "trace")
     return app
 
 
 def perf2bolt(app, preagg, *flags, version=22):
-    return run(f"perf2bolt-{version}", app, "--pa", "-p", preagg, "-o", "oracle.fdata", *flags)
+    # Before version 20 it knows its job by that exact name, which perf2bolt-19 is not.
+    return run(f"/usr/lib/llvm-{version}/bin/perf2bolt", app, "--pa", "-p", preagg,
+               "-o", "oracle.fdata", *flags)
 
 
 @pytest.fixture(scope="module", params=BUILDS)
@@ -65,14 +67,19 @@ def app(request, tmp_path_factory):
 
 
 def test_fdata_equals_perf2bolts(app):
-    log = perf2bolt(app, app.parent / "trace", "--show-density").stdout
+    perf2bolt(app, app.parent / "trace")
     ours, theirs = edges(app.parent / "ours/app.fdata"), edges("oracle.fdata")
     assert len(theirs) > 50
     assert (ours - theirs, theirs - ours) == ({}, {})
-    row = Output(app.parent / "ours").binaries["app"]
-    assert row["dropped"] == {}
+    assert Output(app.parent / "ours").binaries["app"]["dropped"] == {}
+
+
+# In the other builds BOLT leaves out functions that it cannot optimise, which we cannot know.
+@pytest.mark.parametrize("name", ["gcc", "clang", "g++", "clang++"])
+def test_density_equals_perf2bolts(tmp_path, name):
+    log = perf2bolt(trace(name, tmp_path), "trace", "--show-density").stdout
     density = float(re.search(r"density >= ([\d.]+)", log)[1])
-    assert row["density"] == pytest.approx(density, abs=0.051)
+    assert Output("ours").binaries["app"]["density"] == pytest.approx(density, abs=0.051)
 
 
 def test_bolt_finds_nothing_stale(app):

@@ -49,7 +49,8 @@ def test_pid_reuse(record, family):
 def test_thousands_of_short_processes(record):
     for name in ("even", "odd"):
         build_hot(name, f"in_{name}", "-no-pie")
-    Path("Makefile").write_text("all: $(shell seq 1000)\n%:\n\t@./even 2\n\t@./odd 2\n")
+    Path("Makefile").write_text(
+        "all: $(shell seq 1000)\n$(shell seq 1000):\n\t@./even 2\n\t@./odd 2\n")
     output = record("make", "-r", "-j8")
     assert output.stdout.count("done") == 2000
     output.assert_hot("even", "in_even", share=0.2)

@@ -18,8 +18,10 @@ static int map_page_by_page(struct dl_phdr_info *object, size_t size, void *path
     if (strcmp(object->dlpi_name, path) != 0)
         return 0;
     int fd = open(path, O_RDONLY);
-    for (const ElfW(Phdr) *load = object->dlpi_phdr; load < object->dlpi_phdr + object->dlpi_phnum; load++) {
-        for (size_t at = 0; load->p_type == PT_LOAD && (load->p_flags & PF_X) && at < load->p_filesz; at += PAGE) {
+    for (const ElfW(Phdr) *load = object->dlpi_phdr; load < object->dlpi_phdr + object->dlpi_phnum;
+         load++) {
+        for (size_t at = 0;
+             load->p_type == PT_LOAD && (load->p_flags & PF_X) && at < load->p_filesz; at += PAGE) {
             // Neighbours of different kinds cannot be merged again.
             int kind = at / PAGE % 2 ? MAP_SHARED : MAP_PRIVATE;
             if (mmap((char *)object->dlpi_addr + load->p_vaddr + at, PAGE, PROT_READ | PROT_EXEC,
@@ -38,7 +40,8 @@ int main(int argc, char **argv)
         char *name = strchr(argv[i], ':');
         if (!name) {
             split = strcmp(argv[i], "split") == 0;
-            if (!split && mmap(last.dli_fbase, (size_t)4 * PAGE, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+            if (!split && mmap(last.dli_fbase, (size_t)4 * PAGE, PROT_NONE,
+                               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
                 return 1;
             continue;
         }

@@ -90,7 +90,8 @@ int main(void)
     __asm__ volatile("int3");
     for (int i = 0; i < 40; i++) {
         values[i] = (helper(i) + with_cold_part(i) + with_jump_table(cases[i % 6]) + with_lock(i) +
-                     indirect(i)) % 101;
+                     indirect(i)) %
+                    101;
     }
     qsort(values, 40, sizeof *values, compare);
     for (int i = 0; i < 4; i++) {

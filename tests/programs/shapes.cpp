@@ -47,7 +47,8 @@ __attribute__((noinline)) static int catching(const Shape &shape, int scale)
 
 int main()
 {
-    std::unique_ptr<Shape> shapes[] = {std::make_unique<Polygon<3>>(), std::make_unique<Polygon<4>>()};
+    std::unique_ptr<Shape> shapes[] = {std::make_unique<Polygon<3>>(),
+                                       std::make_unique<Polygon<4>>()};
     catching(*shapes[0], 21); // the first throw does much one-time work
     __asm__ volatile("int3");
     std::vector<int> areas;

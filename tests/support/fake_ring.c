@@ -52,7 +52,8 @@ static bool write_parts(struct fake_ring *ring, uint32_t type, const void *first
 bool fake_ring_sample(struct fake_ring *ring, uint64_t time, pid_t pid,
                       const struct sample_event *sample)
 {
-    const uint64_t fields[] = {sample->ip.v, (uint64_t)pid * 0x100000001, time, sample->branch_count};
+    const uint64_t fields[] = {sample->ip.v, (uint64_t)pid * 0x100000001, time,
+                               sample->branch_count};
     return write_parts(ring, PERF_RECORD_SAMPLE, fields, sample->has_branch_stack ? 32 : 24,
                        sample->branches, sample->branch_count * sizeof *sample->branches);
 }

@@ -8,8 +8,8 @@
 struct fake_ring {
     int fd;
     struct perf_event_mmap_page *control;
-    size_t size;   // of the data; set it to what the reader maps
-    size_t wraps;  // records that straddled the end
+    size_t size;  // of the data; set it to what the reader maps
+    size_t wraps; // records that straddled the end
 };
 
 // Returns a descriptor for the reader, who owns it.

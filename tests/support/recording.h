@@ -5,7 +5,7 @@
 #include "collector/perf/records.h"
 
 struct recording {
-    struct record_layout layout; // of the event with branch stacks
+    struct record_layout layout;                // of the event with branch stacks
     VECTOR(struct perf_event_header *) records; // the kernel's, each in memory of its own
 };
 

@@ -21,7 +21,8 @@ static int tear_down(__attribute__((unused)) void **state)
 
 static void map(pid_t pid, uint64_t start, uint64_t size, uint64_t offset, const char *path)
 {
-    event_emit(&sink, &(struct event){.kind = EVENT_MAP, .pid = pid,
+    event_emit(&sink, &(struct event){.kind = EVENT_MAP,
+                                      .pid = pid,
                                       .map = {{start}, size, {offset}, path, .build_id = ""}});
 }
 
@@ -37,7 +38,8 @@ static void sample(pid_t pid, uint64_t ip)
 
 static void stack(const struct branch *newest_first, size_t count)
 {
-    event_emit(&sink, &(struct event){.kind = EVENT_SAMPLE, .pid = 1,
+    event_emit(&sink, &(struct event){.kind = EVENT_SAMPLE,
+                                      .pid = 1,
                                       .sample = {1, newest_first->to, true, count, newest_first}});
 }
 
@@ -68,7 +70,8 @@ TEST(address_space_agrees_with_a_page_array)
     for (int step = 0; step < 5000; step++) {
         uint64_t start = random_below(&seed, 56), size = random_below(&seed, 9);
         uint64_t offset = 1 + random_below(&seed, 1000);
-        address_space_map(&space, (struct mapping){.start = {start}, .size = size, .offset = {offset}});
+        address_space_map(&space,
+                          (struct mapping){.start = {start}, .size = size, .offset = {offset}});
         for (uint64_t i = 0; i < size; i++)
             model[start + i] = offset + i;
         for (uint64_t at = 0; at < COUNT_OF(model); at++) {
@@ -129,7 +132,8 @@ TEST(a_branch_between_binaries_counts_in_both)
 {
     map(1, 0x1000, 0x1000, 0, "/app");
     map(1, 0x5000, 0x1000, 0, "/lib");
-    const struct branch entries[] = {{{0x5020}, {0x1015}, 0}, {{0x1010}, {0x5000}, BRANCH_MISPREDICTED}};
+    const struct branch entries[] = {{{0x5020}, {0x1015}, 0},
+                                     {{0x1010}, {0x5000}, BRANCH_MISPREDICTED}};
     stack(entries, 2);
     assert_int_equal(trace_of("/app", 0x10, NO_OFFSET, NO_OFFSET)->mispredicts, 1);
     assert_int_equal(trace_of("/lib", NO_OFFSET, 0, 0x20)->count, 1);
@@ -152,7 +156,8 @@ TEST(only_some_dropped_entries_let_their_neighbours_pair)
     };
     map(1, 0x1000, 0x1000, 0, "/app");
     for (uint64_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct branch entries[] = {{{0x1040}, {0x1000}, 0}, cases[i].entry, {{0x1000 + i}, {0x1020}, 0}};
+        const struct branch entries[] = {
+            {{0x1040}, {0x1000}, 0}, cases[i].entry, {{0x1000 + i}, {0x1020}, 0}};
         stack(entries, 3);
         assert_int_equal(aggregator.branches[cases[i].fate], 1);
         assert_int_equal(trace_of("/app", i, 0x20, cases[i].end)->count, 1);
@@ -173,14 +178,21 @@ TEST(a_range_cannot_run_backwards_or_into_another_copy)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test_setup_teardown(address_space_agrees_with_a_page_array, set_up, tear_down),
-cmocka_unit_test_setup_teardown(children_inherit_mappings_until_they_exec, set_up, tear_down),
-cmocka_unit_test_setup_teardown(a_process_lives_until_its_last_thread_exits, set_up, tear_down),
-cmocka_unit_test_setup_teardown(a_reused_pid_starts_afresh_even_if_its_exit_was_missed, set_up, tear_down),
-cmocka_unit_test_setup_teardown(anonymous_code_over_a_file_is_not_that_file, set_up, tear_down),
-cmocka_unit_test_setup_teardown(a_branch_between_binaries_counts_in_both, set_up, tear_down),
-cmocka_unit_test_setup_teardown(only_some_dropped_entries_let_their_neighbours_pair, set_up, tear_down),
-cmocka_unit_test_setup_teardown(a_range_cannot_run_backwards_or_into_another_copy, set_up, tear_down),
-};
+        cmocka_unit_test_setup_teardown(address_space_agrees_with_a_page_array, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(children_inherit_mappings_until_they_exec, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_process_lives_until_its_last_thread_exits, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_reused_pid_starts_afresh_even_if_its_exit_was_missed,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(anonymous_code_over_a_file_is_not_that_file, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_branch_between_binaries_counts_in_both, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(only_some_dropped_entries_let_their_neighbours_pair, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_range_cannot_run_backwards_or_into_another_copy, set_up,
+                                        tear_down),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

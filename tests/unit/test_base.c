@@ -70,11 +70,11 @@ TEST(map_agrees_with_an_array)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(printable_text_keeps_utf8_and_escapes_the_rest),
-cmocka_unit_test(shell_words_stand_for_themselves),
-cmocka_unit_test(file_names_are_one_short_printable_part),
-cmocka_unit_test(cursor_stops_at_the_end_and_stays_failed),
-cmocka_unit_test(map_agrees_with_an_array),
-};
+        cmocka_unit_test(printable_text_keeps_utf8_and_escapes_the_rest),
+        cmocka_unit_test(shell_words_stand_for_themselves),
+        cmocka_unit_test(file_names_are_one_short_printable_part),
+        cmocka_unit_test(cursor_stops_at_the_end_and_stays_failed),
+        cmocka_unit_test(map_agrees_with_an_array),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

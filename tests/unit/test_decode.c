@@ -68,9 +68,9 @@ TEST(other_machines_are_refused)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(x86_64),
-cmocka_unit_test(aarch64),
-cmocka_unit_test(other_machines_are_refused),
-};
+        cmocka_unit_test(x86_64),
+        cmocka_unit_test(aarch64),
+        cmocka_unit_test(other_machines_are_refused),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

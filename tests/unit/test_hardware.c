@@ -21,7 +21,8 @@ struct machine {
     struct fake_ring samples[CPUS], mappings[CPUS];
 };
 
-#define INTEL(model) "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: " #model "\nmodel name\t: 7\n"
+#define INTEL(model)                                                                               \
+    "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: " #model "\nmodel name\t: 7\n"
 #define AMD(flags) "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nflags\t\t: fpu " flags "\n"
 
 static int refusal(const struct machine *machine, const struct perf_event_attr *attr, int cpu)
@@ -45,7 +46,8 @@ static int refusal(const struct machine *machine, const struct perf_event_attr *
     return machine->brs && !brs_accepts ? EINVAL : 0;
 }
 
-static int open_event(const struct perf_host *host, const struct perf_event_attr *attr, pid_t pid, int cpu)
+static int open_event(const struct perf_host *host, const struct perf_event_attr *attr, pid_t pid,
+                      int cpu)
 {
     (void)pid;
     struct machine *machine = (struct machine *)host;
@@ -60,17 +62,20 @@ static int open_event(const struct perf_host *host, const struct perf_event_attr
     return fake_ring_init(ring, attr->branch_sample_type ? 2 << 20 : 256 << 10);
 }
 
-static void put(const struct machine *machine, const char *directory, const char *name, const char *text)
+static void put(const struct machine *machine, const char *directory, const char *name,
+                const char *text)
 {
     AUTO_FREE char *path = xasprintf("%s/%s/%s", machine->host.root, directory, name);
     write_text_file(path, text);
 }
 
-static struct error *open_on(struct machine *machine, struct source_options options, struct source **source)
+static struct error *open_on(struct machine *machine, struct source_options options,
+                             struct source **source)
 {
     static int made;
     AUTO_FREE char *root = scratch_path("machine-%d", made++);
-    AUTO_FREE char *depth = xasprintf("%d\n", machine->depth), *paranoia = xasprintf("%d\n", machine->paranoia);
+    AUTO_FREE char *depth = xasprintf("%d\n", machine->depth),
+                   *paranoia = xasprintf("%d\n", machine->paranoia);
     const char *devices = "sys/bus/event_source/devices";
     machine->host = (struct perf_host){root, open_event};
     put(machine, "proc", "cpuinfo", machine->cpuinfo);
@@ -186,10 +191,10 @@ TEST(branch_stacks_reach_the_profile)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(each_cpu_gets_its_own_event),
-cmocka_unit_test(a_named_source_never_falls_back_and_says_why),
-cmocka_unit_test(plain_samples_use_cycles_where_there_is_a_pmu),
-cmocka_unit_test(branch_stacks_reach_the_profile),
-};
+        cmocka_unit_test(each_cpu_gets_its_own_event),
+        cmocka_unit_test(a_named_source_never_falls_back_and_says_why),
+        cmocka_unit_test(plain_samples_use_cycles_where_there_is_a_pmu),
+        cmocka_unit_test(branch_stacks_reach_the_profile),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

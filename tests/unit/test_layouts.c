@@ -25,8 +25,10 @@ static char *write_elf(const struct load *loads, uint16_t count, uint64_t alignm
                          .e_phnum = count};
     fwrite(&header, sizeof header, 1, out);
     for (const struct load *load = loads; load < loads + count; load++) {
-        Elf64_Phdr entry = {PT_LOAD,       PF_R | (load->executable ? PF_X : 0), load->offset, load->address,
-                            load->address, load->size, load->size, alignment};
+        Elf64_Phdr entry = {PT_LOAD,       PF_R | (load->executable ? PF_X : 0),
+                            load->offset,  load->address,
+                            load->address, load->size,
+                            load->size,    alignment};
         fwrite(&entry, sizeof entry, 1, out);
     }
     fclose(out);
@@ -44,7 +46,8 @@ static uint64_t resolve(const char *path, uint64_t start, uint64_t offset, uint6
     struct event_sink sink = aggregator_sink(&aggregator);
     struct map_event map = {{start}, 0x40000000, {offset}, path, "", .inode = status.st_ino};
     event_emit(&sink, &(struct event){.kind = EVENT_MAP, .pid = getpid(), .map = map});
-    event_emit(&sink, &(struct event){.kind = EVENT_SAMPLE, .pid = getpid(), .sample.ip = {address}});
+    event_emit(&sink,
+               &(struct event){.kind = EVENT_SAMPLE, .pid = getpid(), .sample.ip = {address}});
     aggregator_finish(&aggregator);
 
     require(profile.binaries.count == 1);
@@ -94,9 +97,9 @@ TEST(a_huge_segment_starts_inside_a_page)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(four_segments_share_one_aligned_page),
-cmocka_unit_test(a_mapping_one_alignment_early_does_not_resolve),
-cmocka_unit_test(a_huge_segment_starts_inside_a_page),
-};
+        cmocka_unit_test(four_segments_share_one_aligned_page),
+        cmocka_unit_test(a_mapping_one_alignment_early_does_not_resolve),
+        cmocka_unit_test(a_huge_segment_starts_inside_a_page),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -37,11 +37,13 @@ static void add_random_counts(struct profile *profile, uint64_t seed)
 {
     static char *const build_ids[] = {"", "ab", "0123456789abcdef0123456789abcdef0123456789abcdef"};
     for (int i = 0; i < 100; i++) {
-        struct binary_id id = {build_ids[random_below(&seed, 3)], .layout = 1 + random_below(&seed, 2)};
+        struct binary_id id = {build_ids[random_below(&seed, 3)],
+                               .layout = 1 + random_below(&seed, 2)};
         AUTO_FREE char *path = xasprintf("/a b/\n%d", (int)random_below(&seed, 30));
         struct binary *binary = profile_binary(profile, &id, path);
         struct trace_key key = {random_offset(&seed), random_offset(&seed), random_offset(&seed)};
-        trace_table_add(&binary->traces, key, 2 + (random_next(&seed) >> 20), random_below(&seed, 3));
+        trace_table_add(&binary->traces, key, 2 + (random_next(&seed) >> 20),
+                        random_below(&seed, 3));
         u64_map_insert(&binary->plain_samples, random_offset(&seed).v)->count++;
         binary->samples++;
         counters_add(&profile->counters, random_below(&seed, 2) ? "runs" : "not.yet.known", 1);
@@ -101,8 +103,11 @@ TEST(nonsense_under_a_good_checksum_is_refused_or_read)
 TEST(an_unopened_binary_joins_its_only_twin)
 {
     AUTO(profile_clear) struct profile profile = {0};
-    const struct binary_id ids[] = {{"aa", .layout = 0}, {"aa", .layout = 5}, {"bb", .layout = 0},
-                                    {"bb", .layout = 1}, {"bb", .layout = 2}};
+    const struct binary_id ids[] = {{"aa", .layout = 0},
+                                    {"aa", .layout = 5},
+                                    {"bb", .layout = 0},
+                                    {"bb", .layout = 1},
+                                    {"bb", .layout = 2}};
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         profile_binary(&profile, &ids[i], "/app")->samples = 1;
     profile_tidy(&profile);
@@ -120,7 +125,8 @@ TEST(version_1_stays_readable)
     require(profile.binaries.count == 2);
 
     const struct binary *plain = profile.binaries.items[0], *branchy = profile.binaries.items[1];
-    assert_int_equal(binary_id_compare(&plain->id, &(struct binary_id){"", 9, 2049, 77, 4096, 123456789}), 0);
+    assert_int_equal(
+        binary_id_compare(&plain->id, &(struct binary_id){"", 9, 2049, 77, 4096, 123456789}), 0);
     assert_int_equal(u64_map_find(&plain->plain_samples, 0x1234)->count, 200);
     assert_string_equal(branchy->id.build_id, "00ff10");
     assert_string_equal(branchy->paths.items[1], "/srv/my app");
@@ -129,18 +135,20 @@ TEST(version_1_stays_readable)
         trace_table_slot(&branchy->traces, (struct trace_key){{0x1040}, {0x1000}, {0x1040}});
     assert_int_equal(loop->count, 3000);
     assert_int_equal(loop->mispredicts, 12);
-    assert_int_equal(trace_table_slot(&branchy->traces,
-                                      (struct trace_key){{NO_OFFSET}, {0x1000}, {NO_OFFSET}})->count, 5);
+    assert_int_equal(
+        trace_table_slot(&branchy->traces, (struct trace_key){{NO_OFFSET}, {0x1000}, {NO_OFFSET}})
+            ->count,
+        5);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(stored_profiles_add_exactly_and_in_any_order),
-cmocka_unit_test(any_damage_is_refused_and_changes_nothing),
-cmocka_unit_test(nonsense_under_a_good_checksum_is_refused_or_read),
-cmocka_unit_test(an_unopened_binary_joins_its_only_twin),
-cmocka_unit_test(version_1_stays_readable),
-};
+        cmocka_unit_test(stored_profiles_add_exactly_and_in_any_order),
+        cmocka_unit_test(any_damage_is_refused_and_changes_nothing),
+        cmocka_unit_test(nonsense_under_a_good_checksum_is_refused_or_read),
+        cmocka_unit_test(an_unopened_binary_joins_its_only_twin),
+        cmocka_unit_test(version_1_stays_readable),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,7 +17,8 @@ static size_t replay(const char *name, struct profile *profile)
     recording_load(&recording, name);
     AUTO(fake_ring_deinit) struct fake_ring kernel;
     AUTO(ring_set_clear) ring_set rings = {0};
-    struct ring_member member = {.fd = fake_ring_init(&kernel, RING_SIZE), .layout = recording.layout};
+    struct ring_member member = {.fd = fake_ring_init(&kernel, RING_SIZE),
+                                 .layout = recording.layout};
     assert_ok(ring_map(&member.ring, member.fd, RING_SIZE / 4096));
     vector_push(&rings, member);
 
@@ -57,7 +58,8 @@ TEST(every_sample_and_branch_entry_is_accounted_for)
         const counter_set *counters = &profile.counters;
         assert_int_equal(counters_get(counters, "samples.seen"), files[i].samples);
         assert_int_equal(counters_get(counters, "branches.seen"), files[i].branches);
-        assert_int_equal(counters_get(counters, "branches.dropped.zero_entry"), files[i].zero_entries);
+        assert_int_equal(counters_get(counters, "branches.dropped.zero_entry"),
+                         files[i].zero_entries);
         assert_int_equal(counters_get(counters, COUNTER_THROTTLED), files[i].throttled);
         assert_int_equal(counters_get(counters, COUNTER_MALFORMED), 0);
     }
@@ -83,7 +85,8 @@ TEST(counts_equal_those_of_simpleperf)
         if (strcmp((*binary)->paths.items[0], "/home/yabinc/lbr_test_loop") != 0)
             continue;
         trace_table_each (trace, &(*binary)->traces) {
-            uint64_t from = trace->key.from.v + page, to = trace->key.to.v + page, end = trace->key.end.v + page;
+            uint64_t from = trace->key.from.v + page, to = trace->key.to.v + page,
+                     end = trace->key.end.v + page;
             outer += from == 0x191b && to == 0x1910 ? trace->count : 0;
             inner += from == 0x194d && to == 0x1940 ? trace->count : 0;
             outer_runs += to == 0x1910 && end == 0x191b ? trace->count : 0;
@@ -100,9 +103,9 @@ int main(void)
 {
     shared_folder();
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(every_sample_and_branch_entry_is_accounted_for),
-cmocka_unit_test(kernel_entries_are_told_apart),
-cmocka_unit_test(counts_equal_those_of_simpleperf),
-};
+        cmocka_unit_test(every_sample_and_branch_entry_is_accounted_for),
+        cmocka_unit_test(kernel_entries_are_told_apart),
+        cmocka_unit_test(counts_equal_those_of_simpleperf),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,7 +75,8 @@ TEST(samples_meet_the_mapping_of_their_time_whatever_the_ring)
     for (uint64_t time = 2; time < 20000; time++) {
         if (random_below(&seed, 4) == 0) {
             current = !current;
-            assert_true(fake_ring_map(&kernel[random_below(&seed, 2)], time, 5, 0x1000, 0x1000, paths[current]));
+            assert_true(fake_ring_map(&kernel[random_below(&seed, 2)], time, 5, 0x1000, 0x1000,
+                                      paths[current]));
         } else {
             write_sample(SAMPLES_A + random_below(&seed, 2), time, 5, 0x1800);
             expected[current]++;
@@ -134,10 +135,14 @@ TEST(malformed_records_are_counted_and_passed)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test_setup_teardown(samples_meet_the_mapping_of_their_time_whatever_the_ring, set_up, tear_down),
-cmocka_unit_test_setup_teardown(after_an_overflow_samples_are_dropped_until_proc_is_read, set_up, tear_down),
-cmocka_unit_test_setup_teardown(lost_and_throttled_samples_are_counted_and_cost_no_mappings, set_up, tear_down),
-cmocka_unit_test_setup_teardown(malformed_records_are_counted_and_passed, set_up, tear_down),
-};
+        cmocka_unit_test_setup_teardown(samples_meet_the_mapping_of_their_time_whatever_the_ring,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(after_an_overflow_samples_are_dropped_until_proc_is_read,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(lost_and_throttled_samples_are_counted_and_cost_no_mappings,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(malformed_records_are_counted_and_passed, set_up,
+                                        tear_down),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
