@@ -143,7 +143,8 @@ static struct binary_result result_in(const json_t *row)
 
 void summary_read(int fd, earlier_summary *rows)
 {
-    FILE *in = fdopen(dup(fd), "re");
+    int copy = dup(fd);
+    FILE *in = copy < 0 ? NULL : fdopen(copy, "re");
     json_t *summary = in ? json_loadf(in, 0, NULL) : NULL;
     if (in)
         fclose(in);

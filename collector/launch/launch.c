@@ -27,8 +27,10 @@ void launch_reserve_standard_descriptors(void)
 static void drop_inherited_descriptors(void)
 {
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
+    if (null >= 0) {
+        dup2(null, STDIN_FILENO);
+        dup2(null, STDOUT_FILENO);
+    }
     DIR *directory = opendir("/proc/self/fd");
     if (!directory)
         return;

@@ -7,8 +7,13 @@
 #include <math.h>
 
 // docs/figures.md has the measurements behind these choices.
-#define BRANCH_FLAGS "-reorder-blocks=ext-tsp -split-functions -split-all-cold -split-eh"
-#define PLAIN_FLAGS ""
+#define BRANCH_FLAGS " -reorder-blocks=ext-tsp -split-functions -split-all-cold -split-eh"
+
+enum {
+    // Enough to find every function with a thousandth of the time, which is all that ordering
+    // functions needs. BOLT's density would ask for hours of plain samples.
+    PLAIN_SAMPLES_WANTED = 10000,
+};
 
 static void warn_of_mismatches(const struct binary_result *result)
 {
@@ -30,16 +35,17 @@ static void warn_of_mismatches(const struct binary_result *result)
 
 static void warn_of_thinness(const struct binary_result *result)
 {
-    double density = result->coverage.density;
-    if (density >= DENSITY_WANTED)
+    double have = result->branches ? result->coverage.density : (double)result->binary->samples;
+    double wanted = result->branches ? DENSITY_WANTED : PLAIN_SAMPLES_WANTED;
+    if (have >= wanted)
         return;
-    AUTO_FREE char *factor =
-        density > 0 ? xasprintf("about %.0f times as long", ceil(DENSITY_WANTED / density))
-                    : xstrdup("much longer");
-    console_say(
-        "warning: the profile of %s is thin (density %.1f, BOLT wants %.0f); run %s, or add "
-        "runs with --append",
-        result->name, density, DENSITY_WANTED, factor);
+    AUTO_FREE char *measure = result->branches
+                                  ? xasprintf("density %.1f, BOLT wants %.0f", have, wanted)
+                                  : xasprintf("%.0f samples, of %.0f wanted", have, wanted);
+    AUTO_FREE char *factor = have > 0 ? xasprintf("about %.0f times as long", ceil(wanted / have))
+                                      : xstrdup("much longer");
+    console_say("warning: the profile of %s is thin (%s); run %s, or add runs with --append",
+                result->name, measure, factor);
 }
 
 static void note_obstacles(const struct binary_result *result)
@@ -90,8 +96,8 @@ static void print_command(const char *directory, const struct binary_result *res
     const char *reading = "";
     if (format_of_file(file)->bit == FORMAT_PREAGG)
         reading = result->branches ? " --pa" : " --pa --ba";
-    console_detail("%s %s -data %s%s -o %s %s%s%s", program, input, data, reading, output,
-                   result->branches ? BRANCH_FLAGS : PLAIN_FLAGS,
+    console_detail("%s %s -data %s%s -o %s%s%s%s", program, input, data, reading, output,
+                   result->branches ? BRANCH_FLAGS : "",
                    result->has_relocations ? " -reorder-functions=cdsort" : "",
                    result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "");
 }
@@ -119,8 +125,8 @@ void advice_print(const char *directory, const result_list *results)
         warn_of_thinness(result);
         note_obstacles(result);
         if (!result->branches)
-            console_say("note: plain samples carry no branch directions; expect a few percent at "
-                        "best, and measure before you ship");
+            console_say("note: plain samples carry no branch directions, so the command below "
+                        "only orders functions; expect 1 to 3%%. Splitting them can cost 5%%");
         console_say("next:");
         print_command(directory, result);
     }
