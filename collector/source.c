@@ -1,9 +1,19 @@
 #include "collector/source.h"
 
 #include "base/memory.h"
+#include "collector/lookahead/source.h"
 #include "collector/perf/source.h"
 
 #include <string.h>
+
+#ifndef __x86_64__
+struct error *lookahead_source_open(const struct source_options *options, pid_t pid,
+                                    struct source **source)
+{
+    (void)options, (void)pid, (void)source;
+    return error_new("it exists for x86-64 only");
+}
+#endif
 
 // Best first.
 static const struct {
@@ -12,6 +22,7 @@ static const struct {
 } KINDS[] = {
     [SOURCE_AUTO] = {"auto", "the best that opens", NULL},
     [SOURCE_HARDWARE] = {"hardware", "hardware branch stacks", perf_source_open_branches},
+    [SOURCE_LOOKAHEAD] = {"lookahead", "branch stacks by look-ahead", lookahead_source_open},
     [SOURCE_IP] = {"ip", "plain samples", perf_source_open_plain},
 };
 

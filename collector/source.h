@@ -8,13 +8,16 @@
 enum source_kind {
     SOURCE_AUTO,
     SOURCE_HARDWARE,
+    SOURCE_LOOKAHEAD,
     SOURCE_IP,
 };
 
 // Zero means the default.
 struct source_options {
     enum source_kind kind;
-    uint64_t frequency, period; // at most one is set
+    uint64_t frequency, period; // for perf events; at most one is set
+    double overhead_percent;    // for look-ahead
+    uint64_t depth;             // for look-ahead; at most WINDOW_DEPTH_LIMIT
     const struct perf_host *host;
 };
 

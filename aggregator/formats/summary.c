@@ -96,6 +96,11 @@ void summary_write(FILE *out, const struct run_description *run, const struct pr
     set_nested(summary, "branches.dropped", json_object());
     set_nested(summary, "ranges.dropped", json_object());
     set_counters(summary, &profile->counters);
+    double windows = (double)counters_get(&profile->counters, "windows.taken");
+    if (windows)
+        set_nested(summary, "windows.full_depth_share",
+                   json_real((double)counters_get(&profile->counters, "windows.ended.full_depth") /
+                             windows));
     json_object_set_new(summary, "binaries", rows);
     json_dumpf(summary, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', out);

@@ -1,6 +1,7 @@
 #include "collector/launch/launch.h"
 
 #include "base/vector.h"
+#include "collector/holds.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -138,21 +139,55 @@ static void relay(const struct launch *launch, const struct signalfd_siginfo *in
         kill(launch->pid, signal);
 }
 
+// Orphans come to us if a source has made us a subreaper.
+static void reap_orphans(const struct launch *launch)
+{
+    for (;;) {
+        siginfo_t info = {0};
+        waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD);
+        if (!info.si_pid || info.si_code == CLD_TRAPPED || info.si_pid == launch->pid ||
+            info.si_pid == launch->witness.pid)
+            return;
+        waitpid(info.si_pid, NULL, WNOHANG);
+    }
+}
+
+// Whether the program has ended or stopped. A parent also sees the ptrace stops that its other
+// threads cause, and those are not ours to collect.
+static bool has_news(pid_t pid)
+{
+    siginfo_t info = {0};
+    waitid(P_PID, (id_t)pid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
+    return info.si_pid && info.si_code != CLD_TRAPPED;
+}
+
+static void follow_program(struct launch *launch)
+{
+    if (!has_news(launch->pid) ||
+        waitpid(launch->pid, &launch->status, WNOHANG | WUNTRACED) != launch->pid)
+        return;
+    if (!WIFSTOPPED(launch->status)) {
+        launch->pid = 0;
+        return;
+    }
+    witness_watch(&launch->witness);
+    suffer(WSTOPSIG(launch->status));
+    witness_got(&launch->witness, SIGCHLD); // any question ends the watch
+}
+
 bool launch_attend(struct launch *launch)
 {
     while (launch->pid) {
         struct signalfd_siginfo info;
         while (read(launch->signals, &info, sizeof info) == sizeof info)
             relay(launch, &info);
-        if (waitpid(launch->pid, &launch->status, WNOHANG | WUNTRACED) != launch->pid)
+        reap_orphans(launch);
+        if (!has_news(launch->pid))
             return false;
-        if (WIFSTOPPED(launch->status)) {
-            witness_watch(&launch->witness);
-            suffer(WSTOPSIG(launch->status));
-            witness_got(&launch->witness, SIGCHLD); // any question ends the watch
-        } else {
-            launch->pid = 0;
-        }
+        bool excluded = holds_exclude();
+        follow_program(launch);
+        if (excluded)
+            holds_allow();
     }
     return true;
 }

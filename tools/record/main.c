@@ -62,6 +62,9 @@ static int record(const struct options *options)
     if (!options->quiet)
         console_say("source %s: %s, %s (%s)", source_kind_name(source->kind),
                     source_kind_description(source->kind), source->event, source->reason);
+    if (!options->quiet && options_unused_by(options, source->kind))
+        console_say("note: %s has no effect on this source; see --help",
+                    options_unused_by(options, source->kind));
 
     struct error *error = launch_release(&launch);
     int code = error && error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "collector/launch/launch.h"
+#include "collector/lookahead/window.h"
 
 #include <argp.h>
 #include <errno.h>
@@ -15,6 +16,8 @@ enum {
     OPTION_APPEND,
     OPTION_DEBUG_DIR,
     OPTION_CHECK,
+    OPTION_OVERHEAD,
+    OPTION_DEPTH,
 };
 
 static const struct argp_option OPTIONS[] = {
@@ -27,9 +30,11 @@ static const struct argp_option OPTIONS[] = {
      "Look here for debug files, before /usr/lib/debug; repeatable", 0},
     {"quiet", 'q', NULL, 0, "Print errors only", 0},
     {NULL, 0, NULL, 0, "Sampling:", 2},
-    {"source", OPTION_SOURCE, "NAME", 0, "auto (default), hardware or ip", 0},
-    {"freq", 'F', "HZ", 0, "Samples a second, or 'max'", 0},
-    {"count", 'c', "N", 0, "Events between samples", 0},
+    {"source", OPTION_SOURCE, "NAME", 0, "auto (default), hardware, lookahead or ip", 0},
+    {"overhead", OPTION_OVERHEAD, "PERCENT", 0, "Look-ahead: the slowdown to allow (default 2)", 0},
+    {"depth", OPTION_DEPTH, "N", 0, "Look-ahead: a fixed number of branches in each window", 0},
+    {"freq", 'F', "HZ", 0, "Hardware and ip: samples a second, or 'max'", 0},
+    {"count", 'c', "N", 0, "Hardware and ip: events between samples", 0},
     {NULL, 0, NULL, 0, "Information:", -1},
     {"check", OPTION_CHECK, NULL, 0, "Say what this machine and user can record", 0},
     {0},
@@ -46,6 +51,31 @@ static struct error *parse_positive(const char *option, const char *text, uint64
     return NULL;
 }
 
+static struct error *parse_overhead(const char *text, double *percent)
+{
+    char *end;
+    *percent = strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !(*percent >= 0.01 && *percent <= 100))
+        return error_new("--overhead needs a percentage from 0.01 to 100, not '%s'", text);
+    return NULL;
+}
+
+static struct error *parse_depth(const char *text, uint64_t *depth)
+{
+    TRY(parse_positive("--depth", text, depth));
+    if (*depth < 2 || *depth > WINDOW_DEPTH_LIMIT)
+        return error_new("--depth needs a number from 2 to %d, not %s", WINDOW_DEPTH_LIMIT, text);
+    return NULL;
+}
+
+const char *options_unused_by(const struct options *options, enum source_kind kind)
+{
+    const struct source_options *source = &options->source;
+    if (kind == SOURCE_LOOKAHEAD)
+        return source->frequency ? "-F" : source->period ? "-c" : NULL;
+    return source->overhead_percent > 0 ? "--overhead" : source->depth ? "--depth" : NULL;
+}
+
 static struct error *add_binary(struct publish_options *output, const char *path)
 {
     AUTO_FREE char *resolved = realpath(path, NULL);
@@ -60,6 +90,11 @@ static struct error *check_combination(struct options *options)
 {
     if (options->source.frequency && options->source.period)
         return error_new("-F and -c both set the rate; give one of them");
+    enum source_kind kind = options->source.kind;
+    if (kind != SOURCE_AUTO && options_unused_by(options, kind))
+        return error_new("%s does not apply to --source %s; use %s",
+                         options_unused_by(options, kind), source_kind_name(kind),
+                         kind == SOURCE_LOOKAHEAD ? "--overhead" : "-F or -c");
     if (!options->command && !options->check)
         return error_new("no program to run; try p2b-record -- ./app");
     if (options->command && options->check)
@@ -105,6 +140,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         break;
     case 'c':
         error = parse_positive("-c", value, &options->source.period);
+        break;
+    case OPTION_OVERHEAD:
+        error = parse_overhead(value, &options->source.overhead_percent);
+        break;
+    case OPTION_DEPTH:
+        error = parse_depth(value, &options->source.depth);
         break;
     case OPTION_CHECK:
         options->check = true;

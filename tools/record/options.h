@@ -14,3 +14,6 @@ struct options {
 // Exits on --help, --version and bad usage.
 void options_parse(struct options *options, int argc, char **argv);
 void options_deinit(struct options *options);
+
+// An option that was given but means nothing to that kind of source, or NULL.
+const char *options_unused_by(const struct options *options, enum source_kind kind);

@@ -59,6 +59,15 @@ static void print_losses(const counter_set *counters)
         {COUNTER_MAPPING_GAPS, "times mappings may have been lost; samples were dropped until they "
                                "were read again"},
         {COUNTER_MALFORMED, "records were malformed"},
+        {"windows.skipped.traced_by_another", "times a thread was left out, as a debugger had it"},
+        {"windows.skipped.not_permitted",
+         "times a thread was left out, as it is setuid or not dumpable; record as root"},
+        {"windows.skipped.32_bit", "times a 32-bit program was left out"},
+        {"windows.skipped.leak_checker",
+         "times a thread was left out so as not to upset LeakSanitizer; record a build without it"},
+        {"windows.skipped.sandbox_failed", "windows were lost, as the sandbox died or hung"},
+        {"windows.calls_cut_short", "of the program's writes were cut short by our stop; allow "
+                                    "pidfd_getfd, or use --source ip"},
     };
     for (size_t i = 0; i < COUNT_OF(losses); i++) {
         uint64_t count = counters_get(counters, losses[i].counter);
@@ -79,6 +88,26 @@ static void print_losses(const counter_set *counters)
     }
 }
 
+static void print_windows(const counter_set *counters)
+{
+    static const char ended[] = "windows.ended.";
+    double taken = (double)counters_get(counters, "windows.taken");
+    if (!taken)
+        return;
+    const struct counter *commonest = NULL;
+    vector_each (counter, counters) {
+        if (strncmp(counter->name, ended, strlen(ended)) == 0 &&
+            strcmp(counter->name + strlen(ended), "full_depth") != 0 &&
+            (!commonest || counter->value > commonest->value))
+            commonest = counter;
+    }
+    AUTO_FREE char *rest =
+        commonest ? xasprintf(" (commonest early end: %s)", commonest->name + strlen(ended)) : NULL;
+    console_say("%.1f%% of the windows ran to full depth%s; they cost about %.1f ms",
+                100 * (double)counters_get(counters, "windows.ended.full_depth") / taken,
+                rest ?: "", (double)counters_get(counters, "windows.cost_us") / 1000);
+}
+
 void report_run(const struct options *options, const struct profile *profile,
                 const result_list *results)
 {
@@ -87,6 +116,7 @@ void report_run(const struct options *options, const struct profile *profile,
     else
         console_say("warning: no samples in any ELF file, so no profile; the program must run "
                     "longer in user space, and must not be setuid");
+    print_windows(&profile->counters);
     print_losses(&profile->counters);
     advice_print(options->output.directory, results);
 }

@@ -1,0 +1,53 @@
+// All that look-ahead needs from an architecture. Each has a folder that implements this file.
+#pragma once
+
+#include "collector/lookahead/engine/memory.h"
+
+#include <sys/types.h>
+
+#ifdef __x86_64__
+#include "collector/lookahead/x86_64/thread_state.h"
+#endif
+
+// ---- In the collector, on a thread that it holds stopped. False if the thread is gone.
+
+bool thread_state_read_general(struct thread_state *state, pid_t thread);
+// The rest, which only a window needs.
+bool thread_state_read_extended(struct thread_state *state, pid_t thread);
+
+struct system_call {
+    long number; // a SYS_* value
+    uint64_t arguments[6];
+    long result; // minus errno on failure
+};
+
+// False unless the thread stopped on its way out of a system call.
+bool thread_state_system_call(const struct thread_state *state, struct system_call *call);
+void thread_set_call_result(pid_t thread, long result);
+// Makes the thread, which `state` shows leaving a system call, make `call` when it goes on.
+bool thread_repeat_call(pid_t thread, const struct thread_state *state,
+                        const struct system_call *call);
+void thread_restore_general(pid_t thread, const struct thread_state *state);
+
+// ---- In the sandbox: a model of the thread's CPU. At most one in a process.
+
+struct cpu;
+
+// Takes over the signals that a faulting instruction raises. NULL with errno set on failure.
+struct cpu *cpu_create(struct memory *memory);
+// Between windows: does now what would otherwise lengthen the next stop. False if the caches are
+// too full for another window.
+bool cpu_prepare(struct cpu *cpu);
+// Drops all translated code. Must go with memory_forget(), which reuses the names of code pages.
+void cpu_forget(struct cpu *cpu);
+
+// False if the thread is in a mode that we do not model. No floating-point code may run between
+// this and cpu_unload(), as the thread's x87 state and rounding mode are then the process's own.
+bool cpu_load(struct cpu *cpu, const struct thread_state *state);
+void cpu_unload(struct cpu *cpu);
+// Runs on, storing taken branches. After a run that reached `limits.depth`, the CPU stands at the
+// target of the last branch, and can run again.
+enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct taken_branch *branches,
+                        uint32_t *count);
+// Updates the general registers in `state`.
+void cpu_save(const struct cpu *cpu, struct thread_state *state);

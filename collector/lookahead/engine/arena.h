@@ -1,0 +1,27 @@
+// Memory for the engine, which has no malloc: reserved at the start, and touched ahead of use so
+// that no page fault falls within a stop.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+// Zeroed; NULL on failure.
+static inline void *arena_reserve(size_t size)
+{
+    const size_t huge = 2 << 20;
+    uint8_t *start = mmap(NULL, size + huge, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    start += -(uintptr_t)start % huge;
+    madvise(start, size, MADV_HUGEPAGE);
+    return start;
+}
+
+// Touches the bytes from `*touched` up to `wanted`, which must not be in use yet.
+static inline void arena_touch(void *start, size_t *touched, size_t used, size_t wanted)
+{
+    for (*touched = *touched > used ? *touched : used; *touched < wanted; *touched += 4096)
+        ((volatile uint8_t *)start)[*touched] = 0;
+}

@@ -1,0 +1,64 @@
+#include "collector/lookahead/engine/engine.h"
+
+#include "collector/lookahead/engine/spin.h"
+
+#include <linux/rseq.h>
+
+bool engine_init(struct engine *engine)
+{
+    engine->memory = memory_create();
+    engine->cpu = engine->memory ? cpu_create(engine->memory) : NULL;
+    return engine->cpu;
+}
+
+void engine_prepare(struct engine *engine, const struct process_view *view, int fd)
+{
+    engine->view = view;
+    bool has_room = memory_prepare(engine->memory, view, fd);
+    if (!cpu_prepare(engine->cpu) || !has_room) {
+        memory_forget(engine->memory);
+        cpu_forget(engine->cpu);
+    }
+}
+
+static bool in_restartable_sequence(struct memory *memory, const struct thread_state *state)
+{
+    run_addr field = {state->rseq_area.v + offsetof(struct rseq, rseq_cs)}, current;
+    struct rseq_cs section;
+    return state->rseq_area.v && memory_read(memory, field, &current.v, sizeof current.v) &&
+           current.v && memory_read(memory, current, &section, sizeof section) &&
+           thread_state_ip(state).v - section.start_ip < section.post_commit_offset;
+}
+
+void engine_run(struct engine *engine, struct thread_state *state, struct window_limits limits,
+                struct window *window)
+{
+    window->start = thread_state_ip(state);
+    window->count = 0;
+    if (in_restartable_sequence(engine->memory, state)) {
+        window->end = END_RESTARTABLE;
+        return;
+    }
+    if (!cpu_load(engine->cpu, state)) {
+        window->end = END_UNSUPPORTED;
+        return;
+    }
+    window->end = cpu_run(engine->cpu, limits, window->branches, &window->count);
+    cpu_save(engine->cpu, state);
+    if (window->end == END_FULL_DEPTH)
+        spin_cut(engine->cpu, engine->memory, state, engine->view->has_other_threads, window);
+    cpu_unload(engine->cpu);
+}
+
+bool engine_verify(struct engine *engine)
+{
+    return memory_verify(engine->memory);
+}
+#include <stdio.h>
+#include <stdlib.h>
+int64_t TUNE[4] = {1, 4, 0, 0};
+__attribute__((constructor)) static void tune(void)
+{
+    if (getenv("TUNE"))
+        sscanf(getenv("TUNE"), "%ld,%ld,%ld,%ld", TUNE, TUNE + 1, TUNE + 2, TUNE + 3);
+}

@@ -1,0 +1,34 @@
+// Decides how often to take windows, and how deep, so that their cost is the chosen share of the
+// threads' time. It follows the cost slowly: a pace that changed with each phase of the program
+// would give the phases with cheap windows more weight.
+#pragma once
+
+#include "collector/lookahead/window.h"
+
+struct pacer {
+    double overhead; // a share, not a percentage
+    uint32_t depth;  // 0 to go by effort
+    uint64_t seed;
+    double mean_cost; // of an attempt at full size, in nanoseconds
+    double debt;      // what has been spent beyond the budget
+    double age;       // running time so far
+    double reach;     // of the usual effort; falls where windows often end at system calls
+    double cut_share; // of recent windows, those that ended so
+    uint64_t attempts;
+};
+
+// What one pass over the running threads is to do.
+struct pace {
+    uint64_t interval_ns; // the threads' running time that the pass stands for
+    uint64_t delay_ns;    // until the pass, jittered
+    struct window_limits limits;
+    bool full_size;
+};
+
+void pacer_init(struct pacer *pacer, double overhead, uint32_t depth, uint64_t seed);
+struct pace pacer_next(struct pacer *pacer);
+// For each thread that a pass picked, whether or not it gave a window.
+void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns);
+void pacer_note_end(struct pacer *pacer, enum window_end end);
+// From 0 up to 1.
+double pacer_random(struct pacer *pacer);

@@ -1,0 +1,252 @@
+#include "collector/lookahead/sampler.h"
+
+#include "base/clock.h"
+#include "collector/lookahead/pacer.h"
+#include "collector/lookahead/target/census.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <sched.h>
+
+enum {
+    WORKER_LIMIT = 64,
+    STUCK_NS = 20 * 1000 * 1000, // a worker that is this long on one thread is waiting, not working
+    // What a stop costs beyond the time that we see: the wake-up, and caches gone cold.
+    UNSEEN_NS = 60 * 1000,
+    SCAN_PAUSE = 9,       // times as long as a pass took, so passes use a tenth of a CPU at most
+    BACKLOG_LIMIT = 4096, // findings
+};
+
+struct worker {
+    struct sampler *sampler;
+    struct sandbox sandbox;
+    uint64_t busy_since; // 0 when idle
+    uint64_t cpu_seen;   // its own and its sandbox's time, as last charged
+};
+
+struct sampler {
+    pthread_mutex_t lock; // guards all below, but `census` belongs to whoever is scanning
+    pthread_cond_t work, ended;
+    atomic_bool stopping;
+    struct census census;
+    struct pacer pacer;
+    struct pace next, current; // `current` made the picks
+    uint64_t next_at, probe_ns;
+    bool scanning, has_timekeeper, crowded;
+    VECTOR(struct task_id) picks;
+    finding_list findings;
+    struct worker workers[WORKER_LIMIT];
+    size_t live, cpus;
+    struct sampler_totals totals;
+};
+
+static void *work(void *worker);
+
+static bool start_thread(struct worker *worker)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, work, worker) != 0)
+        return false;
+    pthread_detach(thread);
+    worker->sampler->live++;
+    return true;
+}
+
+// Wakes an idle worker, or adds one unless every CPU has one at work.
+static void call_for_help(struct sampler *sampler)
+{
+    size_t working = 0;
+    uint64_t now = monotonic_ns();
+    for (size_t i = 0; i < sampler->totals.workers; i++) {
+        uint64_t since = sampler->workers[i].busy_since;
+        if (!since) {
+            pthread_cond_signal(&sampler->work);
+            return;
+        }
+        working += now - since < STUCK_NS;
+    }
+    if (working >= sampler->cpus || sampler->totals.workers == WORKER_LIMIT)
+        return;
+    struct worker *worker = &sampler->workers[sampler->totals.workers];
+    worker->sampler = sampler;
+    worker->busy_since = now;
+    sampler->totals.workers += start_thread(worker);
+}
+
+static void schedule_pass(struct sampler *sampler, uint64_t least_delay)
+{
+    sampler->next = pacer_next(&sampler->pacer);
+    uint64_t delay = sampler->next.delay_ns;
+    sampler->next_at = monotonic_ns() + (delay > least_delay ? delay : least_delay);
+}
+
+// Each thread is picked as often as it is on a CPU, and in no set order.
+static void pick(struct sampler *sampler, const running_list *running)
+{
+    double fair_share = fmin((double)sampler->cpus / (double)running->count, 1);
+    sampler->crowded = running->count >= sampler->cpus;
+    vector_each (thread, running) {
+        double share = thread->cpu_share < 0 ? fair_share : thread->cpu_share;
+        sampler->crowded |= share < 0.75;
+        if (pacer_random(&sampler->pacer) >= share)
+            continue;
+        size_t place = (size_t)(pacer_random(&sampler->pacer) * (double)(sampler->picks.count + 1));
+        vector_insert(&sampler->picks, place, thread->id);
+    }
+}
+
+static void make_pass(struct sampler *sampler)
+{
+    AUTO_VECTOR running_list running = {0};
+    sampler->scanning = true;
+    pthread_mutex_unlock(&sampler->lock);
+    uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    census_pass(&sampler->census, &running);
+    uint64_t took = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
+    pthread_mutex_lock(&sampler->lock);
+    sampler->scanning = false;
+    if (running.count && sampler->findings.count < BACKLOG_LIMIT)
+        pick(sampler, &running);
+    sampler->current = sampler->next;
+    schedule_pass(sampler, took * SCAN_PAUSE);
+    uint64_t load = sampler->picks.count * sampler->probe_ns;
+    for (size_t helpers = 1;
+         helpers < sampler->picks.count && load > helpers * sampler->current.interval_ns; helpers++)
+        call_for_help(sampler);
+}
+
+static uint64_t cpu_time_since_last(struct worker *worker)
+{
+    clockid_t clock;
+    uint64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID), before = worker->cpu_seen;
+    if (worker->sandbox.pid && clock_getcpuclockid(worker->sandbox.pid, &clock) == 0)
+        now += clock_ns(clock);
+    worker->cpu_seen = now;
+    // A new thread or sandbox starts from zero.
+    return before && now > before ? now - before : 0;
+}
+
+// False if this thread must end.
+static bool probe_next(struct worker *worker)
+{
+    struct sampler *sampler = worker->sampler;
+    struct task_id task = sampler->picks.items[--sampler->picks.count];
+    struct pace pace = sampler->current;
+    bool crowded = sampler->crowded;
+    pthread_mutex_unlock(&sampler->lock);
+    struct finding finding = probe_thread(&worker->sandbox, task, pace.limits, &sampler->stopping);
+    uint64_t ours = cpu_time_since_last(worker);
+    pthread_mutex_lock(&sampler->lock);
+
+    // With no CPU to spare, all of our work is taken from the program.
+    uint64_t cost = finding.stopped_ns;
+    if ((crowded || finding.shared_cpu) && ours > cost)
+        cost = ours;
+    cost += finding.stopped_ns ? UNSEEN_NS : 0;
+    pacer_charge(&sampler->pacer, &pace, cost);
+    if (!finding.skip)
+        pacer_note_end(&sampler->pacer, finding.end);
+    sampler->probe_ns = (sampler->probe_ns * 7 + ours) / 8;
+    sampler->totals.cost_ns += cost;
+    sampler->totals.running_ns += pace.interval_ns;
+    vector_push(&sampler->findings, finding);
+    return !finding.hold_lost;
+}
+
+// One idle worker keeps the time, so that the others' caches may stay cold and its own warm.
+static void wait_for_work(struct worker *worker)
+{
+    struct sampler *sampler = worker->sampler;
+    worker->busy_since = 0;
+    if (sampler->has_timekeeper || sampler->scanning) {
+        pthread_cond_wait(&sampler->work, &sampler->lock);
+        return;
+    }
+    sampler->has_timekeeper = true;
+    struct timespec until = {(time_t)(sampler->next_at / NS_PER_SECOND),
+                             (long)(sampler->next_at % NS_PER_SECOND)};
+    pthread_cond_clockwait(&sampler->work, &sampler->lock, CLOCK_MONOTONIC, &until);
+    sampler->has_timekeeper = false;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    struct sampler *sampler = worker->sampler;
+    worker->cpu_seen = 0;
+    pthread_mutex_lock(&sampler->lock);
+    while (!sampler->stopping) {
+        worker->busy_since = monotonic_ns();
+        if (sampler->picks.count) {
+            if (!probe_next(worker)) {
+                start_thread(worker);
+                break;
+            }
+        } else if (!sampler->scanning && worker->busy_since >= sampler->next_at) {
+            make_pass(sampler);
+        } else {
+            wait_for_work(worker);
+        }
+    }
+    sampler->live--;
+    pthread_cond_signal(&sampler->ended);
+    pthread_mutex_unlock(&sampler->lock);
+    return NULL;
+}
+
+struct error *sampler_create(pid_t program, double overhead, uint32_t depth,
+                             struct sampler **result)
+{
+    struct sandbox first = {0};
+    TRY(sandbox_start(&first));
+    struct sampler *sampler = xcalloc(1, sizeof *sampler);
+    pthread_mutex_init(&sampler->lock, NULL);
+    pthread_cond_init(&sampler->work, NULL);
+    pthread_cond_init(&sampler->ended, NULL);
+    sampler->workers[0].sandbox = first;
+    census_init(&sampler->census, program);
+    pacer_init(&sampler->pacer, overhead, depth, monotonic_ns());
+    cpu_set_t allowed;
+    sampler->cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? (size_t)CPU_COUNT(&allowed)
+                        : (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    *result = sampler;
+    return NULL;
+}
+
+void sampler_tend(struct sampler *sampler, finding_list *findings)
+{
+    pthread_mutex_lock(&sampler->lock);
+    if (!sampler->next_at)
+        schedule_pass(sampler, 0);
+    if (!sampler->stopping &&
+        (!sampler->totals.workers || monotonic_ns() > sampler->next_at + STUCK_NS))
+        call_for_help(sampler);
+    *findings = sampler->findings;
+    sampler->findings = (finding_list){0};
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+struct sampler_totals sampler_stop(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    sampler->stopping = true;
+    pthread_cond_broadcast(&sampler->work);
+    while (sampler->live)
+        pthread_cond_wait(&sampler->ended, &sampler->lock);
+    pthread_mutex_unlock(&sampler->lock);
+    return sampler->totals;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    sampler_stop(sampler);
+    for (size_t i = 0; i < WORKER_LIMIT; i++)
+        sandbox_stop(&sampler->workers[i].sandbox);
+    vector_each (finding, &sampler->findings)
+        finding_deinit(finding);
+    vector_free(&sampler->findings);
+    vector_free(&sampler->picks);
+    census_deinit(&sampler->census);
+    free(sampler);
+}

@@ -1,0 +1,26 @@
+// The worker threads that take windows. A worker that is free when a pass is due makes the pass,
+// and probes the threads that it picks, one at a time; a thread is stopped only once a worker is
+// ready for it. More workers join when one cannot keep up.
+#pragma once
+
+#include "collector/lookahead/probe.h"
+
+struct sampler;
+
+typedef VECTOR(struct finding) finding_list;
+
+struct sampler_totals {
+    uint64_t cost_ns;    // to the program, as far as we can tell
+    uint64_t running_ns; // of its threads, as the passes found them
+    uint64_t workers;
+};
+
+// `program` is as in census_init(). `overhead` is a share; `depth` is 0 for the default.
+MUST_USE struct error *sampler_create(pid_t program, double overhead, uint32_t depth,
+                                      struct sampler **sampler);
+// Starts sampling when first called, and adds a worker if passes are late. Moves what has been
+// found into the empty `findings`. Call it at least ten times a second.
+void sampler_tend(struct sampler *sampler, finding_list *findings);
+// Waits for the workers to let go of the program. Call sampler_tend() once more afterwards.
+struct sampler_totals sampler_stop(struct sampler *sampler);
+void sampler_destroy(struct sampler *sampler);

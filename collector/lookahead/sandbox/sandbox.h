@@ -1,0 +1,32 @@
+// An engine in a process of its own, which has no rights. All that it can reach of the program is a
+// read-only descriptor of its memory, and nothing that it returns is trusted. See engine.h for the
+// three steps of a window.
+#pragma once
+
+#include "base/error.h"
+#include "collector/lookahead/arch.h"
+
+// Shared with the sandbox. Fill in `view` before the first step, and `state` and `limits` before
+// the second.
+struct exchange {
+    struct thread_state state;
+    struct window_limits limits;
+    struct window window;
+    struct process_view view;
+};
+
+// All zeros is a sandbox that is not running.
+struct sandbox {
+    pid_t pid;
+    int socket;
+    struct exchange *exchange;
+};
+
+// Its end raises no SIGCHLD, and plain waits do not see it. It ends when we do.
+MUST_USE struct error *sandbox_start(struct sandbox *sandbox);
+void sandbox_stop(struct sandbox *sandbox);
+
+// Each is false if the sandbox died or hung, and must be stopped.
+bool sandbox_prepare(struct sandbox *sandbox, int memory_fd);
+bool sandbox_run(struct sandbox *sandbox);
+bool sandbox_verify(struct sandbox *sandbox, bool *valid);

@@ -1,0 +1,128 @@
+#include "collector/lookahead/target/task.h"
+
+#include "base/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/xattr.h>
+
+// Of /proc/PID/stat, numbered as in proc(5).
+enum {
+    FIELD_STATE = 3,
+    FIELD_MINOR_FAULTS = 10,
+    FIELD_USER_TIME = 14,
+    FIELD_SYSTEM_TIME = 15,
+    FIELD_THREADS = 20,
+    FIELD_START_TIME = 22,
+    FIELD_EXIT_SIGNAL = 38,
+    FIELD_PROCESSOR = 39,
+};
+
+bool task_read_status(struct task_id task, struct task_status *status)
+{
+    AUTO_FREE char *text = file_read_text(TASK_PATH "/stat", task.process, task.thread);
+    // The name before it may hold any character.
+    char *at = text ? strrchr(text, ')') : NULL;
+    if (!at || strlen(at) < 3)
+        return false;
+    char state = at[2];
+    at += 3;
+    uint64_t fields[FIELD_PROCESSOR + 1];
+    for (int i = FIELD_STATE + 1; i <= FIELD_PROCESSOR; i++)
+        fields[i] = strtoull(at, &at, 10);
+    *status = (struct task_status){state,
+                                   (long)fields[FIELD_THREADS],
+                                   fields[FIELD_START_TIME],
+                                   fields[FIELD_MINOR_FAULTS] + fields[FIELD_USER_TIME] +
+                                       fields[FIELD_SYSTEM_TIME],
+                                   (int)fields[FIELD_PROCESSOR],
+                                   (int)fields[FIELD_EXIT_SIGNAL]};
+    return true;
+}
+
+struct task_times task_read_times(struct task_id task)
+{
+    AUTO_FREE char *text = file_read_text(TASK_PATH "/schedstat", task.process, task.thread);
+    struct task_times times = {0};
+    if (text) {
+        char *rest;
+        times.running = strtoull(text, &rest, 10);
+        times.waiting = strtoull(rest, NULL, 10);
+    }
+    return times;
+}
+
+static uint64_t mask_after(const char *text, const char *label)
+{
+    const char *at = strstr(text, label);
+    return at ? strtoull(at + strlen(label), NULL, 16) : 0;
+}
+
+static uint64_t signal_bit(int signal)
+{
+    return signal ? UINT64_C(1) << (signal - 1) : 0;
+}
+
+bool task_has_signal(struct task_id task, int in_hand)
+{
+    AUTO_FREE char *text = file_read_text(TASK_PATH "/status", task.process, task.thread);
+    if (!text)
+        return true;
+    uint64_t harmless =
+        signal_bit(SIGCHLD) | signal_bit(SIGURG) | signal_bit(SIGWINCH) | signal_bit(SIGCONT);
+    uint64_t ignored = mask_after(text, "\nSigIgn:") | (harmless & ~mask_after(text, "\nSigCgt:"));
+    uint64_t pending = mask_after(text, "\nSigPnd:") | mask_after(text, "\nShdPnd:");
+    return ((pending & ~mask_after(text, "\nSigBlk:")) | signal_bit(in_hand)) & ~ignored;
+}
+
+bool task_group_is_stopping(struct task_id task)
+{
+    AUTO_VECTOR pid_list threads = {0};
+    task_list_threads(task.process, &threads);
+    struct task_status status;
+    vector_each (thread, &threads) {
+        if (task_read_status((struct task_id){task.process, *thread}, &status) &&
+            status.state != 't' && !task_has_ended(&status))
+            return status.state == 'T';
+    }
+    return false;
+}
+
+void task_list_threads(pid_t process, pid_list *threads)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", process);
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (thread)
+            vector_push(threads, thread);
+    }
+    closedir(directory);
+}
+
+bool task_list_children(struct task_id task, pid_list *children)
+{
+    AUTO_FREE char *text = file_read_text(TASK_PATH "/children", task.process, task.thread);
+    pid_t child;
+    for (char *at = text; at && (child = (pid_t)strtol(at, &at, 10));)
+        vector_push(children, child);
+    return text;
+}
+
+bool task_socket_is_stream(struct task_id task, int fd)
+{
+    AUTO_FREE char *path = xasprintf(TASK_PATH "/fd/%d", task.process, task.thread, fd);
+    char protocol[32] = "";
+    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
+    return strstr(protocol, "TCP") || strcmp(protocol, "UNIX-STREAM") == 0;
+}
+
+bool task_descriptor_blocks(struct task_id task, int fd)
+{
+    AUTO_FREE char *text = file_read_text(TASK_PATH "/fdinfo/%d", task.process, task.thread, fd);
+    const char *flags = text ? strstr(text, "flags:") : NULL;
+    return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+}

@@ -1,0 +1,55 @@
+// What /proc says of one thread.
+#pragma once
+
+#include "base/vector.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct task_id {
+    pid_t process, thread;
+};
+
+#define TASK_PATH "/proc/%d/task/%d"
+
+struct task_status {
+    char state;        // 'R' if it runs or waits for a CPU
+    long threads;      // in its process
+    uint64_t born;     // tells it from a later thread with the same number
+    uint64_t activity; // changes when it uses CPU time or faults
+    int cpu;           // where it last ran
+    int exit_signal;
+};
+
+// False if it is gone.
+bool task_read_status(struct task_id task, struct task_status *status);
+
+static inline bool task_has_ended(const struct task_status *status)
+{
+    return status->state == 'Z' || status->state == 'X';
+}
+
+// Nanoseconds on a CPU and waiting for one; zeros where the kernel does not count them.
+struct task_times {
+    uint64_t running, waiting;
+};
+
+struct task_times task_read_times(struct task_id task);
+
+// Whether a signal would now cut a blocking call short, even untraced. `in_hand` is one that it
+// has already taken, or 0.
+bool task_has_signal(struct task_id task, int in_hand);
+// Whether another thread of its process has stopped for job control.
+bool task_group_is_stopping(struct task_id task);
+
+typedef VECTOR(pid_t) pid_list;
+
+// Both append.
+void task_list_threads(pid_t process, pid_list *threads);
+// False if the kernel does not say.
+bool task_list_children(struct task_id task, pid_list *children);
+
+// Whether its descriptor `fd` is a TCP socket or a Unix stream socket.
+bool task_socket_is_stream(struct task_id task, int fd);
+bool task_descriptor_blocks(struct task_id task, int fd);

@@ -1,0 +1,132 @@
+#include "collector/lookahead/x86_64/blocks.h"
+
+#include "base/u64_map.h"
+#include "collector/lookahead/engine/arena.h"
+#include "collector/lookahead/x86_64/common.h"
+#include "collector/lookahead/x86_64/native.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_BLOCK = PAGE_BYTES * MOST_UOPS + 2,
+    TOUCH_AHEAD = 1 << 20, // bytes
+};
+
+struct blocks *blocks_create(void)
+{
+    struct blocks *blocks = arena_reserve(sizeof *blocks);
+    if (blocks)
+        blocks_forget(blocks);
+    return blocks;
+}
+
+bool blocks_prepare(struct blocks *blocks)
+{
+    if (blocks->used > BLOCK_UOPS / 8 * 7 || blocks->count > BLOCK_SLOTS / 2)
+        return false;
+    size_t used = blocks->used * sizeof(struct uop);
+    arena_touch(blocks->uops, &blocks->touched, used, used + TOUCH_AHEAD);
+    return true;
+}
+
+void blocks_forget(struct blocks *blocks)
+{
+    memset(blocks->slots, 0, sizeof blocks->slots);
+    blocks->used = 1;
+    blocks->count = 0;
+}
+
+static void translate_one(struct emitter *out, struct stubs *stubs, const uint8_t *bytes)
+{
+    if (!common_translate(out, bytes))
+        native_translate(out, stubs, bytes);
+}
+
+static void emit_exit(struct emitter *out, enum operation operation, uint16_t offset)
+{
+    emit(out, (struct uop){(uint8_t)operation, .next_offset = offset});
+}
+
+static void translate_run(struct emitter *out, struct stubs *stubs, const uint8_t *page)
+{
+    for (;; out->offset = out->next_offset) {
+        uint8_t padded[DECODE_LOOKAHEAD];
+        const uint8_t *bytes = page + out->offset;
+        if (out->offset > PAGE_BYTES - sizeof padded) {
+            memset(padded, 0, sizeof padded);
+            bytes = memcpy(padded, bytes, (size_t)(PAGE_BYTES - out->offset));
+        }
+        struct uop *first = out->next;
+        translate_one(out, stubs, bytes);
+        if (out->next_offset > PAGE_BYTES) {
+            out->next = first;
+            emit_exit(out, OP_STRADDLE, out->offset);
+            return;
+        }
+        if (out->ends_block)
+            return;
+        if (out->next_offset == PAGE_BYTES ||
+            (out->next > first && out->next[-1].operation == OP_JUMP_IF)) {
+            emit_exit(out, OP_CONTINUE, out->next_offset);
+            return;
+        }
+    }
+}
+
+// A block of one instruction, which starts in `first` and ends in `second`.
+static void translate_straddler(struct emitter *out, struct stubs *stubs, const uint8_t *first,
+                                const uint8_t *second)
+{
+    uint8_t joined[DECODE_LOOKAHEAD];
+    size_t head = (size_t)(PAGE_BYTES - out->offset);
+    memcpy(joined, first + out->offset, head);
+    memcpy(joined + head, second, sizeof joined - head);
+    translate_one(out, stubs, joined);
+    if (!out->ends_block)
+        emit_exit(out, OP_CONTINUE, out->next_offset);
+}
+
+struct uop *blocks_find(struct cpu *cpu, const struct code_page *code, struct uop *exit)
+{
+    struct blocks *blocks = cpu->blocks;
+    const uint8_t *page = code->bytes;
+    uint64_t key = block_key(code, cpu->ip);
+    const struct code_page *second = NULL;
+    if (exit && exit->operation == OP_STRADDLE) {
+        second = memory_code(cpu->memory, (run_addr){code->page + PAGE_BYTES});
+        cpu->end = cpu->memory->failure;
+        if (!second)
+            return NULL;
+        key += (uint64_t)second->name * CODE_NAME_LIMIT * PAGE_BYTES;
+    }
+    cpu->end = END_LIMIT;
+    if (blocks->used + LONGEST_BLOCK > BLOCK_UOPS || blocks->count > BLOCK_SLOTS / 4 * 3)
+        return NULL;
+
+    struct emitter out = {&blocks->uops[blocks->used], .offset = cpu->ip.v % PAGE_BYTES};
+    if (exit && exit + 1 == out.next && exit->operation == OP_CONTINUE &&
+        exit->next_offset < PAGE_BYTES) {
+        out.next = exit;
+        translate_run(&out, cpu->stubs, page);
+        blocks->used = (uint32_t)(out.next - blocks->uops);
+        return exit;
+    }
+
+    size_t at = hash_u64(key) % BLOCK_SLOTS;
+    while (blocks->slots[at] && blocks->uops[blocks->slots[at]].wide != key)
+        at = (at + 1) % BLOCK_SLOTS;
+    if (!blocks->slots[at]) {
+        blocks->slots[at] = blocks->used;
+        blocks->count++;
+        emit(&out, (struct uop){OP_END, .wide = key});
+        if (second)
+            translate_straddler(&out, cpu->stubs, page, second->bytes);
+        else
+            translate_run(&out, cpu->stubs, page);
+        blocks->used = (uint32_t)(out.next - blocks->uops);
+    }
+    // A straddler's link could not be checked against both pages.
+    if (exit && !second)
+        exit->link = blocks->slots[at];
+    return &blocks->uops[blocks->slots[at]];
+}

@@ -1,0 +1,64 @@
+#include "collector/lookahead/x86_64/native.h"
+
+static uint8_t address_register(ZydisRegister name)
+{
+    if (name == ZYDIS_REGISTER_NONE)
+        return ZERO;
+    if (name == ZYDIS_REGISTER_RIP || name == ZYDIS_REGISTER_EIP)
+        return CODE_PAGE;
+    return (uint8_t)ZydisRegisterGetId(name);
+}
+
+static struct address_form form_of(const struct decoded *decoded, const ZydisDecodedOperand *memory)
+{
+    ZydisRegister segment = memory->mem.segment;
+    return (struct address_form){
+        .base = address_register(memory->mem.base),
+        .index = address_register(memory->mem.index),
+        .scale = (uint8_t)__builtin_ctz(memory->mem.scale ?: 1),
+        .segment = segment == ZYDIS_REGISTER_FS   ? FS_BASE
+                   : segment == ZYDIS_REGISTER_GS ? GS_BASE
+                                                  : ZERO,
+        .truncated = decoded->instruction.address_width == 32,
+        .displacement = (int32_t)memory->mem.disp.value,
+    };
+}
+
+void native_translate(struct emitter *out, struct stubs *stubs,
+                      const uint8_t bytes[LONGEST_INSTRUCTION])
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    struct decoded decoded;
+    out->next_offset = out->offset + LONGEST_INSTRUCTION;
+    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, LONGEST_INSTRUCTION,
+                                           &decoded.instruction, decoded.operands))) {
+        emit_end(out, END_UNSUPPORTED);
+        return;
+    }
+    out->next_offset = out->offset + decoded.instruction.length;
+    ZydisMnemonic mnemonic = decoded.instruction.mnemonic;
+    if (mnemonic == ZYDIS_MNEMONIC_VZEROUPPER || mnemonic == ZYDIS_MNEMONIC_VZEROALL) {
+        emit(out, (struct uop){OP_CLEAR_VECTORS,
+                               .detail = mnemonic == ZYDIS_MNEMONIC_VZEROALL ? 0 : 16});
+        return;
+    }
+    const ZydisDecodedOperand *memory;
+    enum window_end end;
+    stub_offset stub;
+    enum permission permission = allow_instruction(&decoded, &memory, &end);
+    if (permission == PERMISSION_SKIP)
+        return;
+    if (permission == PERMISSION_DENIED || !stubs_get(stubs, &decoded, bytes, &stub)) {
+        emit_end(out, end);
+        return;
+    }
+    struct uop uop = {OP_NATIVE, .immediate = (int32_t)stub};
+    if (memory) {
+        uop.operation =
+            memory->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? OP_NATIVE_INTO : OP_NATIVE_FROM;
+        uop.size = (uint8_t)(memory->size / 8);
+        uop = with_address(uop, emit_address(out, form_of(&decoded, memory)));
+    }
+    emit(out, uop);
+}

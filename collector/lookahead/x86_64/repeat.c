@@ -1,0 +1,83 @@
+#include "collector/lookahead/x86_64/repeat.h"
+
+#include "collector/lookahead/x86_64/interpret.h"
+
+#include <string.h>
+
+enum {
+    BYTES_PER_EFFORT = 4, // 16 a cycle
+    EFFORT_PER_ELEMENT = 8,
+};
+
+static bool fail(struct cpu *cpu)
+{
+    cpu->end = cpu->memory->failure;
+    return false;
+}
+
+// Moves or stores as many elements as can go at once, and returns their number; 0 on failure.
+static uint64_t write_elements(struct cpu *cpu, bool moves, size_t size, uint64_t wanted)
+{
+    const uint64_t *general = cpu->registers.general;
+    uint8_t buffer[PAGE_BYTES];
+    uint64_t count = wanted < sizeof buffer / size ? wanted : sizeof buffer / size;
+    // An overlapping move reads what it has just written.
+    uint64_t distance = general[RDI] - general[RSI];
+    if (moves && distance && distance < count * size)
+        count = distance / size ?: 1;
+    if (moves && !memory_read(cpu->memory, (run_addr){general[RSI]}, buffer, count * size))
+        return 0;
+    if (!moves && (size == 1 || !general[RAX])) {
+        memset(buffer, (uint8_t)general[RAX], count * size);
+    } else if (!moves) {
+        for (uint64_t i = 0; i < count; i++)
+            memcpy(buffer + i * size, &general[RAX], size);
+    }
+    return memory_write(cpu->memory, (run_addr){general[RDI]}, buffer, count * size) ? count : 0;
+}
+
+// One element of cmps, scas or lods, as the instructions that it equals.
+static bool read_element(struct cpu *cpu, unsigned opcode, enum width width)
+{
+    const struct uop steps[] = {
+        {(uint8_t)(OP_MOV_FROM + width), opcode == OPCODE_LODS ? RAX : TEMPORARY, .base = RSI,
+         .index = ZERO},
+        {(uint8_t)(opcode == OPCODE_LODS ? OP_JUMP : OP_CMP_FROM + width),
+         opcode == OPCODE_SCAS ? RAX : TEMPORARY, .base = RDI, .index = ZERO},
+        {.operation = OP_JUMP},
+    };
+    return interpret(cpu, &steps[opcode == OPCODE_SCAS]);
+}
+
+bool repeat_string(struct cpu *cpu, const struct uop *uop)
+{
+    uint64_t *general = cpu->registers.general;
+    unsigned opcode = uop->detail, prefix = uop->target;
+    enum width width = (enum width)uop->scale;
+    bool backwards = cpu->other_rflags & RFLAGS_DIRECTION;
+    bool writes = opcode == OPCODE_MOVS || opcode == OPCODE_STOS;
+    for (uint64_t left = prefix ? general[RCX] : 1; left;) {
+        uint64_t done = 1;
+        if (writes)
+            done = write_elements(cpu, opcode == OPCODE_MOVS, 1U << width, backwards ? 1 : left);
+        else if (!read_element(cpu, opcode, width))
+            return false;
+        if (!done)
+            return fail(cpu);
+        uint64_t step = backwards ? -(done << width) : done << width;
+        general[RSI] += opcode == OPCODE_STOS || opcode == OPCODE_SCAS ? 0 : step;
+        general[RDI] += opcode == OPCODE_LODS ? 0 : step;
+        left -= done;
+        if (prefix)
+            general[RCX] = left;
+        bool equal = cpu->registers.flags & PACKED_ZERO;
+        if (!writes && opcode != OPCODE_LODS && equal != (prefix == PREFIX_REP))
+            break;
+        cpu->effort_left -= EFFORT_PER_ELEMENT + (int64_t)(done << width) / BYTES_PER_EFFORT;
+        if (left && cpu->effort_left <= 0) {
+            cpu->end = END_LIMIT;
+            return false;
+        }
+    }
+    return true;
+}

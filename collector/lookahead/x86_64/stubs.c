@@ -1,0 +1,185 @@
+#include "collector/lookahead/x86_64/stubs.h"
+
+#include "base/u64_map.h"
+#include "collector/lookahead/engine/arena.h"
+#include "collector/lookahead/x86_64/stub_code.h"
+
+#include <signal.h>
+#include <string.h>
+#include <ucontext.h>
+
+enum {
+    CODE_BYTES = 4 << 20,
+    SLOTS = 1 << 16,
+    TOUCH_AHEAD = 16 << 10,
+    SIGNAL_STACK_BYTES = 256 << 10,
+};
+
+// An instruction less the address of its memory operand, which a stub does not depend on.
+struct shape {
+    uint8_t length;
+    uint8_t bytes[LONGEST_INSTRUCTION];
+};
+
+struct slot {
+    struct shape shape; // of length 0 in an empty slot
+    stub_offset offset;
+};
+
+struct stubs {
+    struct slot slots[SLOTS];
+    uint32_t count;
+    size_t used, touched;
+    // Two views of the same memory, so that no page is both writable and executable.
+    uint8_t *writable;
+    const uint8_t *executable;
+    struct registers *registers;
+    uint8_t signal_stack[SIGNAL_STACK_BYTES];
+};
+
+static const struct stubs *the_stubs; // for the signal handler
+
+// Calls `stub`, which may change any register, after noting where its return address lies.
+bool stubs_enter(const void *stub, uint64_t *host_stack);
+// Where a stub that faulted goes on.
+void stubs_fail(void);
+// Returns through iretq, which serialises without leaving a virtual machine as cpuid does.
+void stubs_serialise(void);
+
+__asm__(".pushsection .text\n"
+        "stubs_enter:\n"
+        "    push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
+        "    lea -8(%rsp), %rax\n"
+        "    mov %rax, (%rsi)\n"
+        "    call *%rdi\n"
+        "    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx\n"
+        "    ret\n"
+        "stubs_fail:\n"
+        "    xor %eax, %eax\n"
+        "    ret\n"
+        "stubs_serialise:\n"
+        "    mov %rsp, %rdx\n"
+        "    mov %ss, %eax; push %rax; push %rdx; pushfq\n"
+        "    mov %cs, %eax; push %rax; lea 1f(%rip), %rax; push %rax\n"
+        "    iretq\n"
+        "1:  ret\n"
+        ".popsection");
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    (void)info;
+    greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
+    if ((uintptr_t)saved[REG_RIP] - (uintptr_t)the_stubs->executable >= CODE_BYTES) {
+        // A fault of our own: let it happen again, for good.
+        signal(number, SIG_DFL);
+        return;
+    }
+    saved[REG_RIP] = (greg_t)stubs_fail;
+    saved[REG_RSP] = (greg_t)the_stubs->registers->host_stack;
+}
+
+static bool catch_faults(struct stubs *stubs)
+{
+    the_stubs = stubs;
+    // The stack pointer may be the thread's when a stub faults.
+    stack_t stack = {.ss_sp = stubs->signal_stack, .ss_size = sizeof stubs->signal_stack};
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        sigaddset(&set, faults[i]);
+        sigaction(faults[i], &action, NULL);
+    }
+    return sigaltstack(&stack, NULL) == 0 && sigprocmask(SIG_UNBLOCK, &set, NULL) == 0;
+}
+
+struct stubs *stubs_create(struct cpu **cpu)
+{
+    struct stubs *stubs = arena_reserve(sizeof *stubs);
+    uint8_t *near = mmap(NULL, CODE_BYTES + sizeof **cpu, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *code =
+        mmap(NULL, CODE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    // An old size of 0 maps the same pages a second time.
+    if (!stubs || near == MAP_FAILED || code == MAP_FAILED ||
+        mremap(code, 0, CODE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, near) == MAP_FAILED ||
+        mprotect(near, CODE_BYTES, PROT_READ | PROT_EXEC) < 0)
+        return NULL;
+    *cpu = (struct cpu *)(near + CODE_BYTES);
+    stubs->writable = code;
+    stubs->executable = near;
+    stubs->registers = &(*cpu)->registers;
+    stubs_forget(stubs);
+    return catch_faults(stubs) ? stubs : NULL;
+}
+
+bool stubs_prepare(struct stubs *stubs)
+{
+    if (stubs->count > SLOTS / 4 || stubs->used > CODE_BYTES / 2)
+        return false;
+    for (; stubs->touched < stubs->used + TOUCH_AHEAD; stubs->touched += PAGE_BYTES) {
+        volatile uint8_t *byte = stubs->writable + stubs->touched;
+        *byte = ((const volatile uint8_t *)stubs->executable)[stubs->touched];
+    }
+    return true;
+}
+
+void stubs_forget(struct stubs *stubs)
+{
+    memset(stubs->slots, 0, sizeof stubs->slots);
+    stubs->count = 0;
+    stubs->used = 0;
+}
+
+static struct shape shape_of(const ZydisDecodedInstruction *instruction, const uint8_t *bytes)
+{
+    struct shape shape = {instruction->length, {0}};
+    const ZydisDecodedInstructionRaw *raw = &instruction->raw;
+    if (!(instruction->attributes & ZYDIS_ATTRIB_HAS_MODRM) || raw->modrm.mod == 3) {
+        memcpy(shape.bytes, bytes, shape.length);
+        return shape;
+    }
+    size_t head = raw->modrm.offset + 1U;
+    size_t address = (instruction->attributes & ZYDIS_ATTRIB_HAS_SIB ? 1U : 0) + raw->disp.size / 8;
+    shape.length -= (uint8_t)address;
+    memcpy(shape.bytes, bytes, head);
+    shape.bytes[raw->modrm.offset] &= 0x38;
+    memcpy(shape.bytes + head, bytes + head + address, shape.length - head);
+    return shape;
+}
+
+bool stubs_get(struct stubs *stubs, const struct decoded *decoded, const uint8_t *bytes,
+               stub_offset *offset)
+{
+    struct shape shape = shape_of(&decoded->instruction, bytes);
+    uint64_t halves[2];
+    memcpy(halves, &shape, sizeof halves);
+    size_t at = hash_u64(hash_u64(halves[0]) + halves[1]) % SLOTS;
+    while (stubs->slots[at].shape.length &&
+           memcmp(&stubs->slots[at].shape, &shape, sizeof shape) != 0)
+        at = (at + 1) % SLOTS;
+    struct slot *slot = &stubs->slots[at];
+    if (!slot->shape.length) {
+        if (stubs->count >= SLOTS / 2 || stubs->used + LONGEST_STUB > CODE_BYTES)
+            return false;
+        uint8_t code[LONGEST_STUB];
+        size_t length =
+            stub_code_write(decoded, stubs->registers, stubs->executable + stubs->used, code);
+        if (!length)
+            return false;
+        memcpy(stubs->writable + stubs->used, code, length);
+        // Code written through one mapping and run through another needs a serialising instruction.
+        stubs_serialise();
+        *slot = (struct slot){shape, (stub_offset)stubs->used};
+        stubs->count++;
+        stubs->used += (length + 15) & -(size_t)16;
+    }
+    *offset = slot->offset;
+    return true;
+}
+
+bool stubs_run(struct stubs *stubs, stub_offset offset)
+{
+    return stubs_enter(stubs->executable + offset, &stubs->registers->host_stack);
+}

@@ -1,0 +1,75 @@
+#include "collector/lookahead/arch.h"
+
+#include <cpuid.h>
+#include <elf.h>
+#include <stddef.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+enum {
+    SYSCALL_LENGTH = 2,
+    NOTE_SHADOW_STACK = 0x204, // NT_X86_SHSTK
+    CPUID_7_SHADOW_STACK = 1 << 7,
+};
+
+static bool cpu_has_shadow_stacks;
+
+// Once, since cpuid is slow in a virtual machine.
+__attribute__((constructor)) static void detect_shadow_stacks(void)
+{
+    unsigned eax, ebx, ecx, edx;
+    cpu_has_shadow_stacks =
+        __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & CPUID_7_SHADOW_STACK);
+}
+
+static bool read_set(pid_t thread, long note, void *bytes, size_t size)
+{
+    return ptrace(PTRACE_GETREGSET, thread, note, &(struct iovec){bytes, size}) == 0;
+}
+
+bool thread_state_read_general(struct thread_state *state, pid_t thread)
+{
+    return ptrace(PTRACE_GETREGS, thread, 0, &state->general) == 0;
+}
+
+bool thread_state_read_extended(struct thread_state *state, pid_t thread)
+{
+    struct __ptrace_rseq_configuration rseq = {0};
+    ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread, sizeof rseq, &rseq);
+    state->rseq_area.v = rseq.rseq_abi_pointer;
+    uint64_t pointer;
+    state->has_shadow_stack =
+        cpu_has_shadow_stacks && read_set(thread, NOTE_SHADOW_STACK, &pointer, sizeof pointer);
+    return read_set(thread, NT_X86_XSTATE, state->xsave, sizeof state->xsave) ||
+           read_set(thread, NT_PRFPREG, state->xsave, sizeof(struct user_fpregs_struct));
+}
+
+bool thread_state_system_call(const struct thread_state *state, struct system_call *call)
+{
+    const struct user_regs_struct *r = &state->general;
+    *call = (struct system_call){
+        (long)r->orig_rax, {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}, (long)r->rax};
+    return call->number >= 0;
+}
+
+void thread_set_call_result(pid_t thread, long result)
+{
+    ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, regs.rax), result);
+}
+
+bool thread_repeat_call(pid_t thread, const struct thread_state *state,
+                        const struct system_call *call)
+{
+    struct user_regs_struct r = state->general;
+    unsigned long long *const slots[] = {&r.rdi, &r.rsi, &r.rdx, &r.r10, &r.r8, &r.r9};
+    for (size_t i = 0; i < sizeof slots / sizeof *slots; i++)
+        *slots[i] = call->arguments[i];
+    r.rax = (uint64_t)call->number;
+    r.rip -= SYSCALL_LENGTH;
+    return ptrace(PTRACE_SETREGS, thread, 0, &r) == 0;
+}
+
+void thread_restore_general(pid_t thread, const struct thread_state *state)
+{
+    ptrace(PTRACE_SETREGS, thread, 0, &state->general);
+}

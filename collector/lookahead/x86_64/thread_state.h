@@ -1,0 +1,27 @@
+#pragma once
+
+#include "elf/address.h"
+
+#include <stdbool.h>
+#include <sys/user.h>
+
+enum {
+    XSAVE_BYTES = 2688, // up to the last AVX-512 register
+};
+
+struct thread_state {
+    struct user_regs_struct general;
+    run_addr rseq_area; // 0 if there is none
+    bool has_shadow_stack;
+    _Alignas(64) uint8_t xsave[XSAVE_BYTES]; // in the standard form
+};
+
+static inline run_addr thread_state_ip(const struct thread_state *state)
+{
+    return (run_addr){state->general.rip};
+}
+
+static inline run_addr thread_state_stack(const struct thread_state *state)
+{
+    return (run_addr){state->general.rsp};
+}
