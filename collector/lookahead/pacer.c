@@ -40,9 +40,8 @@ struct pace pacer_next(struct pacer *pacer)
     double effort = getenv("EFFORT") ? atof(getenv("EFFORT")) : USUAL_EFFORT;
     if (!pacer->depth)
         limits = (struct window_limits){DEEPEST, (uint64_t)(effort * size * pacer->reach)};
-    return (struct pace){(uint64_t)interval,
-                         (uint64_t)(interval * (0.5 + pacer_random(pacer)) + cost * size), limits,
-                         size == 1};
+    return (struct pace){(uint64_t)interval, (uint64_t)(interval * (0.5 + pacer_random(pacer))),
+                         limits, size == 1};
 }
 
 void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns)

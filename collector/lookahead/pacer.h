@@ -20,7 +20,7 @@ struct pacer {
 // What one pass over the running threads is to do.
 struct pace {
     uint64_t interval_ns; // the threads' running time that the pass stands for
-    uint64_t delay_ns;    // until the pass, jittered
+    uint64_t delay_ns;    // until the pass, jittered; time spent stopped comes on top
     struct window_limits limits;
     bool full_size;
 };

@@ -36,7 +36,7 @@ struct sampler {
     VECTOR(struct task_id) picks;
     finding_list findings;
     struct worker workers[WORKER_LIMIT];
-    size_t live, cpus;
+    size_t live, cpus, picked;
     struct sampler_totals totals;
 };
 
@@ -108,6 +108,7 @@ static void make_pass(struct sampler *sampler)
     if (running.count && sampler->findings.count < BACKLOG_LIMIT)
         pick(sampler, &running);
     sampler->current = sampler->next;
+    sampler->picked = sampler->picks.count ?: 1;
     schedule_pass(sampler, took * SCAN_PAUSE);
     uint64_t load = sampler->picks.count * sampler->probe_ns;
     for (size_t helpers = 1;
@@ -147,6 +148,8 @@ static bool probe_next(struct worker *worker)
     if (!finding.skip)
         pacer_note_end(&sampler->pacer, finding.end);
     sampler->probe_ns = (sampler->probe_ns * 7 + ours) / 8;
+    // Else slow windows would come sooner after one another in the threads' own time.
+    sampler->next_at += cost / sampler->picked;
     sampler->totals.cost_ns += cost;
     sampler->totals.running_ns += pace.interval_ns;
     vector_push(&sampler->findings, finding);

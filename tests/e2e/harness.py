@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("P2B_BUILD", ROOT / "build")).resolve()
 RECORD = BUILD / "p2b-record"
 PROGRAMS = ROOT / "tests/programs"
-SOURCES = ["ip"]
+SOURCES = ["ip", "lookahead"]
 
 
 def shared_folder():
@@ -42,6 +42,11 @@ def build(output, *arguments, compiler="gcc"):
 
 def build_hot(output, function="hot_function", *flags):
     return build(output, "hot.c", f"-DHOT={function}", *flags)
+
+
+def denying(*calls):
+    """The start of a command under which these system calls fail, as in a container."""
+    return build("deny", "deny.c"), ",".join(map(str, calls))
 
 
 def build_id(path):

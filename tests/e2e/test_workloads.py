@@ -1,4 +1,6 @@
 """Real programs are recorded, optimised as we suggest, and still give their results."""
+import re
+
 import pytest
 
 from harness import BUILD, run, shared_folder
@@ -24,3 +26,9 @@ def test_record_optimise_and_run(record, workload):
     assert "have non-empty execution profile" in log.stdout
     assert "stale" not in log.stdout + log.stderr
     assert run(script, f"./{binary.name}.bolt", "train").stdout == checksum
+
+
+def test_windows_agree_with_single_stepping(workload):
+    script, binary, _ = workload
+    log = run(BUILD / "compare_windows", 70000, 1024, 20000, script, binary, "train").stdout
+    assert int(re.search(r"agreed: (\d+) branches", log)[1]) >= 70000

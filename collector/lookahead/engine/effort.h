@@ -5,11 +5,15 @@
 
 #include <stdint.h>
 
-extern int64_t TUNE[4];
-#define EFFORT_PER_INSTRUCTION TUNE[0]
-#define EFFORT_PER_BRANCH TUNE[1]
-#define EFFORT_PER_NEW_BLOCK TUNE[2]
-#define EFFORT_PER_PAGE TUNE[3]
+enum {
+    EFFORT_PER_INSTRUCTION = 1,
+    EFFORT_PER_BRANCH = 8,
+    EFFORT_PER_SURPRISE = 24,  // a block is left in another way than last time
+    EFFORT_PER_DATA_PAGE = 32, // on first touch
+    EFFORT_PER_REPEAT = 128,   // to start a repeated string instruction
+    EFFORT_PER_ELEMENT = 8,    // of one that goes an element at a time
+    BYTES_PER_EFFORT = 4,      // of one that does not
+};
 
 // For a window that is limited by depth alone: enough for any real code, yet soon used up.
 static inline uint64_t effort_bound(uint32_t depth)

@@ -54,11 +54,3 @@ bool engine_verify(struct engine *engine)
 {
     return memory_verify(engine->memory);
 }
-#include <stdio.h>
-#include <stdlib.h>
-int64_t TUNE[4] = {1, 4, 0, 0};
-__attribute__((constructor)) static void tune(void)
-{
-    if (getenv("TUNE"))
-        sscanf(getenv("TUNE"), "%ld,%ld,%ld,%ld", TUNE, TUNE + 1, TUNE + 2, TUNE + 3);
-}

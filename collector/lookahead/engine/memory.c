@@ -81,7 +81,7 @@ bool memory_prepare(struct memory *memory, const struct process_view *view, int 
     store->view = view;
     store->fd = fd;
     store->watch = NULL;
-    store->fresh_count = store->copy_count = memory->pages_touched = 0;
+    store->fresh_count = store->copy_count = memory->pages_touched = memory->data_pages = 0;
     memset(store->placements, 0, sizeof store->placements);
     memset(memory->executable, 0xff, sizeof memory->executable);
     flush_data_tlb(memory);
@@ -186,6 +186,7 @@ static const struct placement *place(struct memory *memory, run_addr address)
     struct copy *copy = region && region->readable ? make_copy(store, region, page) : NULL;
     if (!copy)
         return NULL;
+    memory->data_pages += region->writable;
     store->placements[at] = (struct placement){page, region, copy};
     return &store->placements[at];
 }

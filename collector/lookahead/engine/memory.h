@@ -48,8 +48,8 @@ struct watch {
 struct memory {
     struct tlb_entry readable[TLB_ENTRIES], writable[TLB_ENTRIES];
     struct code_page executable[TLB_ENTRIES];
-    enum window_end failure; // why the last failed access failed
-    uint32_t pages_touched;  // in this window
+    enum window_end failure;            // why the last failed access failed
+    uint32_t pages_touched, data_pages; // in this window; the latter are the writable ones
     struct page_store *store;
 };
 

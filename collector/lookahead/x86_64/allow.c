@@ -45,6 +45,10 @@ static bool does_nothing(const ZydisDecodedInstruction *instruction)
 {
     ZydisInstructionCategory category = instruction->meta.category;
     ZydisMnemonic mnemonic = instruction->mnemonic;
+    // The register form of prefetchw is a no-op on Intel, but undefined on AMD.
+    if ((instruction->opcode == 0x0d && instruction->raw.modrm.mod == 3) ||
+        instruction->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+        return false;
     return category == ZYDIS_CATEGORY_NOP || category == ZYDIS_CATEGORY_WIDENOP ||
            category == ZYDIS_CATEGORY_PREFETCH || mnemonic == ZYDIS_MNEMONIC_LFENCE ||
            mnemonic == ZYDIS_MNEMONIC_SFENCE || mnemonic == ZYDIS_MNEMONIC_MFENCE;

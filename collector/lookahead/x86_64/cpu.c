@@ -107,7 +107,6 @@ bool cpu_load(struct cpu *cpu, const struct thread_state *state)
     cpu->ip.v = general->rip;
     cpu_set_rflags(cpu, general->eflags);
     cpu->has_shadow_stack = state->has_shadow_stack;
-    cpu->window_number++;
     load_vectors(&cpu->registers, state->xsave);
     load_x87_and_mxcsr(state->xsave);
     return true;
@@ -127,8 +126,8 @@ void cpu_save(const struct cpu *cpu, struct thread_state *state)
     state->general.eflags = cpu_rflags(cpu);
 }
 
-// The first uop to run at `cpu->ip`, or NULL with `cpu->end` set.
-static inline struct uop *enter_block(struct cpu *cpu, struct uop *exit)
+// As blocks_find(), but quick when `exit` leads where it led before.
+static inline struct uop *find_block(struct cpu *cpu, struct uop *exit)
 {
     const struct code_page *code = memory_code(cpu->memory, cpu->ip);
     if (!code) {
@@ -137,14 +136,17 @@ static inline struct uop *enter_block(struct cpu *cpu, struct uop *exit)
     }
     cpu->registers.general[CODE_PAGE] = code->page;
     struct uop *header = &cpu->blocks->uops[exit ? exit->link : 0];
-    if (__builtin_expect(header->wide != block_key(code, cpu->ip), 0)) {
-        header = blocks_find(cpu, code, exit);
-        if (!header || header == exit)
-            return header;
-    }
-    cpu->effort_left -= header->last_window == cpu->window_number ? 0 : EFFORT_PER_NEW_BLOCK;
-    header->last_window = cpu->window_number;
-    return header + 1;
+    if (__builtin_expect(header->wide == block_key(code, cpu->ip), 1))
+        return header;
+    return blocks_find(cpu, code, exit);
+}
+
+static inline int64_t effort_of_leaving(struct uop *header, const struct uop *exit, run_addr to)
+{
+    uint32_t way_out = (uint32_t)(to.v % PAGE_BYTES) << 16 | exit->offset;
+    bool surprise = header->last_way_out && header->last_way_out != way_out;
+    header->last_way_out = way_out;
+    return surprise ? EFFORT_PER_SURPRISE : 0;
 }
 
 enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct taken_branch *branches,
@@ -152,25 +154,29 @@ enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct tak
 {
     cpu->effort_left = (int64_t)(limits.effort ?: effort_bound(limits.depth));
     enum window_end out_of_effort = limits.effort ? END_FULL_DEPTH : END_LIMIT;
-    const struct memory *memory = cpu->memory;
     struct taken_branch *next = branches + *count, *last = branches + limits.depth;
     enum window_end end = END_FULL_DEPTH;
-    for (struct uop *exit = NULL; next < last;) {
-        if (cpu->effort_left <= (int64_t)memory->pages_touched * EFFORT_PER_PAGE) {
+    for (struct uop *header = NULL, *exit = NULL; next < last;) {
+        if (cpu->effort_left <= (int64_t)cpu->memory->data_pages * EFFORT_PER_DATA_PAGE) {
             end = out_of_effort;
             break;
         }
-        struct uop *first = enter_block(cpu, exit);
-        exit = first ? (struct uop *)interpret(cpu, first) : NULL;
+        struct uop *found = find_block(cpu, exit), *first = found;
+        if (found && found != exit) {
+            header = found;
+            first = header + 1;
+        }
+        exit = found ? (struct uop *)interpret(cpu, first) : NULL;
         if (!exit) {
             end = cpu->effort_left <= 0 ? out_of_effort : cpu->end;
             break;
         }
         cpu->effort_left -= (exit - first) * EFFORT_PER_INSTRUCTION;
+        cpu->effort_left -= effort_of_leaving(header, exit, cpu->ip);
         if (exit->operation >= OP_JUMP_IF) {
             cpu->effort_left -= EFFORT_PER_BRANCH;
-            *next++ =
-                (struct taken_branch){{cpu->registers.general[CODE_PAGE] + exit->offset}, cpu->ip};
+            run_addr from = {cpu->registers.general[CODE_PAGE] + exit->offset};
+            *next++ = (struct taken_branch){from, cpu->ip};
         }
     }
     *count = (uint32_t)(next - branches);

@@ -49,7 +49,6 @@ struct cpu {
     uint64_t other_rflags; // those that are not in `registers.flags`
     uint64_t loaded;       // the result of the last read
     bool has_shadow_stack;
-    uint32_t window_number;
     struct blocks *blocks;
     struct stubs *stubs;
 };

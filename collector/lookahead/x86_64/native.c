@@ -12,15 +12,18 @@ static uint8_t address_register(ZydisRegister name)
 static struct address_form form_of(const struct decoded *decoded, const ZydisDecodedOperand *memory)
 {
     ZydisRegister segment = memory->mem.segment;
+    // Zydis 4.0 takes "no base" for r13d under REX.B and a 32-bit address.
+    const ZydisDecodedInstructionRaw *raw = &decoded->instruction.raw;
+    bool no_base = raw->modrm.mod == 0 && raw->modrm.rm == RSP && raw->sib.base == RBP;
     return (struct address_form){
-        .base = address_register(memory->mem.base),
+        .base = no_base ? ZERO : address_register(memory->mem.base),
         .index = address_register(memory->mem.index),
         .scale = (uint8_t)__builtin_ctz(memory->mem.scale ?: 1),
         .segment = segment == ZYDIS_REGISTER_FS   ? FS_BASE
                    : segment == ZYDIS_REGISTER_GS ? GS_BASE
                                                   : ZERO,
         .truncated = decoded->instruction.address_width == 32,
-        .displacement = (int32_t)memory->mem.disp.value,
+        .displacement = (int32_t)(no_base ? raw->disp.value : memory->mem.disp.value),
     };
 }
 

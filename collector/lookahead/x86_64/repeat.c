@@ -1,13 +1,9 @@
 #include "collector/lookahead/x86_64/repeat.h"
 
+#include "collector/lookahead/engine/effort.h"
 #include "collector/lookahead/x86_64/interpret.h"
 
 #include <string.h>
-
-enum {
-    BYTES_PER_EFFORT = 4, // 16 a cycle
-    EFFORT_PER_ELEMENT = 8,
-};
 
 static bool fail(struct cpu *cpu)
 {
@@ -56,6 +52,7 @@ bool repeat_string(struct cpu *cpu, const struct uop *uop)
     enum width width = (enum width)uop->scale;
     bool backwards = cpu->other_rflags & RFLAGS_DIRECTION;
     bool writes = opcode == OPCODE_MOVS || opcode == OPCODE_STOS;
+    cpu->effort_left -= prefix ? EFFORT_PER_REPEAT : 0;
     for (uint64_t left = prefix ? general[RCX] : 1; left;) {
         uint64_t done = 1;
         if (writes)

@@ -131,7 +131,7 @@ struct uop {
         struct {
             uint16_t offset, next_offset; // of a branch and what follows it, in the page
         };
-        uint32_t last_window; // in a block's header: when it last ran
+        uint32_t last_way_out; // in a block's header: a digest of how it was last left
     };
     union {
         struct {

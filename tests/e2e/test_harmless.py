@@ -1,0 +1,137 @@
+"""Look-ahead stops threads as often as it can here, and the programs must not notice."""
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, RECORD, build, denying, record, run, state_of, wait_until
+
+RELENTLESS = ("--source=lookahead", "--overhead=100", "--depth=64")
+PIDFD_GETFD = 438
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("torture")
+    return {name: build(folder / name, f"{name}.c") for name in ("lifecycle", "calls", "threads")}
+
+
+def torture(program, case, **options):
+    output = record(*RELENTLESS, program, case, 1500, **options)
+    assert output.stdout == "ok\n"
+    windows = output.summary["windows"]
+    assert "sandbox_failed" not in windows.get("skipped", {})
+    assert windows["calls_cut_short"] == 0
+    return windows
+
+
+@pytest.mark.parametrize("case", ["signal_storm", "churn", "exec_from_thread", "leader_exits_first",
+                                  "vforks", "job_control"])
+def test_lifecycle(programs, case):
+    assert torture(programs["lifecycle"], case)["taken"] > 20
+
+
+def test_thread_under_a_debugger_is_left_alone(programs):
+    assert torture(programs["lifecycle"], "under_a_debugger")["skipped"]["traced_by_another"] > 20
+
+
+@pytest.mark.parametrize("case", ["epoll_server", "futex_server", "timeouts"])
+def test_no_new_eintr(programs, case):
+    assert torture(programs["calls"], case)["skipped"]["in_system_call"] > 20
+
+
+@pytest.mark.parametrize("case", ["endless_reads", "pipe_writes", "socket_transfers"])
+def test_no_short_transfer(programs, case):
+    assert torture(programs["calls"], case)["calls_mended"] > 10
+
+
+def test_no_short_transfer_where_sockets_cannot_be_borrowed(programs):
+    windows = torture(programs["calls"], "flat_socket_transfers", prefix=denying(PIDFD_GETFD))
+    assert windows["calls_mended"] > 10
+
+
+@pytest.mark.parametrize("sanitizer", ["address,undefined", "leak", "thread"])
+def test_sanitizer_builds_pass(sanitizer):
+    app = build("app", "threads.c", f"-fsanitize={sanitizer}")
+    # Old ThreadSanitizer runtimes cannot start under wide address randomisation.
+    script = "for i in $(seq 15); do setarch -R ./app four_alike 60 || exit; done"
+    output = record(*RELENTLESS, "sh", "-c", script)
+    assert output.stdout == "ok\n" * 15 and "Sanitizer:" not in output.stderr
+    assert output.binaries[app.name]["branches"] > 0
+
+
+def children_of(pid):
+    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children")
+            for child in path.read_text().split()]
+
+
+def has_ended(pid):
+    try:
+        return state_of(pid) == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.mark.parametrize("program, case", [("lifecycle", "signal_storm"), ("threads", "four_alike")])
+def test_killing_the_collector_leaves_the_program_running(programs, program, case):
+    moments = random.Random(1)
+    for _ in range(12):
+        command = [RECORD, "-q", *RELENTLESS[:2], programs[program], case, "300"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as collector:
+            wait_until(lambda: len(children_of(collector.pid)) >= 3)
+            time.sleep(0.05 + moments.random() / 10)
+            children = children_of(collector.pid)
+            collector.kill()
+            assert collector.communicate(timeout=20)[0] == "ok\n"
+        wait_until(lambda: all(map(has_ended, children)))
+
+
+def sandbox_of(collector):
+    def find():
+        return [child for child in children_of(collector.pid)
+                if Path(f"/proc/{child}/comm").read_text() == "p2b-sandbox\n"
+                and "Seccomp:\t2" in Path(f"/proc/{child}/status").read_text()]
+    wait_until(find)
+    return find()[0]
+
+
+def test_sandbox_has_no_rights_and_is_replaced(hot):
+    with subprocess.Popen([RECORD, "--source=lookahead", hot, "1500"], text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as collector:
+        sandbox = sandbox_of(collector)
+        status = Path(f"/proc/{sandbox}/status").read_text()
+        assert "CapPrm:\t0000000000000000" in status and "NoNewPrivs:\t1" in status
+        os.kill(sandbox, signal.SIGKILL)
+        stdout, stderr = collector.communicate()
+    assert (collector.returncode, stdout) == (0, "done\n")
+    assert "1 windows were lost" in stderr and "hot.fdata" in stderr
+
+
+def test_cpp_exceptions():
+    output = record("--source=lookahead", "--overhead=20",
+                    build("app", "throws.cpp", "-static", compiler="g++"))
+    assert output.stdout == "50000\n"
+    assert output.summary["windows"]["full_depth_share"] > 0.9
+    assert "__gxx_personality_v0" in output.shares("app")
+
+
+def test_go(tmp_path):
+    run("go", "build", "-o", "app", PROGRAMS / "primes.go",
+        env={**os.environ, "GOCACHE": str(tmp_path / "cache"), "HOME": str(tmp_path)})
+    output = record("--source=lookahead", "--overhead=20", "./app")
+    assert output.stdout == f"{8 * 78498}\n"
+    output.assert_hot("app", "main.countPrimes", share=0.9)
+
+
+def test_jvm():
+    run("javac", "-d", ".", PROGRAMS / "Words.java")
+    output = record("--source=lookahead", "--overhead=20", "java", "Words")
+    assert output.stdout == "5003\n"
+    samples = output.summary["samples"]
+    assert samples["dropped"]["outside_elf_files"] > 0.3 * samples["seen"]
+    assert output.binaries["libjvm.so"]["branches"] > 0
+    assert "outside ELF files" in output.stderr

@@ -1,0 +1,74 @@
+#include "tests/support/foresight.h"
+
+#include "collector/lookahead/target/layout.h"
+#include "tests/support/check.h"
+#include "tests/support/stepper.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+
+// cmocka takes the fault signals back before each test.
+static void start_engine(struct engine *engine)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    static struct sigaction action;
+    if (!engine->cpu)
+        require(engine_init(engine) && sigaction(SIGILL, NULL, &action) == 0);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigaction(faults[i], &action, NULL);
+}
+
+const struct foresight *foresee(pid_t thread, struct window_limits limits)
+{
+    static struct engine engine;
+    static struct process_view view;
+    static struct foresight result;
+    start_engine(&engine);
+    struct task_id task = {thread, thread};
+    struct task_status status;
+    AUTO(layout_deinit) struct layout layout;
+    require(layout_read(&layout, task) && task_read_status(task, &status));
+    layout_describe(&layout, &view);
+    view.identity = (uint64_t)thread;
+    view.has_other_threads = status.threads > 1;
+    AUTO_FREE char *path = xasprintf("/proc/%d/mem", thread);
+    AUTO_CLOSE int memory = open(path, O_RDONLY);
+    require(thread_state_read_general(&result.before, thread) &&
+            thread_state_read_extended(&result.before, thread));
+    result.after = result.before;
+    engine_prepare(&engine, &view, memory);
+    engine_run(&engine, &result.after, limits, &result.window);
+    result.valid = engine_verify(&engine);
+    return &result;
+}
+
+char *foresight_check(const struct foresight *foresight, pid_t thread, bool compare_registers)
+{
+    const struct window *window = &foresight->window;
+    for (uint32_t i = 0; i < window->count; i++) {
+        const struct taken_branch *ours = &window->branches[i];
+        struct branch real = {0};
+        if (!stepper_next_branch(thread, &real) || real.from.v != ours->from.v ||
+            real.to.v != ours->to.v)
+            return xasprintf("branch %u: foresaw %" PRIx64 " to %" PRIx64 ", but it took %" PRIx64
+                             " to %" PRIx64,
+                             i, ours->from.v, ours->to.v, real.from.v, real.to.v);
+    }
+    struct thread_state real;
+    require(thread_state_read_general(&real, thread));
+    uint64_t ours[sizeof real.general / 8], theirs[COUNT_OF(ours)];
+    struct user_regs_struct foreseen = foresight->after.general;
+    // Some flags are undefined after some instructions; those that matter show in the branches.
+    foreseen.eflags = real.general.eflags;
+    foreseen.orig_rax = real.general.orig_rax;
+    memcpy(ours, &foreseen, sizeof ours);
+    memcpy(theirs, &real.general, sizeof theirs);
+    for (size_t i = 0; compare_registers && i < COUNT_OF(ours); i++) {
+        if (ours[i] != theirs[i])
+            return xasprintf("word %zu of user_regs_struct: foresaw %" PRIx64
+                             ", but it is %" PRIx64,
+                             i, ours[i], theirs[i]);
+    }
+    return NULL;
+}

@@ -1,0 +1,18 @@
+// Computes a window of a traced thread in this process, with no sandbox, and holds it against what
+// the thread then really does.
+#pragma once
+
+#include "collector/lookahead/engine/engine.h"
+
+struct foresight {
+    struct window window;
+    struct thread_state before, after;
+    bool valid; // as engine_verify() says
+};
+
+// `thread` is a process's first, in a ptrace stop. The result is good until the next call.
+const struct foresight *foresee(pid_t thread, struct window_limits limits);
+
+// Single-steps the thread through the window. NULL if it takes the same branches and, where
+// `compare_registers` is set, ends with the same general registers; else what differed.
+char *foresight_check(const struct foresight *foresight, pid_t thread, bool compare_registers);
