@@ -144,7 +144,7 @@ static bool stay_on_this_cpu(pid_t sandbox, cpu_set_t *allowed)
 }
 
 struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
-                            struct window_limits limits, const atomic_bool *cancelled)
+                            struct window_limits limits, bool has_spare_cpu, const atomic_bool *cancelled)
 {
     struct finding finding = {task, .skip = SKIP_SANDBOX_FAILED};
     AUTO_ERROR struct error *error = sandbox->pid ? NULL : sandbox_start(sandbox);
@@ -153,6 +153,7 @@ struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
     cpu_set_t allowed;
     bool pinned = stay_on_this_cpu(sandbox->pid, &allowed);
     sandbox->exchange->limits = limits;
+    sandbox->exchange->view.has_spare_cpu = has_spare_cpu;
     finding.skip = prepare(sandbox, &finding)
                        ?: stop_and_look(sandbox, &finding, cancelled) ?: collect(sandbox, &finding);
     if (pinned)

@@ -58,6 +58,7 @@ enum {
 struct process_view {
     uint64_t identity; // differs between processes
     bool has_other_threads;
+    bool has_spare_cpu; // so work done before the stop costs the process nothing
     uint32_t region_count;
     struct region regions[REGION_LIMIT]; // by address
 };

@@ -189,10 +189,21 @@ static void compare_one(uint8_t bytes[32], const ZydisDecodedInstruction *instru
     bytes[instruction->length] = 0xe9;
     memcpy(bytes + instruction->length + 1, &distance, sizeof distance);
     specimen_write(&specimen, address, bytes, instruction->length + 5U);
+    // Compiled code leaves the first use of a page to the interpreter: notb, twice on each.
+    static const uint8_t touch[] = {0xf6, 0x14, 0x25, 0, 0x00, 0, 0x20, 0xf6, 0x14, 0x25, 0, 0x00, 0, 0x20,
+                                    0xf6, 0x14, 0x25, 0, 0x10, 0, 0x20, 0xf6, 0x14, 0x25, 0, 0x10, 0, 0x20};
+    if (random_below(&seed, 8))
+        specimen_write(&specimen, address -= sizeof touch, touch, sizeof touch);
     randomise_state();
     specimen_set_state(&specimen, address);
-    const struct foresight *ours = foresee(specimen.pid, (struct window_limits){.depth = 4096});
+    // The first time it is interpreted, and the second time compiled.
+    const struct window_limits limits = {.depth = 4096};
+    const struct foresight *ours = foresee(specimen.pid, limits);
     const struct window *window = &ours->window;
+    struct user_regs_struct interpreted = ours->after.general;
+    uint32_t count = window->count;
+    foresee(specimen.pid, limits);
+    require(window->count == count);
     if (!window->count) {
         *(window->end == END_FAULT || window->end == END_UNREADABLE ? &tally->faulted
                                                                     : &tally->refused) += 1;
@@ -207,6 +218,8 @@ static void compare_one(uint8_t bytes[32], const ZydisDecodedInstruction *instru
         problem = "the flags differ";
     else if (ours->after.general.rax != real.general.rax)
         problem = "registers or memory differ";
+    else if (interpreted.rax != real.general.rax || ((interpreted.rbx ^ real.general.rbx) & defined))
+        problem = "the interpreter differs";
     if (problem)
         complain(problem, bytes, instruction);
     tally->differed += problem != NULL;

@@ -54,6 +54,10 @@ static void expect_at(uint64_t address, struct code code, enum window_end end, u
     assert_true(ours->valid);
     assert_int_equal(ours->window.end, end);
     assert_int_equal(ours->window.count, count);
+    // Now it has been compiled.
+    look_at(address, code);
+    assert_int_equal(ours->window.end, end);
+    assert_int_equal(ours->window.count, count);
     AUTO_FREE char *difference = foresight_check(ours, specimen.pid, end == END_FULL_DEPTH);
     assert_string_equal(difference ?: "", "");
 }

@@ -25,3 +25,11 @@ static inline void arena_touch(void *start, size_t *touched, size_t used, size_t
     for (*touched = *touched > used ? *touched : used; *touched < wanted; *touched += 4096)
         ((volatile uint8_t *)start)[*touched] = 0;
 }
+
+// Brings the bytes into the caches. The first come last and stay nearest, as the oldest contents of
+// an arena tend to be the hottest.
+static inline void arena_warm(const void *start, size_t size)
+{
+    for (; size; size -= size < 64 ? size : 64)
+        (void)((const volatile uint8_t *)start)[size - 1];
+}

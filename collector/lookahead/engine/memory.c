@@ -238,7 +238,9 @@ bool memory_write(struct memory *memory, run_addr address, const void *bytes, si
         found->copy->written = true;
         size_t part = within_page(address, size);
         memcpy(found->copy->bytes + address.v % PAGE_BYTES, in, part);
-        memory->writable[tlb_index(address)] = (struct tlb_entry){found->page, found->copy->bytes};
+        // Compiled code also reads through this TLB.
+        if (!memory->store->watch)
+            memory->writable[tlb_index(address)] = (struct tlb_entry){found->page, found->copy->bytes};
         in += part, address.v += part, size -= part;
     }
     return true;
@@ -300,4 +302,17 @@ bool memory_verify(struct memory *memory)
         }
     }
     return unchanged;
+}
+
+void memory_warm(struct memory *memory, const struct process_view *view, int fd)
+{
+    struct page_store *store = memory->store;
+    store->fd = fd;
+    arena_warm(store->kept, sizeof store->kept);
+    for (uint32_t i = store->copy_count; i--;) {
+        const struct copy *copy = &store->copies[i];
+        const struct region *region = region_at(view, copy->page);
+        if (copy->bytes >= store->fresh_bytes[0] && region && region->writable && !region->shared)
+            fetch(store, copy->page, copy->bytes);
+    }
 }

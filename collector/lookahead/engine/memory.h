@@ -58,6 +58,9 @@ struct memory *memory_create(void);
 // Starts a window. `fd` reads the process's memory by address; it and `view` must stay as they are
 // until the next call. False if too much is kept; call memory_forget() then.
 bool memory_prepare(struct memory *memory, const struct process_view *view, int fd);
+// Before memory_prepare(), which it is given the arguments of: goes through the motions of the
+// last window, as caches go cold between windows and cold misses would lengthen the stop.
+void memory_warm(struct memory *memory, const struct process_view *view, int fd);
 void memory_forget(struct memory *memory);
 // False if the window used a kept page that has changed, or can no longer be read.
 bool memory_verify(struct memory *memory);

@@ -66,7 +66,7 @@ int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancel
         holds_close();
         return code;
     }
-    hold->asked_at = monotonic_ns();
+    hold->asked_at = hold->stopped_at = monotonic_ns();
     ptrace(PTRACE_INTERRUPT, task.thread, 0, 0);
     await_stop(hold, cancelled);
     return 0;

@@ -10,30 +10,61 @@
 enum {
     LONGEST_BLOCK = PAGE_BYTES * MOST_UOPS + 2,
     TOUCH_AHEAD = 1 << 20, // bytes
+    WARM_LIMIT = 4 << 20,
+    WARM_AHEAD = 64 << 10,
 };
 
 struct blocks *blocks_create(void)
 {
     struct blocks *blocks = arena_reserve(sizeof *blocks);
-    if (blocks)
-        blocks_forget(blocks);
+    if (!blocks || !compiler_init(&blocks->compiler, blocks->uops))
+        return NULL;
+    blocks_forget(blocks);
     return blocks;
+}
+
+static bool compile_new_blocks(struct blocks *blocks)
+{
+    if (blocks->compiled == blocks->count)
+        return true;
+    blocks->starts[blocks->count] = blocks->used;
+    for (; blocks->compiled < blocks->count; blocks->compiled++) {
+        const uint32_t *start = &blocks->starts[blocks->compiled];
+        struct block *block = block_at(blocks, start[0]);
+        block->code = compiler_add(&blocks->compiler, block->uops, &blocks->uops[start[1]]);
+        if (!block->code)
+            return false;
+    }
+    code_space_publish();
+    blocks->used++; // so that the last can grow no more
+    return true;
 }
 
 bool blocks_prepare(struct blocks *blocks)
 {
-    if (blocks->used > BLOCK_UOPS / 8 * 7 || blocks->count > BLOCK_SLOTS / 2)
+    if (blocks->used > BLOCK_UOPS / 8 * 7 || blocks->count > BLOCK_SLOTS / 2 ||
+        !compile_new_blocks(blocks))
         return false;
     size_t used = blocks->used * sizeof(struct uop);
     arena_touch(blocks->uops, &blocks->touched, used, used + TOUCH_AHEAD);
     return true;
 }
 
+void blocks_warm(const struct blocks *blocks)
+{
+    size_t used = blocks->used * sizeof(struct uop);
+    arena_warm(blocks->slots, sizeof blocks->slots);
+    arena_warm(blocks->uops, used < WARM_LIMIT ? used : WARM_LIMIT);
+    arena_warm(&blocks->uops[blocks->used], WARM_AHEAD);
+    compiler_warm(&blocks->compiler);
+}
+
 void blocks_forget(struct blocks *blocks)
 {
     memset(blocks->slots, 0, sizeof blocks->slots);
     blocks->used = 1;
-    blocks->count = 0;
+    blocks->count = blocks->compiled = 0;
+    compiler_forget(&blocks->compiler);
 }
 
 static void translate_one(struct emitter *out, struct stubs *stubs, const uint8_t *bytes)
@@ -86,7 +117,24 @@ static void translate_straddler(struct emitter *out, struct stubs *stubs, const 
         emit_exit(out, OP_CONTINUE, out->next_offset);
 }
 
-struct uop *blocks_find(struct cpu *cpu, const struct code_page *code, struct uop *exit)
+static bool has_room(const struct blocks *blocks)
+{
+    return blocks->used + LONGEST_BLOCK <= BLOCK_UOPS && blocks->count <= BLOCK_SLOTS / 4 * 3;
+}
+
+bool blocks_grow(struct cpu *cpu, const struct code_page *code, struct uop *exit)
+{
+    struct blocks *blocks = cpu->blocks;
+    if (!exit || exit + 1 != &blocks->uops[blocks->used] || exit->operation != OP_CONTINUE ||
+        exit->next_offset >= PAGE_BYTES || !has_room(blocks))
+        return false;
+    struct emitter out = {exit, .offset = exit->next_offset};
+    translate_run(&out, cpu->stubs, code->bytes);
+    blocks->used = (uint32_t)(out.next - blocks->uops);
+    return true;
+}
+
+struct block *blocks_find(struct cpu *cpu, const struct code_page *code, struct uop *exit)
 {
     struct blocks *blocks = cpu->blocks;
     const uint8_t *page = code->bytes;
@@ -100,25 +148,16 @@ struct uop *blocks_find(struct cpu *cpu, const struct code_page *code, struct uo
         key += (uint64_t)second->name * CODE_NAME_LIMIT * PAGE_BYTES;
     }
     cpu->end = END_LIMIT;
-    if (blocks->used + LONGEST_BLOCK > BLOCK_UOPS || blocks->count > BLOCK_SLOTS / 4 * 3)
+    if (!has_room(blocks))
         return NULL;
-
-    struct emitter out = {&blocks->uops[blocks->used], .offset = cpu->ip.v % PAGE_BYTES};
-    if (exit && exit + 1 == out.next && exit->operation == OP_CONTINUE &&
-        exit->next_offset < PAGE_BYTES) {
-        out.next = exit;
-        translate_run(&out, cpu->stubs, page);
-        blocks->used = (uint32_t)(out.next - blocks->uops);
-        return exit;
-    }
-
     size_t at = hash_u64(key) % BLOCK_SLOTS;
-    while (blocks->slots[at] && blocks->uops[blocks->slots[at]].wide != key)
+    while (blocks->slots[at] && block_at(blocks, blocks->slots[at])->key != key)
         at = (at + 1) % BLOCK_SLOTS;
     if (!blocks->slots[at]) {
-        blocks->slots[at] = blocks->used;
-        blocks->count++;
-        emit(&out, (struct uop){OP_END, .wide = key});
+        blocks->slots[at] = blocks->starts[blocks->count++] = blocks->used;
+        struct block *block = block_at(blocks, blocks->used);
+        *block = (struct block){.key = key};
+        struct emitter out = {block->uops, .offset = cpu->ip.v % PAGE_BYTES};
         if (second)
             translate_straddler(&out, cpu->stubs, page, second->bytes);
         else
@@ -128,5 +167,5 @@ struct uop *blocks_find(struct cpu *cpu, const struct code_page *code, struct uo
     // A straddler's link could not be checked against both pages.
     if (exit && !second)
         exit->link = blocks->slots[at];
-    return &blocks->uops[blocks->slots[at]];
+    return block_at(blocks, blocks->slots[at]);
 }

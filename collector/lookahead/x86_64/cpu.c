@@ -55,6 +55,11 @@ bool cpu_prepare(struct cpu *cpu)
     return blocks_prepare(cpu->blocks) && stubs_prepare(cpu->stubs);
 }
 
+void cpu_warm(const struct cpu *cpu)
+{
+    blocks_warm(cpu->blocks);
+}
+
 void cpu_forget(struct cpu *cpu)
 {
     blocks_forget(cpu->blocks);
@@ -126,8 +131,9 @@ void cpu_save(const struct cpu *cpu, struct thread_state *state)
     state->general.eflags = cpu_rflags(cpu);
 }
 
-// As blocks_find(), but quick when `exit` leads where it led before.
-static inline struct uop *find_block(struct cpu *cpu, struct uop *exit)
+// Runs from `cpu->ip`, where `exit` led, to the end of a block, which `*block` becomes. Returns as
+// interpret() does.
+static inline const struct uop *run_block(struct cpu *cpu, struct uop *exit, struct block **block)
 {
     const struct code_page *code = memory_code(cpu->memory, cpu->ip);
     if (!code) {
@@ -135,18 +141,24 @@ static inline struct uop *find_block(struct cpu *cpu, struct uop *exit)
         return NULL;
     }
     cpu->registers.general[CODE_PAGE] = code->page;
-    struct uop *header = &cpu->blocks->uops[exit ? exit->link : 0];
-    if (__builtin_expect(header->wide == block_key(code, cpu->ip), 1))
-        return header;
-    return blocks_find(cpu, code, exit);
+    struct block *next = block_at(cpu->blocks, exit ? exit->link : 0);
+    if (__builtin_expect(next->key != block_key(code, cpu->ip), 0)) {
+        if (blocks_grow(cpu, code, exit))
+            return interpret(cpu, exit);
+        if (!(next = blocks_find(cpu, code, exit)))
+            return NULL;
+    }
+    *block = next;
+    return next->code ? compiler_run(&cpu->blocks->compiler, next->code, cpu)
+                      : interpret(cpu, next->uops);
 }
 
-static inline int64_t effort_of_leaving(struct uop *header, const struct uop *exit, run_addr to)
+static inline int64_t effort_of_leaving(struct block *block, const struct uop *exit, run_addr to)
 {
     uint32_t way_out = (uint32_t)(to.v % PAGE_BYTES) << 16 | exit->offset;
-    bool surprise = header->last_way_out && header->last_way_out != way_out;
-    header->last_way_out = way_out;
-    return surprise ? EFFORT_PER_SURPRISE : 0;
+    bool surprise = block->last_way_out && block->last_way_out != way_out;
+    block->last_way_out = way_out;
+    return (exit - block->uops) * EFFORT_PER_INSTRUCTION + (surprise ? EFFORT_PER_SURPRISE : 0);
 }
 
 enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct taken_branch *branches,
@@ -156,23 +168,20 @@ enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct tak
     enum window_end out_of_effort = limits.effort ? END_FULL_DEPTH : END_LIMIT;
     struct taken_branch *next = branches + *count, *last = branches + limits.depth;
     enum window_end end = END_FULL_DEPTH;
-    for (struct uop *header = NULL, *exit = NULL; next < last;) {
+    struct block *block = NULL;
+    for (struct uop *exit = NULL; next < last;) {
         if (cpu->effort_left <= (int64_t)cpu->memory->data_pages * EFFORT_PER_DATA_PAGE) {
             end = out_of_effort;
             break;
         }
-        struct uop *found = find_block(cpu, exit), *first = found;
-        if (found && found != exit) {
-            header = found;
-            first = header + 1;
-        }
-        exit = found ? (struct uop *)interpret(cpu, first) : NULL;
+        exit = (struct uop *)run_block(cpu, exit, &block);
         if (!exit) {
             end = cpu->effort_left <= 0 ? out_of_effort : cpu->end;
             break;
         }
-        cpu->effort_left -= (exit - first) * EFFORT_PER_INSTRUCTION;
-        cpu->effort_left -= effort_of_leaving(header, exit, cpu->ip);
+        // A block that may yet grow is charged when it is really left.
+        if (exit + 1 != &cpu->blocks->uops[cpu->blocks->used] || exit->operation != OP_CONTINUE)
+            cpu->effort_left -= effort_of_leaving(block, exit, cpu->ip);
         if (exit->operation >= OP_JUMP_IF) {
             cpu->effort_left -= EFFORT_PER_BRANCH;
             run_addr from = {cpu->registers.general[CODE_PAGE] + exit->offset};

@@ -8,7 +8,6 @@
 
 #include <string.h>
 
-typedef const struct uop *handler(struct cpu *cpu, const struct uop *uop);
 static handler *const HANDLERS[OPERATION_COUNT];
 
 #define HANDLER(name) static const struct uop *run_##name(struct cpu *cpu, const struct uop *uop)
@@ -376,4 +375,15 @@ static handler *const HANDLERS[OPERATION_COUNT] = {
 const struct uop *interpret(struct cpu *cpu, const struct uop *uop)
 {
     return HANDLERS[uop->operation](cpu, uop);
+}
+
+bool interpret_one(struct cpu *cpu, const struct uop *uop)
+{
+    const struct uop alone[] = {*uop, {.operation = OP_JUMP}};
+    return interpret(cpu, alone);
+}
+
+handler *interpret_handler(enum operation operation)
+{
+    return HANDLERS[operation];
 }

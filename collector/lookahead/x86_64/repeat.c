@@ -35,14 +35,12 @@ static uint64_t write_elements(struct cpu *cpu, bool moves, size_t size, uint64_
 // One element of cmps, scas or lods, as the instructions that it equals.
 static bool read_element(struct cpu *cpu, unsigned opcode, enum width width)
 {
-    const struct uop steps[] = {
-        {(uint8_t)(OP_MOV_FROM + width), opcode == OPCODE_LODS ? RAX : TEMPORARY, .base = RSI,
-         .index = ZERO},
-        {(uint8_t)(opcode == OPCODE_LODS ? OP_JUMP : OP_CMP_FROM + width),
-         opcode == OPCODE_SCAS ? RAX : TEMPORARY, .base = RDI, .index = ZERO},
-        {.operation = OP_JUMP},
-    };
-    return interpret(cpu, &steps[opcode == OPCODE_SCAS]);
+    struct uop load = {(uint8_t)(OP_MOV_FROM + width), opcode == OPCODE_LODS ? RAX : TEMPORARY,
+                       .base = RSI, .index = ZERO};
+    struct uop compare = {(uint8_t)(OP_CMP_FROM + width), opcode == OPCODE_SCAS ? RAX : TEMPORARY,
+                          .base = RDI, .index = ZERO};
+    return (opcode == OPCODE_SCAS || interpret_one(cpu, &load)) &&
+           (opcode == OPCODE_LODS || interpret_one(cpu, &compare));
 }
 
 bool repeat_string(struct cpu *cpu, const struct uop *uop)

@@ -1,6 +1,6 @@
 #include "collector/lookahead/x86_64/stub_code.h"
 
-#include <string.h>
+#include "collector/lookahead/x86_64/assembler.h"
 
 // Bit sets, by register number.
 struct usage {
@@ -8,34 +8,21 @@ struct usage {
 };
 
 struct writer {
-    uint8_t *out;
-    size_t length;
-    const uint8_t *address;
+    struct assembler code;
     const struct registers *registers;
     bool legacy; // an SSE instruction leaves the upper lanes alone
 };
 
-#define PUT(writer, ...)                                                                           \
-    put(writer, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
-
-static void put(struct writer *writer, const void *bytes, size_t size)
-{
-    memcpy(writer->out + writer->length, bytes, size);
-    writer->length += size;
-}
-
 // Ends an instruction with register `number` and a rip-relative operand.
 static void put_operands(struct writer *writer, unsigned number, const void *place)
 {
-    PUT(writer, (uint8_t)((number & 7) << 3 | 5));
-    int32_t distance =
-        (int32_t)((intptr_t)place - (intptr_t)(writer->address + writer->length + sizeof distance));
-    put(writer, &distance, sizeof distance);
+    PUT(&writer->code, (uint8_t)((number & 7) << 3 | 5));
+    put_distance(&writer->code, place);
 }
 
 static void move_general(struct writer *writer, bool stores, unsigned number, const void *place)
 {
-    PUT(writer, number & 8 ? 0x4c : 0x48, stores ? 0x89 : 0x8b);
+    PUT(&writer->code, number & 8 ? 0x4c : 0x48, stores ? 0x89 : 0x8b);
     put_operands(writer, number, place);
 }
 
@@ -45,11 +32,11 @@ static void move_vector(struct writer *writer, bool stores, unsigned number)
 {
     uint8_t opcode = stores ? 0x11 : 0x10, not_r = number & 8 ? 0 : 0x80;
     if (writer->legacy)
-        PUT(writer, number & 8 ? 0x44 : 0x40, 0x0f, opcode);
+        PUT(&writer->code, number & 8 ? 0x44 : 0x40, 0x0f, opcode);
     else if (__builtin_cpu_supports("avx512f"))
-        PUT(writer, 0x62, (uint8_t)(not_r | (number & 16 ? 0x61 : 0x71)), 0x7c, 0x48, opcode);
+        PUT(&writer->code, 0x62, (uint8_t)(not_r | (number & 16 ? 0x61 : 0x71)), 0x7c, 0x48, opcode);
     else
-        PUT(writer, 0xc5, (uint8_t)(not_r | 0x7c), opcode);
+        PUT(&writer->code, 0xc5, (uint8_t)(not_r | 0x7c), opcode);
     put_operands(writer, number, writer->registers->vectors[number]);
 }
 
@@ -61,7 +48,7 @@ static void move_all(struct writer *writer, bool stores, struct usage usage)
         if (usage.vectors >> number & 1)
             move_vector(writer, stores, number);
         if (usage.masks >> number & 1) {
-            PUT(writer, 0xc4, 0xe1, 0xf8, stores ? 0x91 : 0x90); // kmovq
+            PUT(&writer->code, 0xc4, 0xe1, 0xf8, stores ? 0x91 : 0x90); // kmovq
             put_operands(writer, number, &writer->registers->masks[number]);
         }
     }
@@ -148,7 +135,7 @@ static bool put_instruction(struct writer *writer, const struct decoded *decoded
     if (ZYAN_FAILED(ZydisEncoderEncodeInstruction(&request, bytes, &size)) ||
         !is_confined_copy(decoded, bytes, size, pointer))
         return false;
-    put(writer, bytes, size);
+    put_bytes(&writer->code, bytes, size);
     return true;
 }
 
@@ -156,7 +143,7 @@ size_t stub_code_write(const struct decoded *decoded, const struct registers *re
                        const uint8_t *address, uint8_t out[LONGEST_STUB])
 {
     const ZydisDecodedInstruction *instruction = &decoded->instruction;
-    struct writer writer = {out, 0, address, registers,
+    struct writer writer = {{out, address}, registers,
                             instruction->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY};
     struct usage used = usage_of(decoded, 0xff);
     bool uses_flags = instruction->attributes & ZYDIS_ATTRIB_CPUFLAG_ACCESS;
@@ -164,9 +151,9 @@ size_t stub_code_write(const struct decoded *decoded, const struct registers *re
     if (spare < 0)
         return 0;
     if (uses_flags) {
-        PUT(&writer, 0x0f, 0xb7); // movzwl
+        PUT(&writer.code, 0x0f, 0xb7); // movzwl
         put_operands(&writer, RAX, &registers->flags);
-        PUT(&writer, 0x04, 0x7f, 0x9e); // add $0x7f, %al; sahf
+        PUT(&writer.code, 0x04, 0x7f, 0x9e); // add $0x7f, %al; sahf
     }
     move_all(&writer, false, used);
     if (!put_instruction(&writer, decoded, spare))
@@ -175,13 +162,13 @@ size_t stub_code_write(const struct decoded *decoded, const struct registers *re
     written.general = used.general;
     move_all(&writer, true, written);
     if (uses_flags) {
-        PUT(&writer, 0x9f, 0x0f, 0x90, 0xc0, 0x66, 0x89); // lahf; seto %al; movw
+        PUT(&writer.code, 0x9f, 0x0f, 0x90, 0xc0, 0x66, 0x89); // lahf; seto %al; movw
         put_operands(&writer, RAX, &registers->flags);
     }
     if (used.general >> RSP & 1)
         move_general(&writer, false, RSP, &registers->host_stack);
     if (used.vectors && !writer.legacy)
-        PUT(&writer, 0xc5, 0xf8, 0x77); // vzeroupper
-    PUT(&writer, 0xb0, 1, 0xc3);        // mov $1, %al; ret
-    return writer.length;
+        PUT(&writer.code, 0xc5, 0xf8, 0x77); // vzeroupper
+    PUT(&writer.code, 0xb0, 1, 0xc3);        // mov $1, %al; ret
+    return (size_t)(writer.code.out - out);
 }

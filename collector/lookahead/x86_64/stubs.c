@@ -2,6 +2,7 @@
 
 #include "base/u64_map.h"
 #include "collector/lookahead/engine/arena.h"
+#include "collector/lookahead/x86_64/code_space.h"
 #include "collector/lookahead/x86_64/stub_code.h"
 
 #include <signal.h>
@@ -30,9 +31,7 @@ struct stubs {
     struct slot slots[SLOTS];
     uint32_t count;
     size_t used, touched;
-    // Two views of the same memory, so that no page is both writable and executable.
-    uint8_t *writable;
-    const uint8_t *executable;
+    struct code_space space;
     struct registers *registers;
     uint8_t signal_stack[SIGNAL_STACK_BYTES];
 };
@@ -43,8 +42,6 @@ static const struct stubs *the_stubs; // for the signal handler
 bool stubs_enter(const void *stub, uint64_t *host_stack);
 // Where a stub that faulted goes on.
 void stubs_fail(void);
-// Returns through iretq, which serialises without leaving a virtual machine as cpuid does.
-void stubs_serialise(void);
 
 __asm__(".pushsection .text\n"
         "stubs_enter:\n"
@@ -57,19 +54,13 @@ __asm__(".pushsection .text\n"
         "stubs_fail:\n"
         "    xor %eax, %eax\n"
         "    ret\n"
-        "stubs_serialise:\n"
-        "    mov %rsp, %rdx\n"
-        "    mov %ss, %eax; push %rax; push %rdx; pushfq\n"
-        "    mov %cs, %eax; push %rax; lea 1f(%rip), %rax; push %rax\n"
-        "    iretq\n"
-        "1:  ret\n"
         ".popsection");
 
 static void on_fault(int number, siginfo_t *info, void *context)
 {
     (void)info;
     greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
-    if ((uintptr_t)saved[REG_RIP] - (uintptr_t)the_stubs->executable >= CODE_BYTES) {
+    if ((uintptr_t)saved[REG_RIP] - (uintptr_t)the_stubs->space.executable >= CODE_BYTES) {
         // A fault of our own: let it happen again, for good.
         signal(number, SIG_DFL);
         return;
@@ -97,18 +88,9 @@ static bool catch_faults(struct stubs *stubs)
 struct stubs *stubs_create(struct cpu **cpu)
 {
     struct stubs *stubs = arena_reserve(sizeof *stubs);
-    uint8_t *near = mmap(NULL, CODE_BYTES + sizeof **cpu, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    uint8_t *code =
-        mmap(NULL, CODE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    // An old size of 0 maps the same pages a second time.
-    if (!stubs || near == MAP_FAILED || code == MAP_FAILED ||
-        mremap(code, 0, CODE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, near) == MAP_FAILED ||
-        mprotect(near, CODE_BYTES, PROT_READ | PROT_EXEC) < 0)
+    *cpu = stubs ? code_space_init(&stubs->space, CODE_BYTES, sizeof **cpu) : NULL;
+    if (!*cpu)
         return NULL;
-    *cpu = (struct cpu *)(near + CODE_BYTES);
-    stubs->writable = code;
-    stubs->executable = near;
     stubs->registers = &(*cpu)->registers;
     stubs_forget(stubs);
     return catch_faults(stubs) ? stubs : NULL;
@@ -119,8 +101,8 @@ bool stubs_prepare(struct stubs *stubs)
     if (stubs->count > SLOTS / 4 || stubs->used > CODE_BYTES / 2)
         return false;
     for (; stubs->touched < stubs->used + TOUCH_AHEAD; stubs->touched += PAGE_BYTES) {
-        volatile uint8_t *byte = stubs->writable + stubs->touched;
-        *byte = ((const volatile uint8_t *)stubs->executable)[stubs->touched];
+        volatile uint8_t *byte = stubs->space.writable + stubs->touched;
+        *byte = ((const volatile uint8_t *)stubs->space.executable)[stubs->touched];
     }
     return true;
 }
@@ -165,12 +147,11 @@ bool stubs_get(struct stubs *stubs, const struct decoded *decoded, const uint8_t
             return false;
         uint8_t code[LONGEST_STUB];
         size_t length =
-            stub_code_write(decoded, stubs->registers, stubs->executable + stubs->used, code);
+            stub_code_write(decoded, stubs->registers, stubs->space.executable + stubs->used, code);
         if (!length)
             return false;
-        memcpy(stubs->writable + stubs->used, code, length);
-        // Code written through one mapping and run through another needs a serialising instruction.
-        stubs_serialise();
+        memcpy(stubs->space.writable + stubs->used, code, length);
+        code_space_publish();
         *slot = (struct slot){shape, (stub_offset)stubs->used};
         stubs->count++;
         stubs->used += (length + 15) & -(size_t)16;
@@ -181,5 +162,5 @@ bool stubs_get(struct stubs *stubs, const struct decoded *decoded, const uint8_t
 
 bool stubs_run(struct stubs *stubs, stub_offset offset)
 {
-    return stubs_enter(stubs->executable + offset, &stubs->registers->host_stack);
+    return stubs_enter(stubs->space.executable + offset, &stubs->registers->host_stack);
 }

@@ -40,7 +40,7 @@ enum width {
     X(name##_FROM) /* target op= memory */                                                         \
     X(name##_INTO) /* memory op= source */
 
-// Each of these has a code for every width: OP_ADD + QWORD.
+// Each of these has a code for every width: OP_ADD + QWORD. The compiler relies on their order.
 #define SIZED_OPERATIONS(X)                                                                        \
     ARITHMETIC_FAMILIES(X, ADD)                                                                    \
     ARITHMETIC_FAMILIES(X, OR)                                                                     \
@@ -131,7 +131,6 @@ struct uop {
         struct {
             uint16_t offset, next_offset; // of a branch and what follows it, in the page
         };
-        uint32_t last_way_out; // in a block's header: a digest of how it was last left
     };
     union {
         struct {
@@ -141,7 +140,7 @@ struct uop {
                 uint32_t link; // the block that it last led to
             };
         };
-        uint64_t wide; // in a block's header: its key
+        uint64_t wide;
     };
 };
 

@@ -1,0 +1,29 @@
+#include "collector/lookahead/x86_64/code_space.h"
+
+#include <sys/mman.h>
+
+void *code_space_init(struct code_space *space, size_t code_bytes, size_t data_bytes)
+{
+    const int data = PROT_READ | PROT_WRITE, anonymous = MAP_ANONYMOUS | MAP_NORESERVE;
+    uint8_t *near = mmap(NULL, code_bytes + data_bytes, data, MAP_PRIVATE | anonymous, -1, 0);
+    uint8_t *code = mmap(NULL, code_bytes, data, MAP_SHARED | anonymous, -1, 0);
+    // An old size of 0 maps the same pages a second time.
+    if (near == MAP_FAILED || code == MAP_FAILED ||
+        mremap(code, 0, code_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, near) == MAP_FAILED ||
+        mprotect(near, code_bytes, PROT_READ | PROT_EXEC) < 0)
+        return NULL;
+    *space = (struct code_space){code, near};
+    return near + code_bytes;
+}
+
+// Code written through one mapping and run through another needs a serialising instruction. iretq
+// is one, and does not leave a virtual machine as cpuid does.
+__asm__(".pushsection .text\n"
+        ".globl code_space_publish\n"
+        "code_space_publish:\n"
+        "    mov %rsp, %rdx\n"
+        "    mov %ss, %eax; push %rax; push %rdx; pushfq\n"
+        "    mov %cs, %eax; push %rax; lea 1f(%rip), %rax; push %rax\n"
+        "    iretq\n"
+        "1:  ret\n"
+        ".popsection");
