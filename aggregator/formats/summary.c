@@ -95,8 +95,10 @@ void summary_write(FILE *out, const struct run_description *run, const struct pr
     set_nested(summary, "samples.dropped", json_object());
     set_nested(summary, "branches.dropped", json_object());
     set_nested(summary, "ranges.dropped", json_object());
-    set_counters(summary, &profile->counters);
     double windows = (double)counters_get(&profile->counters, "windows.taken");
+    if (counters_get(&profile->counters, "windows.workers"))
+        set_nested(summary, "windows.skipped", json_object());
+    set_counters(summary, &profile->counters);
     if (windows)
         set_nested(summary, "windows.full_depth_share",
                    json_real((double)counters_get(&profile->counters, "windows.ended.full_depth") /

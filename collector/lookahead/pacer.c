@@ -3,16 +3,15 @@
 #include "base/u64_map.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
-    USUAL_EFFORT = 40000,
-    DEEPEST = 16384,
-    FIRST_GUESS_NS = 350 * 1000,
+    USUAL_EFFORT = 256000, // some 10,000 branches; docs/figures.md has the reasons
+    DEEPEST = 32768,
+    FIRST_GUESS_NS = 1000 * 1000,
     FIRST_GUESS_WEIGHT = 4,
     MEMORY = 128,    // attempts over which the cost is averaged
     REPAYMENT = 32,  // attempts over which a debt is paid off
-    SMALLEST = 32,   // the first windows, and those between system calls, shrink by up to this
+    SMALLEST = 64,   // the first windows, and those between system calls, shrink by up to this
     REACH_STEPS = 8, // windows over which the reach can halve
 };
 
@@ -37,9 +36,8 @@ struct pace pacer_next(struct pacer *pacer)
     interval *= size;
     pacer->age += interval;
     struct window_limits limits = {pacer->depth, 0};
-    double effort = getenv("EFFORT") ? atof(getenv("EFFORT")) : USUAL_EFFORT;
     if (!pacer->depth)
-        limits = (struct window_limits){DEEPEST, (uint64_t)(effort * size * pacer->reach)};
+        limits = (struct window_limits){DEEPEST, (uint64_t)(USUAL_EFFORT * size * pacer->reach)};
     return (struct pace){(uint64_t)interval, (uint64_t)(interval * (0.5 + pacer_random(pacer))),
                          limits, size == 1};
 }

@@ -32,39 +32,73 @@ static bool may_meet_leak_check(const struct finding *finding)
     return false;
 }
 
-static enum skip prepare(struct sandbox *sandbox, struct finding *finding)
+static enum skip explain_refusal(struct task_id task, int code)
+{
+    AUTO_FREE char *text = file_read_text(TASK_PATH "/status", task.process, task.thread);
+    // A thread that is exiting has no memory left to list.
+    if (code == ESRCH || !text || !strstr(text, "\nVmSize:"))
+        return SKIP_NOT_RUNNING;
+    const char *field = strstr(text, "\nTracerPid:");
+    pid_t tracer = field ? (pid_t)strtol(field + strlen("\nTracerPid:"), NULL, 10) : 0;
+    struct task_status status;
+    if (tracer) // perhaps another of our workers
+        return task_read_status((struct task_id){getpid(), tracer}, &status) ? SKIP_NOT_RUNNING
+                                                                             : SKIP_TRACED;
+    // An exec or an exit refuses us for a moment; what lasts also keeps us from its memory.
+    AUTO_FREE char *path = xasprintf(TASK_PATH "/mem", task.process, task.thread);
+    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    return memory < 0 && (errno == EACCES || errno == EPERM) ? SKIP_NOT_PERMITTED
+                                                             : SKIP_NOT_RUNNING;
+}
+
+// Reads the mappings, and hands them and the memory to the sandbox.
+static enum skip show_process(struct sandbox *sandbox, struct finding *finding)
 {
     struct task_id task = finding->task;
-    struct task_status status;
-    if (!task_read_status(task, &status) || status.state != 'R')
-        return SKIP_NOT_RUNNING;
     AUTO_FREE char *path = xasprintf(TASK_PATH "/mem", task.process, task.thread);
     AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
     if (memory < 0)
-        return errno == EACCES || errno == EPERM ? SKIP_NOT_PERMITTED : SKIP_NOT_RUNNING;
+        return explain_refusal(task, errno);
+    layout_deinit(&finding->layout);
     if (!layout_read(&finding->layout, task))
         return SKIP_NOT_RUNNING;
     if (layout_is_32_bit(&finding->layout))
         return SKIP_32_BIT;
+    layout_describe(&finding->layout, &sandbox->exchange->view);
+    return sandbox_prepare(sandbox, memory) ? SKIP_NONE : SKIP_SANDBOX_FAILED;
+}
+
+static enum skip prepare(struct sandbox *sandbox, struct finding *finding)
+{
+    struct task_status status;
+    if (!task_read_status(finding->task, &status) || status.state != 'R')
+        return SKIP_NOT_RUNNING;
     struct process_view *view = &sandbox->exchange->view;
-    view->identity = hash_u64((uint32_t)task.process);
+    view->identity = hash_u64((uint32_t)finding->task.process);
     view->has_other_threads = status.threads > 1;
-    layout_describe(&finding->layout, view);
-    if (!sandbox_prepare(sandbox, memory))
-        return SKIP_SANDBOX_FAILED;
+    enum skip skip = show_process(sandbox, finding);
+    if (skip)
+        return skip;
     // Last, so that the answers still hold when we stop it.
-    if (!task_read_status(task, &status) || status.state != 'R')
+    if (!task_read_status(finding->task, &status) || status.state != 'R')
         return SKIP_NOT_RUNNING;
     finding->shared_cpu = status.cpu == sched_getcpu();
     return may_meet_leak_check(finding) ? SKIP_LEAK_CHECKER : SKIP_NONE;
 }
 
-static enum skip explain_refusal(struct task_id task, int code)
+static enum skip compute(struct sandbox *sandbox, struct finding *finding,
+                         const struct thread_state *state)
 {
-    AUTO_FREE char *text = file_read_text(TASK_PATH "/status", task.process, task.thread);
-    if (code == ESRCH || !text || strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX"))
-        return SKIP_NOT_RUNNING;
-    return strstr(text, "\nTracerPid:\t0") ? SKIP_NOT_PERMITTED : SKIP_TRACED;
+    struct exchange *exchange = sandbox->exchange;
+    exchange->state.general = state->general;
+    if (!sandbox_run(sandbox))
+        return SKIP_SANDBOX_FAILED;
+    if (exchange->window.end != END_UNREADABLE)
+        return SKIP_NONE;
+    // Mostly the heap has grown since we read the mappings.
+    exchange->view.has_spare_cpu = false;
+    exchange->state.general = state->general;
+    return show_process(sandbox, finding) ?: sandbox_run(sandbox) ? SKIP_NONE : SKIP_SANDBOX_FAILED;
 }
 
 static enum skip look_ahead(struct sandbox *sandbox, struct hold *hold, struct finding *finding)
@@ -83,10 +117,9 @@ static enum skip look_ahead(struct sandbox *sandbox, struct hold *hold, struct f
     }
     if (hold->state != HOLD_STOPPED)
         return SKIP_SIGNALLED;
-    sandbox->exchange->state.general = state.general;
     if (!thread_state_read_extended(&sandbox->exchange->state, hold->task.thread))
         return SKIP_NOT_RUNNING;
-    return sandbox_run(sandbox) ? SKIP_NONE : SKIP_SANDBOX_FAILED;
+    return compute(sandbox, finding, &state);
 }
 
 static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
@@ -144,7 +177,8 @@ static bool stay_on_this_cpu(pid_t sandbox, cpu_set_t *allowed)
 }
 
 struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
-                            struct window_limits limits, bool has_spare_cpu, const atomic_bool *cancelled)
+                            struct window_limits limits, bool has_spare_cpu,
+                            const atomic_bool *cancelled)
 {
     struct finding finding = {task, .skip = SKIP_SANDBOX_FAILED};
     AUTO_ERROR struct error *error = sandbox->pid ? NULL : sandbox_start(sandbox);

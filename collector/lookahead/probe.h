@@ -37,5 +37,6 @@ struct finding {
 
 // Starts `sandbox` if it is not running, and stops it if it fails.
 struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
-                            struct window_limits limits, bool has_spare_cpu, const atomic_bool *cancelled);
+                            struct window_limits limits, bool has_spare_cpu,
+                            const atomic_bool *cancelled);
 void finding_deinit(struct finding *finding);

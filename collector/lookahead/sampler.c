@@ -135,7 +135,8 @@ static bool probe_next(struct worker *worker)
     struct pace pace = sampler->current;
     bool crowded = sampler->crowded;
     pthread_mutex_unlock(&sampler->lock);
-    struct finding finding = probe_thread(&worker->sandbox, task, pace.limits, !crowded, &sampler->stopping);
+    struct finding finding =
+        probe_thread(&worker->sandbox, task, pace.limits, !crowded, &sampler->stopping);
     uint64_t ours = cpu_time_since_last(worker);
     pthread_mutex_lock(&sampler->lock);
 

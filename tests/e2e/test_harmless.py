@@ -24,7 +24,7 @@ def torture(program, case, **options):
     output = record(*RELENTLESS, program, case, 1500, **options)
     assert output.stdout == "ok\n"
     windows = output.summary["windows"]
-    assert "sandbox_failed" not in windows.get("skipped", {})
+    assert "sandbox_failed" not in windows["skipped"]
     assert windows["calls_cut_short"] == 0
     return windows
 
@@ -32,7 +32,10 @@ def torture(program, case, **options):
 @pytest.mark.parametrize("case", ["signal_storm", "churn", "exec_from_thread", "leader_exits_first",
                                   "vforks", "job_control"])
 def test_lifecycle(programs, case):
-    assert torture(programs["lifecycle"], case)["taken"] > 20
+    windows = torture(programs["lifecycle"], case)
+    assert windows["taken"] + windows["skipped"].get("in_system_call", 0) > 20
+    assert windows["stopped_us"] < 1500000 * windows["workers"]
+    assert not {"not_permitted", "traced_by_another"} & set(windows["skipped"])
 
 
 def test_thread_under_a_debugger_is_left_alone(programs):

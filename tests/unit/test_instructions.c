@@ -190,8 +190,9 @@ static void compare_one(uint8_t bytes[32], const ZydisDecodedInstruction *instru
     memcpy(bytes + instruction->length + 1, &distance, sizeof distance);
     specimen_write(&specimen, address, bytes, instruction->length + 5U);
     // Compiled code leaves the first use of a page to the interpreter: notb, twice on each.
-    static const uint8_t touch[] = {0xf6, 0x14, 0x25, 0, 0x00, 0, 0x20, 0xf6, 0x14, 0x25, 0, 0x00, 0, 0x20,
-                                    0xf6, 0x14, 0x25, 0, 0x10, 0, 0x20, 0xf6, 0x14, 0x25, 0, 0x10, 0, 0x20};
+    static const uint8_t touch[] = {0xf6, 0x14, 0x25, 0,    0x00, 0,    0x20, 0xf6, 0x14, 0x25,
+                                    0,    0x00, 0,    0x20, 0xf6, 0x14, 0x25, 0,    0x10, 0,
+                                    0x20, 0xf6, 0x14, 0x25, 0,    0x10, 0,    0x20};
     if (random_below(&seed, 8))
         specimen_write(&specimen, address -= sizeof touch, touch, sizeof touch);
     randomise_state();
@@ -218,7 +219,8 @@ static void compare_one(uint8_t bytes[32], const ZydisDecodedInstruction *instru
         problem = "the flags differ";
     else if (ours->after.general.rax != real.general.rax)
         problem = "registers or memory differ";
-    else if (interpreted.rax != real.general.rax || ((interpreted.rbx ^ real.general.rbx) & defined))
+    else if (interpreted.rax != real.general.rax ||
+             ((interpreted.rbx ^ real.general.rbx) & defined))
         problem = "the interpreter differs";
     if (problem)
         complain(problem, bytes, instruction);

@@ -240,7 +240,8 @@ bool memory_write(struct memory *memory, run_addr address, const void *bytes, si
         memcpy(found->copy->bytes + address.v % PAGE_BYTES, in, part);
         // Compiled code also reads through this TLB.
         if (!memory->store->watch)
-            memory->writable[tlb_index(address)] = (struct tlb_entry){found->page, found->copy->bytes};
+            memory->writable[tlb_index(address)] =
+                (struct tlb_entry){found->page, found->copy->bytes};
         in += part, address.v += part, size -= part;
     }
     return true;

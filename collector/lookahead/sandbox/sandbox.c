@@ -23,7 +23,7 @@ enum {
     // A page can be slow to come from disk, or never come from a file system that the held thread
     // itself serves.
     PATIENCE_SECONDS = 2,
-    USUAL_BRANCHES = 16384,
+    USUAL_BRANCHES = 32768,
 };
 
 // One byte, and room for one descriptor.

@@ -20,8 +20,8 @@ struct __attribute__((may_alias)) block {
 };
 
 struct blocks {
-    struct uop uops[BLOCK_UOPS]; // the first is no block's, so that a link of 0 matches nothing
-    uint32_t slots[BLOCK_SLOTS]; // indexes of headers, hashed by key
+    struct uop uops[BLOCK_UOPS];  // the first is no block's, so that a link of 0 matches nothing
+    uint32_t slots[BLOCK_SLOTS];  // indexes of headers, hashed by key
     uint32_t starts[BLOCK_SLOTS]; // the same, oldest first
     uint32_t used, count, compiled;
     size_t touched;

@@ -113,7 +113,8 @@ static bool flags_are_needed_after(const struct uop *uop)
         unsigned family = family_of(++uop);
         if (family < OP_MOV)
             return false;
-        bool ignores_flags = family <= OP_LEA || (family >= OP_ZERO_EXTEND && family <= OP_MOV_WIDE) ||
+        bool ignores_flags = family <= OP_LEA ||
+                             (family >= OP_ZERO_EXTEND && family <= OP_MOV_WIDE) ||
                              family == OP_PUSH || family == OP_POP;
         if (!ignores_flags)
             return true;
@@ -287,7 +288,8 @@ static void compile_body(struct compiler *compiler, const struct uop *uop)
     } else if (family == OP_LEA) {
         compile_lea(&compiler->hot, uop, width);
     } else if (family < OP_CMOV) {
-        compile_one_operand(compiler, uop, width, one_operand[family].opcode, one_operand[family].digit);
+        compile_one_operand(compiler, uop, width, one_operand[family].opcode,
+                            one_operand[family].digit);
     } else if (family == OP_CMOV || family == OP_SET) {
         compile_conditional(compiler, uop, width);
     } else if (family >= OP_ZERO_EXTEND && family < OP_MOV_WIDE) {

@@ -1,7 +1,7 @@
 // Turns blocks of uops into machine code, between stops. The interpreter's time goes almost wholly
 // to its indirect jumps, which a cold CPU cannot predict. The code comes from fixed templates, and
-// reaches the thread's memory through the TLB alone; whatever has no template, or misses the TLB, it
-// hands to the interpreter.
+// reaches the thread's memory through the TLB alone; whatever has no template, or misses the TLB,
+// it hands to the interpreter.
 #pragma once
 
 #include "collector/lookahead/x86_64/assembler.h"
@@ -25,8 +25,8 @@ void compiler_forget(struct compiler *compiler);
 // As memory_warm().
 void compiler_warm(const struct compiler *compiler);
 
-// Compiles the uops from `first` up to `end`, which must not change afterwards. Returns 0 if there is
-// no room. Call code_space_publish() before running the result.
+// Compiles the uops from `first` up to `end`, which must not change afterwards. Returns 0 if there
+// is no room. Call code_space_publish() before running the result.
 code_offset compiler_add(struct compiler *compiler, const struct uop *first, const struct uop *end);
 
 // As interpret().

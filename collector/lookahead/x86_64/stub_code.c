@@ -34,7 +34,8 @@ static void move_vector(struct writer *writer, bool stores, unsigned number)
     if (writer->legacy)
         PUT(&writer->code, number & 8 ? 0x44 : 0x40, 0x0f, opcode);
     else if (__builtin_cpu_supports("avx512f"))
-        PUT(&writer->code, 0x62, (uint8_t)(not_r | (number & 16 ? 0x61 : 0x71)), 0x7c, 0x48, opcode);
+        PUT(&writer->code, 0x62, (uint8_t)(not_r | (number & 16 ? 0x61 : 0x71)), 0x7c, 0x48,
+            opcode);
     else
         PUT(&writer->code, 0xc5, (uint8_t)(not_r | 0x7c), opcode);
     put_operands(writer, number, writer->registers->vectors[number]);
@@ -143,8 +144,8 @@ size_t stub_code_write(const struct decoded *decoded, const struct registers *re
                        const uint8_t *address, uint8_t out[LONGEST_STUB])
 {
     const ZydisDecodedInstruction *instruction = &decoded->instruction;
-    struct writer writer = {{out, address}, registers,
-                            instruction->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY};
+    struct writer writer = {
+        {out, address}, registers, instruction->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY};
     struct usage used = usage_of(decoded, 0xff);
     bool uses_flags = instruction->attributes & ZYDIS_ATTRIB_CPUFLAG_ACCESS;
     int spare = spare_register(used.general);

@@ -1,0 +1,93 @@
+"""The public workloads, and the tools that record, optimise and compare them."""
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = Path(os.environ.get("P2B_SHARED", ROOT.parent / "shared"))
+RECORD = ROOT / "build/p2b-record"
+SCRATCH = ROOT / "build/bench"
+NAMES = ["sqlite", "python", "clang"]
+
+Word = str | Path
+
+
+def run(*command: Word) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        sys.exit(f"bench: {shlex.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
+    return done
+
+
+def set_up() -> None:
+    if not SHARED.is_dir():
+        sys.exit(f"bench: the workloads are not in {SHARED}; set P2B_SHARED to their folder")
+    os.chdir(ROOT)
+    run("bash", "-ec", ". tools/packages.sh\n"
+        "need_to_build bolt-22 libbolt-22-dev linux-perf util-linux\nbuild build")
+    SCRATCH.mkdir(exist_ok=True)
+
+
+class Workload:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.binary = ROOT / "build/workloads" / name
+        self.folder = SHARED / "workloads" / name
+        if not self.binary.exists():
+            run(self.folder / "make.sh", self.binary.parent)
+
+    def path(self, label: str) -> Path:
+        return SCRATCH / f"{self.name}.{label}"
+
+    def command(self, data: str = "train", binary: Path | None = None) -> list[Word]:
+        return [self.folder / "run.sh", binary or self.binary, data]
+
+    def record(self, label: str, *options: Word) -> Path:
+        """Records one run of the training input, and returns the .fdata file."""
+        run(RECORD, "-q", "-o", self.path(label), *options, "--", *self.command())
+        return self.path(label) / f"{self.name}.fdata"
+
+    def instrumented_profile(self, conservative: bool) -> Path:
+        """Kept until the binary changes, as it takes minutes."""
+        profile = self.path("conservative.fdata" if conservative else "instrumented.fdata")
+        if not profile.exists() or profile.stat().st_mtime < self.binary.stat().st_mtime:
+            counting = self.path("counting")
+            run("llvm-bolt-22", self.binary, "-instrument", f"-instrumentation-file={profile}",
+                f"-conservative-instrumentation={int(conservative)}", "-o", counting)
+            run(*self.command(binary=counting))
+            counting.unlink()
+        return profile
+
+    def optimise(self, label: str, profile: Path, flags: list[str] | None = None) -> Path:
+        """With the workloads' usual flags, unless others are given."""
+        output = self.path(f"{label}.bolt")
+        if flags is None:
+            run(SHARED / "workloads/bolt.sh", self.binary, profile, output)
+        else:
+            run("llvm-bolt-22", self.binary, "-data", profile, "-o", output, *flags)
+        return output
+
+    def race(self, binaries: list[Path], rounds: int) -> list[tuple[float, str]]:
+        """For each, its gain over the original on the test input, as a percentage and as text."""
+        commands = [self.command("test", binary) for binary in [self.binary, *binaries]]
+        if len({run(*command).stdout for command in commands}) != 1:
+            sys.exit(f"bench: an optimised {self.name} printed another checksum")
+        log = run(SHARED / "tools/race", "-n", str(rounds),
+                  *(shlex.join(map(str, command)) for command in commands)).stdout
+        return [(float(gain), text) for text, gain in re.findall(r"^((\S+)% \(.*?\))", log, re.M)]
+
+    def overlaps(self, profiles: list[Path]) -> list[tuple[float, float]]:
+        """Overlap and direction of each."""
+        reference = self.instrumented_profile(conservative=True)
+        log = run(SHARED / "tools/edge-overlap", self.binary, reference, *profiles).stdout
+        return [(float(a), float(b)) for a, b in re.findall(r"overlap (\S+) direction (\S+)", log)]
+
+
+def summary_of(directory: Path) -> dict[str, Any]:
+    summary: dict[str, Any] = json.loads((directory / "summary.json").read_text())
+    return summary
