@@ -188,8 +188,11 @@ struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
     bool pinned = stay_on_this_cpu(sandbox->pid, &allowed);
     sandbox->exchange->limits = limits;
     sandbox->exchange->view.has_spare_cpu = has_spare_cpu;
+    uint64_t waited_before = task_read_times(task).waiting;
     finding.skip = prepare(sandbox, &finding)
                        ?: stop_and_look(sandbox, &finding, cancelled) ?: collect(sandbox, &finding);
+    uint64_t waited = task_read_times(task).waiting;
+    finding.waking_ns = finding.stopped_ns && waited > waited_before ? waited - waited_before : 0;
     if (pinned)
         sched_setaffinity(0, sizeof allowed, &allowed);
     if (finding.skip == SKIP_SANDBOX_FAILED)

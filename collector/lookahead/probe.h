@@ -31,6 +31,7 @@ struct finding {
     struct layout layout;
 
     uint64_t stopped_ns; // from our request to stop until we let go
+    uint64_t waking_ns;  // that it waited for a CPU meanwhile, as when its own had gone to sleep
     bool shared_cpu;     // we ran where it had been running
     bool hold_lost;      // the calling thread must end; see hold.h
 };

@@ -11,8 +11,10 @@
 enum {
     WORKER_LIMIT = 64,
     STUCK_NS = 20 * 1000 * 1000, // a worker that is this long on one thread is waiting, not working
-    // What a stop costs beyond the time that we see: the wake-up, and caches gone cold.
-    UNSEEN_NS = 60 * 1000,
+    // What we cannot time, as tools/bench finds it: the ways into and out of the stop, and the
+    // caches that the thread finds colder the longer it was away.
+    UNSEEN_NS = 50 * 1000,
+    UNSEEN_PERCENT = 12,
     SCAN_PAUSE = 9,       // times as long as a pass took, so passes use a tenth of a CPU at most
     BACKLOG_LIMIT = 4096, // findings
 };
@@ -127,6 +129,16 @@ static uint64_t cpu_time_since_last(struct worker *worker)
     return before && now > before ? now - before : 0;
 }
 
+static uint64_t cost_of(const struct finding *finding, uint64_t our_cpu_time, bool crowded)
+{
+    // With no CPU to spare the thread would wait anyway, but all our work is taken from the
+    // program.
+    uint64_t cost = finding->stopped_ns + (crowded ? 0 : finding->waking_ns);
+    if ((crowded || finding->shared_cpu) && our_cpu_time > cost)
+        cost = our_cpu_time;
+    return finding->stopped_ns ? cost + cost * UNSEEN_PERCENT / 100 + UNSEEN_NS : cost;
+}
+
 // False if this thread must end.
 static bool probe_next(struct worker *worker)
 {
@@ -140,11 +152,7 @@ static bool probe_next(struct worker *worker)
     uint64_t ours = cpu_time_since_last(worker);
     pthread_mutex_lock(&sampler->lock);
 
-    // With no CPU to spare, all of our work is taken from the program.
-    uint64_t cost = finding.stopped_ns;
-    if ((crowded || finding.shared_cpu) && ours > cost)
-        cost = ours;
-    cost += finding.stopped_ns ? UNSEEN_NS : 0;
+    uint64_t cost = cost_of(&finding, ours, crowded);
     pacer_charge(&sampler->pacer, &pace, cost);
     if (!finding.skip)
         pacer_note_end(&sampler->pacer, finding.end);

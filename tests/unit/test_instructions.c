@@ -252,7 +252,9 @@ TEST(instructions_do_what_the_cpu_does)
         ZydisDecodedInstruction instruction;
         random_instruction(bytes);
         // fnstenv stores the address of the last x87 instruction, which is a stub's.
+        // And a CPU may leave unused registers out of an XSAVE area.
         if (!decode(bytes, &instruction) || instruction.meta.branch_type ||
+            instruction.meta.category == ZYDIS_CATEGORY_XSAVE ||
             instruction.mnemonic == ZYDIS_MNEMONIC_FNSTENV)
             continue;
         compare_one(bytes, &instruction, &tally);

@@ -3,6 +3,7 @@
 #include "tests/support/foresight.h"
 #include "tests/support/specimen.h"
 
+#include <cpuid.h>
 #include <linux/rseq.h>
 #include <string.h>
 
@@ -143,6 +144,26 @@ TEST(avx2)
     expect(CODE("vpgatherdd %ymm0, (%rax, %ymm1), %ymm2"), END_UNSUPPORTED, 0);
 }
 
+#define SAVED(instruction)                                                                         \
+    "mov $0x20000000, %edi; xor %eax, %eax; mov $1024, %ecx; rep stosb; vpcmpeqb %ymm5, %ymm5, "   \
+    "%ymm5;"                                                                                       \
+    "mov $0xee, %eax; xor %edx, %edx; " instruction " 0x20000000; vzeroall;"
+#define RESTORED "xrstor 0x20000000; vpmovmskb %ymm5, %ecx; inc %ecx" IF_EQUAL
+
+TEST(the_dynamic_linkers_xsave)
+{
+    unsigned features, unused;
+    if (!__builtin_cpu_supports("avx2") ||
+        !__get_cpuid_count(0xd, 1, &features, &unused, &unused, &unused) ||
+        !(features & bit_XSAVEC))
+        skip();
+    expect_equal(CODE(SAVED("xsave") RESTORED));
+    expect_equal(CODE(SAVED("xsavec") RESTORED));
+    // From an area that the CPU wrote.
+    expect(CODE(SAVED("xsavec") "jmp 1f; nop; 1: syscall"), END_SYSTEM_CALL, 1);
+    expect_equal(CODE("mov $0xee, %eax; xor %edx, %edx;" RESTORED));
+}
+
 TEST(avx512)
 {
     if (!__builtin_cpu_supports("avx512bw"))
@@ -276,6 +297,7 @@ int main(void)
         cmocka_unit_test(string_instructions),
         cmocka_unit_test(x87_and_sse),
         cmocka_unit_test(avx2),
+        cmocka_unit_test(the_dynamic_linkers_xsave),
         cmocka_unit_test(avx512),
         cmocka_unit_test(what_cannot_be_foreseen_ends_the_window),
         cmocka_unit_test(a_fault_ends_the_window),

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    WINDOW_PAGES = 1024, // bounds a stop to a few milliseconds
+    WINDOW_PAGES = 2048, // bounds a stop to a few milliseconds
     KEPT_PAGES = 16384,
     TOUCH_AHEAD = 256, // pages
 };

@@ -4,27 +4,13 @@
 #include "collector/lookahead/x86_64/blocks.h"
 #include "collector/lookahead/x86_64/interpret.h"
 #include "collector/lookahead/x86_64/stubs.h"
+#include "collector/lookahead/x86_64/xsave.h"
 
-#include <cpuid.h>
 #include <string.h>
 
 enum {
     USER_64_BIT_CODE = 0x33, // the kernel's segment selector
-    XSAVE_PRESENT_OFFSET = 512,
-    XSAVE_XMM_OFFSET = 160,
-    MXCSR_DEFAULT = 0x1f80,
 };
-
-enum xsave_component {
-    XSAVE_YMM_HIGH = 2,
-    XSAVE_MASKS = 5,
-    XSAVE_ZMM_HIGH = 6,
-    XSAVE_ZMM_16_TO_31 = 7,
-    XSAVE_COMPONENTS,
-};
-
-// 0 for a component that this CPU lacks.
-static unsigned component_offsets[XSAVE_COMPONENTS];
 
 #define FIELD(name) offsetof(struct user_regs_struct, name)
 static const size_t FIELDS[REAL_REGISTERS] = {
@@ -34,12 +20,7 @@ static const size_t FIELDS[REAL_REGISTERS] = {
 
 struct cpu *cpu_create(struct memory *memory)
 {
-    for (unsigned i = XSAVE_YMM_HIGH; i < XSAVE_COMPONENTS; i++) {
-        unsigned size, offset, unused;
-        if (__get_cpuid_count(0xd, i, &size, &offset, &unused, &unused) &&
-            offset + size <= XSAVE_BYTES)
-            component_offsets[i] = offset;
-    }
+    xsave_init();
     interpret_init();
     struct cpu *cpu = NULL;
     struct stubs *stubs = stubs_create(&cpu);
@@ -64,26 +45,6 @@ void cpu_forget(struct cpu *cpu)
 {
     blocks_forget(cpu->blocks);
     stubs_forget(cpu->stubs);
-}
-
-// A component that is not present is all zeros.
-static const uint8_t *component(const uint8_t *xsave, enum xsave_component number)
-{
-    static const uint8_t zeros[16 * VECTOR_BYTES];
-    bool present = xsave[XSAVE_PRESENT_OFFSET] >> number & 1;
-    return present && component_offsets[number] ? xsave + component_offsets[number] : zeros;
-}
-
-static void load_vectors(struct registers *registers, const uint8_t *xsave)
-{
-    const uint8_t *ymm = component(xsave, XSAVE_YMM_HIGH), *zmm = component(xsave, XSAVE_ZMM_HIGH);
-    for (size_t i = 0; i < 16; i++) {
-        memcpy(registers->vectors[i], xsave + XSAVE_XMM_OFFSET + 16 * i, 16);
-        memcpy(registers->vectors[i] + 16, ymm + 16 * i, 16);
-        memcpy(registers->vectors[i] + 32, zmm + 32 * i, 32);
-    }
-    memcpy(registers->vectors[16], component(xsave, XSAVE_ZMM_16_TO_31), (size_t)16 * VECTOR_BYTES);
-    memcpy(registers->masks, component(xsave, XSAVE_MASKS), sizeof registers->masks);
 }
 
 // Not inlined, as it changes the xmm registers, which no caller expects to survive a call.
@@ -112,7 +73,7 @@ bool cpu_load(struct cpu *cpu, const struct thread_state *state)
     cpu->ip.v = general->rip;
     cpu_set_rflags(cpu, general->eflags);
     cpu->has_shadow_stack = state->has_shadow_stack;
-    load_vectors(&cpu->registers, state->xsave);
+    xsave_load_vectors(&cpu->registers, state->xsave);
     load_x87_and_mxcsr(state->xsave);
     return true;
 }
@@ -170,7 +131,7 @@ enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct tak
     enum window_end end = END_FULL_DEPTH;
     struct block *block = NULL;
     for (struct uop *exit = NULL; next < last;) {
-        if (cpu->effort_left <= (int64_t)cpu->memory->data_pages * EFFORT_PER_DATA_PAGE) {
+        if (cpu->effort_left <= effort_of_pages(cpu->memory->data_pages)) {
             end = out_of_effort;
             break;
         }

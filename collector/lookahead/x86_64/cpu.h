@@ -8,6 +8,7 @@ enum {
     VECTOR_BYTES = 64,
     VECTOR_REGISTERS = 32,
     MASK_REGISTERS = 8,
+    MXCSR_DEFAULT = 0x1f80,
 };
 
 // The arithmetic flags as `lahf; seto %al` leaves them in ax.

@@ -5,6 +5,7 @@
 
 #include "collector/lookahead/x86_64/repeat.h"
 #include "collector/lookahead/x86_64/stubs.h"
+#include "collector/lookahead/x86_64/xsave.h"
 
 #include <string.h>
 
@@ -256,6 +257,11 @@ HANDLER(CLEAR_VECTORS)
         memset(cpu->registers.vectors[i] + 16, 0, VECTOR_BYTES - 16);
     }
     return NEXT;
+}
+
+HANDLER(XSAVE)
+{
+    return xsave_run(cpu, (enum xsave_action)uop->detail, address_of(cpu, uop)) ? NEXT : NULL;
 }
 
 // With no shadow stack it does nothing, which is how the unwinder tests for one.

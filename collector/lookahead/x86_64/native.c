@@ -1,5 +1,7 @@
 #include "collector/lookahead/x86_64/native.h"
 
+#include "collector/lookahead/x86_64/xsave.h"
+
 static uint8_t address_register(ZydisRegister name)
 {
     if (name == ZYDIS_REGISTER_NONE)
@@ -27,6 +29,33 @@ static struct address_form form_of(const struct decoded *decoded, const ZydisDec
     };
 }
 
+// These use registers that their operand lists do not show, so no stub can run them.
+static bool emit_whole_state_operation(struct emitter *out, const struct decoded *decoded)
+{
+    struct uop uop = {.operation = OP_XSAVE};
+    switch (decoded->instruction.mnemonic) {
+    case ZYDIS_MNEMONIC_VZEROUPPER:
+        emit(out, (struct uop){OP_CLEAR_VECTORS, .detail = 16});
+        return true;
+    case ZYDIS_MNEMONIC_VZEROALL:
+        emit(out, (struct uop){OP_CLEAR_VECTORS, .detail = 0});
+        return true;
+    case ZYDIS_MNEMONIC_XSAVE:
+        uop.detail = XSAVE_STANDARD;
+        break;
+    case ZYDIS_MNEMONIC_XSAVEC:
+        uop.detail = XSAVE_COMPACT;
+        break;
+    case ZYDIS_MNEMONIC_XRSTOR:
+        uop.detail = XSAVE_RESTORE;
+        break;
+    default:
+        return false;
+    }
+    emit(out, with_address(uop, emit_address(out, form_of(decoded, &decoded->operands[0]))));
+    return true;
+}
+
 void native_translate(struct emitter *out, struct stubs *stubs,
                       const uint8_t bytes[LONGEST_INSTRUCTION])
 {
@@ -40,12 +69,8 @@ void native_translate(struct emitter *out, struct stubs *stubs,
         return;
     }
     out->next_offset = out->offset + decoded.instruction.length;
-    ZydisMnemonic mnemonic = decoded.instruction.mnemonic;
-    if (mnemonic == ZYDIS_MNEMONIC_VZEROUPPER || mnemonic == ZYDIS_MNEMONIC_VZEROALL) {
-        emit(out, (struct uop){OP_CLEAR_VECTORS,
-                               .detail = mnemonic == ZYDIS_MNEMONIC_VZEROALL ? 0 : 16});
+    if (emit_whole_state_operation(out, &decoded))
         return;
-    }
     const ZydisDecodedOperand *memory;
     enum window_end end;
     stub_offset stub;

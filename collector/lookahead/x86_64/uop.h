@@ -77,6 +77,7 @@ enum width {
     X(SET_DIRECTION)                                                                               \
     X(STRING)                                                                                      \
     X(CLEAR_VECTORS) /* from byte `detail` of each */                                              \
+    X(XSAVE)         /* `detail` is an xsave_action */                                             \
     X(READ_SHADOW_STACK)                                                                           \
     X(NATIVE)      /* runs the stub at `immediate` */                                              \
     X(NATIVE_FROM) /* on `size` bytes of memory */                                                 \
