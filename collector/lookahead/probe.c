@@ -154,7 +154,7 @@ static enum skip collect(struct sandbox *sandbox, struct finding *finding)
     finding->start.v = window->start.v;
     if (count > WINDOW_DEPTH_LIMIT || (unsigned)finding->end >= END_COUNT)
         return SKIP_SANDBOX_FAILED;
-    vector_reserve(&finding->branches, count);
+    vector_reserve(&finding->branches, (size_t)count);
     while (count--) {
         const volatile struct taken_branch *taken = &window->branches[count];
         vector_push(&finding->branches, (struct branch){{taken->from.v}, {taken->to.v}, 0});

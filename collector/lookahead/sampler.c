@@ -42,7 +42,7 @@ struct sampler {
     struct sampler_totals totals;
 };
 
-static void *work(void *worker);
+static void *work(void *argument);
 
 static bool start_thread(struct worker *worker)
 {

@@ -47,7 +47,7 @@ static void epoll_server(void)
 static void *take_turns(void *first)
 {
     for (int theirs = !!first, seen = 0; seen != 2;) {
-        while ((seen = turn) == theirs)
+        while (turn == theirs)
             CHECK(syscall(SYS_futex, &turn, FUTEX_WAIT, theirs, &(struct timespec){20, 0}) == 0 ||
                   errno == EAGAIN);
         work(3000);

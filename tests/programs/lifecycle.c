@@ -109,14 +109,15 @@ static void leader_exits_first(void)
 static void vforks(void)
 {
     while (time_left()) {
-        // NOLINTBEGIN(*vfork,*Vfork): a child that works before its exec is the case at hand
+        // NOLINTBEGIN(*vfork,*Vfork,*unsafe-functions): a child that works before its exec is the
+        // case at hand
         pid_t child = vfork();
         if (!child) {
             work(300000);
             execl("/bin/false", "false", NULL);
             _exit(5);
         }
-        // NOLINTEND(*vfork,*Vfork)
+        // NOLINTEND(*vfork,*Vfork,*unsafe-functions)
         expect_exit(child, 1);
     }
 }
@@ -127,8 +128,10 @@ static void job_control(void)
     atomic_long *steps =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t job = fork();
-    while (!job)
-        ++*steps;
+    if (!job) {
+        for (;;)
+            ++*steps;
+    }
     for (int status; time_left();) {
         usleep(1500);
         kill(job, SIGSTOP);

@@ -13,6 +13,7 @@
 
 static void map(uintptr_t address, size_t size, int rights, int flags, int fd)
 {
+    // NOLINTNEXTLINE(*MmapWriteExec): code that rewrites itself needs such a page
     if (mmap((void *)address, size, rights, flags | MAP_FIXED_NOREPLACE, fd, 0) == MAP_FAILED)
         _exit(1);
 }

@@ -233,7 +233,7 @@ static void start(uint64_t first_seed)
 {
     seed = first_seed;
     specimen_start(&specimen);
-    specimen_write(&specimen, FOLD, fold_start, (size_t)(fold_end - fold_start));
+    specimen_write(&specimen, FOLD, fold_start, (uintptr_t)fold_end - (uintptr_t)fold_start);
     uint8_t level = __builtin_cpu_supports("avx512bw") ? 2 : !!__builtin_cpu_supports("avx");
     specimen_write(&specimen, RESULTS, &level, 1);
 }

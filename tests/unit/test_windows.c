@@ -15,7 +15,7 @@
         extern const uint8_t code_##number[], code_end_##number[];                                 \
         __asm__(".ifndef code_" #number "\n.pushsection .rodata\ncode_" #number ":\n" text         \
                 "\ncode_end_" #number ":\n.popsection\n.endif");                                   \
-        (struct code){code_##number, (size_t)(code_end_##number - code_##number)};                 \
+        (struct code){code_##number, (uintptr_t)code_end_##number - (uintptr_t)code_##number};     \
     })
 
 struct code {

@@ -68,7 +68,7 @@ static bool is_waiting(struct cpu *cpu, struct memory *memory, const struct thre
 void spin_cut(struct cpu *cpu, struct memory *memory, const struct thread_state *state,
               bool has_other_threads, struct window *window)
 {
-    for (uint32_t period = 1; period <= LONGEST_LOOP; period++) {
+    for (uint32_t period = 1; period <= LONGEST_LOOP && period < window->count; period++) {
         uint32_t repeated = repeats(window, period);
         if (repeated < FEWEST_ROUNDS * LONGEST_LOOP)
             continue;

@@ -129,7 +129,7 @@ enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct tak
     enum window_end out_of_effort = limits.effort ? END_FULL_DEPTH : END_LIMIT;
     struct taken_branch *next = branches + *count, *last = branches + limits.depth;
     enum window_end end = END_FULL_DEPTH;
-    struct block *block = NULL;
+    struct block *block = block_at(cpu->blocks, 0);
     for (struct uop *exit = NULL; next < last;) {
         if (cpu->effort_left <= effort_of_pages(cpu->memory->data_pages)) {
             end = out_of_effort;
