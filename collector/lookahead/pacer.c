@@ -9,7 +9,7 @@ enum {
     DEEPEST = 32768,
     FIRST_GUESS_NS = 1000 * 1000,
     FIRST_GUESS_WEIGHT = 4,
-    MEMORY = 128,    // attempts over which the cost is averaged
+    MEMORY = 128,    // windows over which the cost is averaged
     REPAYMENT = 32,  // attempts over which a debt is paid off
     SMALLEST = 64,   // the first windows, and those between system calls, shrink by up to this
     REACH_STEPS = 8, // windows over which the reach can halve
@@ -42,15 +42,16 @@ struct pace pacer_next(struct pacer *pacer)
                          limits, size == 1};
 }
 
-void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns)
+void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns, bool gave_window)
 {
     double cost = (double)cost_ns;
     // Credit does not pile up, or a slow phase would be followed by a burst.
     pacer->debt = fmax(pacer->debt + cost - pacer->overhead * (double)pace->interval_ns,
                        -pacer->mean_cost * REPAYMENT / 2);
-    if (!pace->full_size)
+    // Attempts that give nothing are cheap, and must not set the pace for when windows come again.
+    if (!pace->full_size || !gave_window)
         return;
-    double weight = fmin((double)++pacer->attempts + FIRST_GUESS_WEIGHT, MEMORY);
+    double weight = fmin((double)++pacer->windows + FIRST_GUESS_WEIGHT, MEMORY);
     // A rare long stop is paid for as debt, and says little about the next.
     pacer->mean_cost += (fmin(cost, 4 * pacer->mean_cost) - pacer->mean_cost) / weight;
 }

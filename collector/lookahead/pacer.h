@@ -9,12 +9,12 @@ struct pacer {
     double overhead; // a share, not a percentage
     uint32_t depth;  // 0 to go by effort
     uint64_t seed;
-    double mean_cost; // of an attempt at full size, in nanoseconds
+    double mean_cost; // of a window at full size, in nanoseconds
     double debt;      // what has been spent beyond the budget
     double age;       // running time so far
     double reach;     // of the usual effort; falls where windows often end at system calls
     double cut_share; // of recent windows, those that ended so
-    uint64_t attempts;
+    uint64_t windows;
 };
 
 // What one pass over the running threads is to do.
@@ -27,8 +27,8 @@ struct pace {
 
 void pacer_init(struct pacer *pacer, double overhead, uint32_t depth, uint64_t seed);
 struct pace pacer_next(struct pacer *pacer);
-// For each thread that a pass picked, whether or not it gave a window.
-void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns);
+// For each thread that a pass picked.
+void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns, bool gave_window);
 void pacer_note_end(struct pacer *pacer, enum window_end end);
 // From 0 up to 1.
 double pacer_random(struct pacer *pacer);

@@ -153,7 +153,7 @@ static bool probe_next(struct worker *worker)
     pthread_mutex_lock(&sampler->lock);
 
     uint64_t cost = cost_of(&finding, ours, crowded);
-    pacer_charge(&sampler->pacer, &pace, cost);
+    pacer_charge(&sampler->pacer, &pace, cost, !finding.skip);
     if (!finding.skip)
         pacer_note_end(&sampler->pacer, finding.end);
     sampler->probe_ns = (sampler->probe_ns * 7 + ours) / 8;

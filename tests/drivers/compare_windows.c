@@ -4,6 +4,7 @@
 #include "tests/support/check.h"
 #include "tests/support/foresight.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -29,6 +30,11 @@ int main(int argc, char **argv)
     unsigned long wanted = strtoul(argv[1], NULL, 10), branches = 0, windows = 0, full = 0;
     struct window_limits limits = {.depth = (uint32_t)strtoul(argv[2], NULL, 10)};
     useconds_t pause = (useconds_t)strtoul(argv[3], NULL, 10);
+    // Steps are several times quicker when both share a CPU.
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET((size_t)sched_getcpu(), &here);
+    sched_setaffinity(0, sizeof here, &here);
     pid_t child = fork();
     if (!child) {
         execvp(argv[4], argv + 4);

@@ -49,6 +49,12 @@ def test_a_short_run_yields_something(hot):
     record(LOOKAHEAD, hot, 10).assert_hot("hot", "hot_function")
 
 
+def test_a_few_dense_windows_are_still_thin(hot):
+    output = record(LOOKAHEAD, hot, 100)
+    assert output.binaries["hot"]["density"] > 60
+    assert re.search(r"thin \(\d+ samples, of 100 wanted\).*raise --overhead", output.stderr)
+
+
 def test_threads_are_treated_alike(threads):
     shares = record(LOOKAHEAD, "--overhead=30", "--depth=200", threads, "four_alike", 2500
                     ).shares("threads")

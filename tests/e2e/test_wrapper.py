@@ -101,7 +101,8 @@ def test_stop_and_continue(job, stopped, continued):
     for _ in range(2):
         os.kill(pids[stopped], signal.SIGTSTP)
         assert os.WSTOPSIG(os.waitpid(job.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
-        assert state_of(job.program) == "T"
+        # A thread that look-ahead has just let go is in the kernel, on its way back to the stop.
+        wait_until(lambda: state_of(job.program) == "T")
         os.kill(pids[continued], signal.SIGCONT)
         wait_until(lambda: "T" not in (state_of(job.pid), state_of(job.program)))
     os.kill(job.program, signal.SIGUSR2)

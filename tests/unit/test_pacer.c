@@ -12,7 +12,7 @@ static struct outcome simulate(struct pacer *pacer, double seconds, double cost)
     while (total.elapsed < seconds * 1e9) {
         struct pace pace = pacer_next(pacer);
         double paid = cost * (0.5 + pacer_random(pacer)) * (pace.full_size ? 1 : 0.3);
-        pacer_charge(pacer, &pace, (uint64_t)paid);
+        pacer_charge(pacer, &pace, (uint64_t)paid, true);
         total.spent += paid;
         total.elapsed += (double)pace.delay_ns;
         total.effort += (double)pace.limits.effort;
@@ -30,6 +30,19 @@ TEST(it_holds_to_the_overhead_whatever_windows_cost)
             simulate(&pacer, 200 * costs[i % 3] / overheads[i / 3] / 1e9, costs[i % 3]);
         assert_in_range(100 * total.spent / total.elapsed / overheads[i / 3], 80, 108);
     }
+}
+
+TEST(a_spell_without_windows_is_followed_by_no_burst)
+{
+    struct pacer pacer;
+    pacer_init(&pacer, 0.02, 0, 1);
+    simulate(&pacer, 10, 1e6);
+    for (int i = 0; i < 5000; i++) {
+        struct pace pace = pacer_next(&pacer);
+        pacer_charge(&pacer, &pace, 0, false);
+    }
+    struct outcome after = simulate(&pacer, 1, 1e6);
+    assert_true(after.spent / after.elapsed < 0.04);
 }
 
 TEST(intervals_are_jittered)
@@ -82,6 +95,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_holds_to_the_overhead_whatever_windows_cost),
+        cmocka_unit_test(a_spell_without_windows_is_followed_by_no_burst),
         cmocka_unit_test(intervals_are_jittered),
         cmocka_unit_test(the_start_is_sampled_soon_but_weighs_no_more),
         cmocka_unit_test(windows_shrink_between_system_calls_and_grow_again),

@@ -13,6 +13,8 @@ enum {
     // Enough to find every function with a thousandth of the time, which is all that ordering
     // functions needs. BOLT's density would ask for hours of plain samples.
     PLAIN_SAMPLES_WANTED = 10000,
+    // A few deep windows can reach any density, and still miss whole phases of the program.
+    STACKS_WANTED = 100,
 };
 
 static void warn_of_mismatches(const struct binary_result *result)
@@ -33,19 +35,23 @@ static void warn_of_mismatches(const struct binary_result *result)
                     100 * (double)dropped / total, result->name);
 }
 
-static void warn_of_thinness(const struct binary_result *result)
+static void warn_of_thinness(const struct binary_result *result, bool has_windows)
 {
-    double have = result->branches ? result->coverage.density : (double)result->binary->samples;
-    double wanted = result->branches ? DENSITY_WANTED : PLAIN_SAMPLES_WANTED;
+    double have = (double)result->binary->samples;
+    double wanted = result->branches ? STACKS_WANTED : PLAIN_SAMPLES_WANTED;
+    bool lacks_density =
+        result->branches && result->coverage.density / DENSITY_WANTED < have / wanted;
+    if (lacks_density)
+        have = result->coverage.density, wanted = DENSITY_WANTED;
     if (have >= wanted)
         return;
-    AUTO_FREE char *measure = result->branches
+    AUTO_FREE char *measure = lacks_density
                                   ? xasprintf("density %.1f, BOLT wants %.0f", have, wanted)
                                   : xasprintf("%.0f samples, of %.0f wanted", have, wanted);
     AUTO_FREE char *factor = have > 0 ? xasprintf("about %.0f times as long", ceil(wanted / have))
                                       : xstrdup("much longer");
-    console_say("warning: the profile of %s is thin (%s); run %s, or add runs with --append",
-                result->name, measure, factor);
+    console_say("warning: the profile of %s is thin (%s); run %s,%s or add runs with --append",
+                result->name, measure, factor, has_windows ? " raise --overhead," : "");
 }
 
 static void note_obstacles(const struct binary_result *result)
@@ -116,13 +122,13 @@ static bool deserves_advice(const result_list *results, const struct binary_resu
     return candidate == best;
 }
 
-void advice_print(const char *directory, const result_list *results)
+void advice_print(const char *directory, const result_list *results, bool has_windows)
 {
     vector_each (result, results) {
         if (!deserves_advice(results, result))
             continue;
         warn_of_mismatches(result);
-        warn_of_thinness(result);
+        warn_of_thinness(result, has_windows);
         note_obstacles(result);
         if (!result->branches)
             console_say("note: plain samples carry no branch directions, so the command below "

@@ -118,7 +118,8 @@ void report_run(const struct options *options, const struct profile *profile,
                     "longer in user space, and must not be setuid");
     print_windows(&profile->counters);
     print_losses(&profile->counters);
-    advice_print(options->output.directory, results);
+    advice_print(options->output.directory, results,
+                 counters_get(&profile->counters, "windows.taken"));
 }
 
 static const struct binary_result *result_for(const result_list *results,
