@@ -17,13 +17,9 @@ void *code_space_init(struct code_space *space, size_t code_bytes, size_t data_b
 }
 
 // Code written through one mapping and run through another needs a serialising instruction. iretq
-// is one, and does not leave a virtual machine as cpuid does.
-__asm__(".pushsection .text\n"
-        ".globl code_space_publish\n"
-        "code_space_publish:\n"
-        "    mov %rsp, %rdx\n"
-        "    mov %ss, %eax; push %rax; push %rdx; pushfq\n"
-        "    mov %cs, %eax; push %rax; lea 1f(%rip), %rax; push %rax\n"
-        "    iretq\n"
-        "1:  ret\n"
-        ".popsection");
+// would be quicker in a virtual machine, but QEMU 7 emulates it wrongly in user mode.
+void code_space_publish(void)
+{
+    unsigned leaf = 0;
+    __asm__ volatile("cpuid" : "+a"(leaf) : : "ebx", "ecx", "edx", "memory");
+}
