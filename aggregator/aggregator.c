@@ -115,11 +115,12 @@ static void count_branch_stack(struct aggregator *aggregator, struct locator *lo
     // The source of the next newer branch, which ends the run of code after this one.
     const struct branch *newer = NULL;
     struct place end = {0};
+    uint64_t weight = sample->weight ?: 1;
     for (size_t i = 0; i < sample->branch_count; i++) {
         const struct branch *entry = &sample->branches[i];
         enum fate fate = screen_entry(entry);
         if (fate != FATE_USED) {
-            aggregator->branches[fate]++;
+            aggregator->branches[fate] += weight;
             // User code runs on across a system call or a wrong path; other entries hide a gap.
             if (fate != FATE_KERNEL && fate != FATE_WRONG_PATH)
                 newer = NULL;
@@ -128,23 +129,23 @@ static void count_branch_stack(struct aggregator *aggregator, struct locator *lo
         struct place to = locate(locator, entry->to), from = locate(locator, entry->from);
         struct trace_key key = {{NO_OFFSET}, to.offset, {NO_OFFSET}};
         if (newer && !to.binary) {
-            aggregator->ranges[to.fate]++;
+            aggregator->ranges[to.fate] += weight;
         } else if (newer) {
             bool straight = end.binary == to.binary && end.offset.v >= to.offset.v &&
                             end.offset.v - to.offset.v == newer->from.v - entry->to.v;
-            aggregator->ranges[straight ? FATE_USED : FATE_IMPOSSIBLE]++;
+            aggregator->ranges[straight ? FATE_USED : FATE_IMPOSSIBLE] += weight;
             key.end.v = straight ? end.offset.v : NO_OFFSET;
         }
-        uint64_t mispredicted = entry->flags & BRANCH_MISPREDICTED;
+        uint64_t mispredicted = entry->flags & BRANCH_MISPREDICTED ? weight : 0;
         if (from.binary == to.binary)
             key.from = from.offset;
         else if (from.binary)
             trace_table_add(&from.binary->traces,
-                            (struct trace_key){from.offset, {NO_OFFSET}, {NO_OFFSET}}, 1,
+                            (struct trace_key){from.offset, {NO_OFFSET}, {NO_OFFSET}}, weight,
                             mispredicted);
         if (to.binary)
-            trace_table_add(&to.binary->traces, key, 1, mispredicted);
-        aggregator->branches[to.binary ? FATE_USED : from.fate]++;
+            trace_table_add(&to.binary->traces, key, weight, mispredicted);
+        aggregator->branches[to.binary ? FATE_USED : from.fate] += weight;
         newer = entry;
         end = from;
     }

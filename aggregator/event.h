@@ -27,6 +27,7 @@ struct sample_event {
     bool has_branch_stack;
     size_t branch_count;
     const struct branch *branches; // newest first
+    uint32_t weight;               // how many times each branch counts; 0 means once
 };
 
 // An executable mapping. It replaces whatever it overlaps.

@@ -21,6 +21,12 @@ struct system_call {
     long result; // minus errno on failure
 };
 
+// Whether the thread goes on after the call, rather than making it again.
+static inline bool system_call_is_over(const struct system_call *call)
+{
+    return call->result < -516 || call->result > -512; // the kernel's ERESTART values
+}
+
 // False unless the thread stopped on its way out of a system call.
 bool thread_state_system_call(const struct thread_state *state, struct system_call *call);
 void thread_set_call_result(pid_t thread, long result);
@@ -48,8 +54,10 @@ void cpu_forget(struct cpu *cpu);
 bool cpu_load(struct cpu *cpu, const struct thread_state *state);
 void cpu_unload(struct cpu *cpu);
 // Runs on, storing taken branches. After a run that reached `limits.depth`, the CPU stands at the
-// target of the last branch, and can run again.
-enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct taken_branch *branches,
-                        uint32_t *count);
+// target of the last branch, and can run again. Leaves in `limits->effort` what it used.
+enum window_end cpu_run(struct cpu *cpu, struct window_limits *limits,
+                        struct taken_branch *branches, uint32_t *count);
 // Updates the general registers in `state`.
 void cpu_save(const struct cpu *cpu, struct thread_state *state);
+// All registers that hold data.
+void cpu_read_registers(const struct cpu *cpu, uint64_t words[REGISTER_WORDS]);

@@ -9,15 +9,17 @@ enum {
     DEEPEST = 32768,
     FIRST_GUESS_NS = 1000 * 1000,
     FIRST_GUESS_WEIGHT = 4,
-    MEMORY = 128,    // windows over which the cost is averaged
-    REPAYMENT = 32,  // attempts over which a debt is paid off
-    SMALLEST = 64,   // the first windows, and those between system calls, shrink by up to this
-    REACH_STEPS = 8, // windows over which the reach can halve
+    MEMORY = 128,   // windows over which the cost is averaged
+    REPAYMENT = 32, // attempts over which a debt is paid off
+    SMALLEST = 64,  // the first windows shrink by up to this
+    // The time of the instruction that ends a window, which also bounds the window's weight.
+    SYSTEM_CALL_EFFORT = 2000,
+    OBSTACLE_EFFORT = 500,
 };
 
 void pacer_init(struct pacer *pacer, double overhead, uint32_t depth, uint64_t seed)
 {
-    *pacer = (struct pacer){overhead, depth, seed, .mean_cost = FIRST_GUESS_NS, .reach = 1};
+    *pacer = (struct pacer){overhead, depth, seed, .mean_cost = FIRST_GUESS_NS};
 }
 
 double pacer_random(struct pacer *pacer)
@@ -37,7 +39,7 @@ struct pace pacer_next(struct pacer *pacer)
     pacer->age += interval;
     struct window_limits limits = {pacer->depth, 0};
     if (!pacer->depth)
-        limits = (struct window_limits){DEEPEST, (uint64_t)(USUAL_EFFORT * size * pacer->reach)};
+        limits = (struct window_limits){DEEPEST, (uint64_t)(USUAL_EFFORT * size)};
     return (struct pace){(uint64_t)interval, (uint64_t)(interval * (0.5 + pacer_random(pacer))),
                          limits, size == 1};
 }
@@ -56,14 +58,12 @@ void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns
     pacer->mean_cost += (fmin(cost, 4 * pacer->mean_cost) - pacer->mean_cost) / weight;
 }
 
-// A window cannot see past a system call, so the code just after one is reached only by windows
-// that start in it. That bias fades once windows are short beside the gaps between calls.
-void pacer_note_end(struct pacer *pacer, enum window_end end)
+uint32_t pacer_weight(struct pacer *pacer, const struct pace *pace, enum window_end end,
+                      uint64_t effort)
 {
-    bool cut = end == END_SYSTEM_CALL || end == END_UNPREDICTABLE;
-    pacer->cut_share += (cut - pacer->cut_share) / (2 * REACH_STEPS);
-    if (cut && pacer->cut_share > 0.2)
-        pacer->reach = fmax(pacer->reach * exp2(-1.0 / REACH_STEPS), 1.0 / SMALLEST);
-    else if (pacer->cut_share < 0.1)
-        pacer->reach = fmin(pacer->reach * exp2(0.25 / REACH_STEPS), 1);
+    if (!pace->limits.effort || end == END_FULL_DEPTH || end == END_SPIN || end == END_LIMIT)
+        return 1;
+    double covered =
+        (double)effort + (end == END_SYSTEM_CALL ? SYSTEM_CALL_EFFORT : OBSTACLE_EFFORT);
+    return (uint32_t)fmax((double)pace->limits.effort / covered + pacer_random(pacer), 1);
 }

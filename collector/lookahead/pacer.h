@@ -12,8 +12,6 @@ struct pacer {
     double mean_cost; // of a window at full size, in nanoseconds
     double debt;      // what has been spent beyond the budget
     double age;       // running time so far
-    double reach;     // of the usual effort; falls where windows often end at system calls
-    double cut_share; // of recent windows, those that ended so
     uint64_t windows;
 };
 
@@ -29,6 +27,10 @@ void pacer_init(struct pacer *pacer, double overhead, uint32_t depth, uint64_t s
 struct pace pacer_next(struct pacer *pacer);
 // For each thread that a pass picked.
 void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns, bool gave_window);
-void pacer_note_end(struct pacer *pacer, enum window_end end);
+// How many times a window counts. Each stands for the same span of the thread's time, so one that
+// ended early, having used `effort`, counts for more; or code near system calls would all but
+// vanish.
+uint32_t pacer_weight(struct pacer *pacer, const struct pace *pace, enum window_end end,
+                      uint64_t effort);
 // From 0 up to 1.
 double pacer_random(struct pacer *pacer);

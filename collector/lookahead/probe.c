@@ -11,6 +11,11 @@
 enum {
     // A thread that takes longer to stop was waiting for a CPU or busy in the kernel, at no cost.
     STOPPING_NS = 40 * 1000,
+    YOUNG_NS = 5 * 1000 * 1000, // of CPU time; such a thread may be gone at any moment
+    PATIENCE_NS = 50 * 1000 * 1000,
+    SHORTEST_NAP_NS = 50 * 1000,
+    LONGEST_NAP_NS = 2 * 1000 * 1000,
+    STOPS = 3, // for one window, if the thread is found going to sleep
 };
 
 // LeakSanitizer traces all threads at exit, from a new child, and reports false leaks if it cannot.
@@ -71,19 +76,61 @@ static enum skip show_process(struct sandbox *sandbox, struct finding *finding)
 static enum skip prepare(struct sandbox *sandbox, struct finding *finding)
 {
     struct task_status status;
-    if (!task_read_status(finding->task, &status) || status.state != 'R')
+    if (!task_read_status(finding->task, &status))
         return SKIP_NOT_RUNNING;
     struct process_view *view = &sandbox->exchange->view;
     view->identity = hash_u64((uint32_t)finding->task.process);
     view->has_other_threads = status.threads > 1;
-    enum skip skip = show_process(sandbox, finding);
-    if (skip)
-        return skip;
-    // Last, so that the answers still hold when we stop it.
-    if (!task_read_status(finding->task, &status) || status.state != 'R')
-        return SKIP_NOT_RUNNING;
-    finding->shared_cpu = status.cpu == sched_getcpu();
-    return may_meet_leak_check(finding) ? SKIP_LEAK_CHECKER : SKIP_NONE;
+    return show_process(sandbox, finding);
+}
+
+// The thread was picked for being on a CPU, and is owed a window even if it has gone to sleep
+// since; or threads that run in short bursts would hardly be seen. We look about once a burst,
+// since looking all the time would always catch it at a burst's start.
+static enum skip await_running(struct finding *finding, struct task_times times)
+{
+    uint64_t burst = times.running / (times.turns ?: 1), since = monotonic_ns();
+    burst = burst < SHORTEST_NAP_NS  ? SHORTEST_NAP_NS
+            : burst > LONGEST_NAP_NS ? LONGEST_NAP_NS
+                                     : burst;
+    struct task_status status;
+    while (task_read_status(finding->task, &status) && !task_has_ended(&status)) {
+        if (status.state == 'R') {
+            finding->shared_cpu = status.cpu == sched_getcpu();
+            return may_meet_leak_check(finding) ? SKIP_LEAK_CHECKER : SKIP_NONE;
+        }
+        uint64_t now = monotonic_ns();
+        if (now - since > PATIENCE_NS)
+            break;
+        nanosleep(&(struct timespec){.tv_nsec = (long)(burst / 2 + hash_u64(now) % burst)}, NULL);
+    }
+    return SKIP_NOT_RUNNING;
+}
+
+static enum skip collect(struct sandbox *sandbox, struct finding *finding)
+{
+    bool valid;
+    if (!sandbox_verify(sandbox, &valid))
+        return SKIP_SANDBOX_FAILED;
+    // The mappings were read before the stop, and an exec or a dlopen may have come in between.
+    AUTO(layout_deinit) struct layout now = {0};
+    bool exists = layout_read(&now, finding->task);
+    if (!valid || (exists && now.files_hash != finding->layout.files_hash))
+        return exists ? SKIP_CODE_CHANGED : SKIP_NOT_RUNNING;
+
+    const volatile struct window *window = &sandbox->exchange->window;
+    uint32_t count = window->count;
+    finding->end = window->end;
+    finding->effort = window->effort;
+    finding->start.v = window->start.v;
+    if (count > WINDOW_DEPTH_LIMIT || (unsigned)finding->end >= END_COUNT)
+        return SKIP_SANDBOX_FAILED;
+    vector_reserve(&finding->branches, (size_t)count);
+    while (count--) {
+        const volatile struct taken_branch *taken = &window->branches[count];
+        vector_push(&finding->branches, (struct branch){{taken->from.v}, {taken->to.v}, 0});
+    }
+    return SKIP_NONE;
 }
 
 static enum skip compute(struct sandbox *sandbox, struct finding *finding,
@@ -109,11 +156,14 @@ static enum skip look_ahead(struct sandbox *sandbox, struct hold *hold, struct f
     struct system_call call;
     if (thread_state_system_call(&state, &call)) {
         uint64_t before = monotonic_ns();
-        finding->mending = call_mend(hold, &state, &call);
+        enum mending mending = call_mend(hold, &state, &call);
+        finding->mending = mending > finding->mending ? mending : finding->mending;
         // That is time which it would have spent blocked anyway.
-        if (finding->mending == MENDING_DONE)
+        if (mending == MENDING_DONE)
             hold->stopped_at = monotonic_ns(), hold->asked_at += hold->stopped_at - before;
-        return SKIP_IN_SYSTEM_CALL;
+        // A thread that makes calls often nearly always stops on its way out of one.
+        if (mending != MENDING_NEEDLESS || !system_call_is_over(&call))
+            return SKIP_IN_SYSTEM_CALL;
     }
     if (hold->state != HOLD_STOPPED)
         return SKIP_SIGNALLED;
@@ -122,7 +172,7 @@ static enum skip look_ahead(struct sandbox *sandbox, struct hold *hold, struct f
     return compute(sandbox, finding, &state);
 }
 
-static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
+static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding, bool young,
                                const atomic_bool *cancelled)
 {
     struct hold hold;
@@ -130,36 +180,31 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
     if (code)
         return explain_refusal(finding->task, code);
     enum skip skip = look_ahead(sandbox, &hold, finding);
+    if (young && !skip)
+        skip = collect(sandbox, finding);
     // Read first: the thread may take our CPU as it wakes.
     uint64_t held = monotonic_ns() - hold.stopped_at, stopping = hold.stopped_at - hold.asked_at;
     finding->hold_lost = !hold_end(&hold);
-    finding->stopped_ns = held + (stopping < STOPPING_NS ? stopping : STOPPING_NS);
-    return skip;
+    finding->stopped_ns += held + (stopping < STOPPING_NS ? stopping : STOPPING_NS);
+    return skip || young ? skip : collect(sandbox, finding);
 }
 
-static enum skip collect(struct sandbox *sandbox, struct finding *finding)
+static enum skip take_window(struct sandbox *sandbox, struct finding *finding, bool has_spare_cpu,
+                             const atomic_bool *cancelled)
 {
-    bool valid;
-    if (!sandbox_verify(sandbox, &valid))
-        return SKIP_SANDBOX_FAILED;
-    // The mappings were read before the stop, and an exec or a dlopen may have come in between.
-    AUTO(layout_deinit) struct layout now = {0};
-    if (!valid ||
-        (layout_read(&now, finding->task) && now.files_hash != finding->layout.files_hash))
-        return SKIP_CODE_CHANGED;
-
-    const volatile struct window *window = &sandbox->exchange->window;
-    uint32_t count = window->count;
-    finding->end = window->end;
-    finding->start.v = window->start.v;
-    if (count > WINDOW_DEPTH_LIMIT || (unsigned)finding->end >= END_COUNT)
-        return SKIP_SANDBOX_FAILED;
-    vector_reserve(&finding->branches, (size_t)count);
-    while (count--) {
-        const volatile struct taken_branch *taken = &window->branches[count];
-        vector_push(&finding->branches, (struct branch){{taken->from.v}, {taken->to.v}, 0});
+    struct task_times before = task_read_times(finding->task);
+    bool young = before.running < YOUNG_NS;
+    sandbox->exchange->view.has_spare_cpu = has_spare_cpu && !young;
+    enum skip skip = prepare(sandbox, finding);
+    for (int left = skip ? 0 : STOPS; left--;) {
+        skip = await_running(finding, before) ?: stop_and_look(sandbox, finding, young, cancelled);
+        if (skip != SKIP_IN_SYSTEM_CALL || finding->hold_lost || *cancelled)
+            break;
     }
-    return SKIP_NONE;
+    uint64_t waited = task_read_times(finding->task).waiting;
+    if (finding->stopped_ns && waited > before.waiting)
+        finding->waking_ns = waited - before.waiting;
+    return skip;
 }
 
 // Left to itself, the scheduler would move us or the sandbox to the CPU that the stop leaves idle:
@@ -187,12 +232,7 @@ struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
     cpu_set_t allowed;
     bool pinned = stay_on_this_cpu(sandbox->pid, &allowed);
     sandbox->exchange->limits = limits;
-    sandbox->exchange->view.has_spare_cpu = has_spare_cpu;
-    uint64_t waited_before = task_read_times(task).waiting;
-    finding.skip = prepare(sandbox, &finding)
-                       ?: stop_and_look(sandbox, &finding, cancelled) ?: collect(sandbox, &finding);
-    uint64_t waited = task_read_times(task).waiting;
-    finding.waking_ns = finding.stopped_ns && waited > waited_before ? waited - waited_before : 0;
+    finding.skip = take_window(sandbox, &finding, has_spare_cpu, cancelled);
     if (pinned)
         sched_setaffinity(0, sizeof allowed, &allowed);
     if (finding.skip == SKIP_SANDBOX_FAILED)

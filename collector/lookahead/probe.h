@@ -27,6 +27,8 @@ struct finding {
     // Unless it was skipped:
     enum window_end end;
     run_addr start;
+    uint64_t effort;
+    uint32_t weight;                // left for the caller to set
     VECTOR(struct branch) branches; // newest first
     struct layout layout;
 

@@ -155,7 +155,7 @@ static bool probe_next(struct worker *worker)
     uint64_t cost = cost_of(&finding, ours, crowded);
     pacer_charge(&sampler->pacer, &pace, cost, !finding.skip);
     if (!finding.skip)
-        pacer_note_end(&sampler->pacer, finding.end);
+        finding.weight = pacer_weight(&sampler->pacer, &pace, finding.end, finding.effort);
     sampler->probe_ns = (sampler->probe_ns * 7 + ours) / 8;
     // Else slow windows would come sooner after one another in the threads' own time.
     sampler->next_at += cost / sampler->picked;

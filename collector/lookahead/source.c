@@ -64,8 +64,10 @@ static void deliver_window(struct lookahead_source *source, const struct finding
     event_emit(sink, &(struct event){.kind = EVENT_SAMPLE,
                                      .pid = process,
                                      .sample = {finding->task.thread, finding->start, true,
-                                                finding->branches.count, finding->branches.items}});
+                                                finding->branches.count, finding->branches.items,
+                                                finding->weight}});
     event_emit_counter(sink, "windows.taken", 1);
+    event_emit_counter(sink, "windows.branches", finding->branches.count);
     event_emit_counter(sink, END_COUNTERS[finding->end], 1);
 }
 

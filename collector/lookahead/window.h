@@ -38,6 +38,7 @@ struct taken_branch {
 struct window {
     run_addr start;
     enum window_end end;
+    uint64_t effort;
     uint32_t count;
     struct taken_branch branches[WINDOW_DEPTH_LIMIT]; // oldest first
 };

@@ -44,7 +44,8 @@ int main(int argc, char **argv)
     for (; branches < wanted && run_for(child, pause); ptrace(PTRACE_CONT, child, 0, 0)) {
         struct thread_state state;
         struct system_call call;
-        if (!thread_state_read_general(&state, child) || thread_state_system_call(&state, &call))
+        if (!thread_state_read_general(&state, child) ||
+            (thread_state_system_call(&state, &call) && !system_call_is_over(&call)))
             continue;
         const struct foresight *foresight = foresee(child, limits);
         if (!foresight->valid)

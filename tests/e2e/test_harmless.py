@@ -42,9 +42,9 @@ def test_thread_under_a_debugger_is_left_alone(programs):
     assert torture(programs["lifecycle"], "under_a_debugger")["skipped"]["traced_by_another"] > 20
 
 
-@pytest.mark.parametrize("case", ["epoll_server", "futex_server", "timeouts"])
-def test_no_new_eintr(programs, case):
-    assert torture(programs["calls"], case)["skipped"]["in_system_call"] > 20
+@pytest.mark.parametrize("case", ["epoll_server", "futex_server", "timeouts", "sendfile_to_a_pipe"])
+def test_calls_are_undisturbed(programs, case):
+    assert torture(programs["calls"], case)["stopped_us"] > 5000
 
 
 @pytest.mark.parametrize("case", ["endless_reads", "pipe_writes", "socket_transfers"])

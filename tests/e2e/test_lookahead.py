@@ -85,6 +85,23 @@ def test_lock_contention_gives_no_huge_counts(threads):
     assert output.shares("threads").get("acquire", 0) < 0.1
 
 
+def test_a_loop_that_reads_a_global_is_no_spin_loop(threads):
+    output = record(LOOKAHEAD, "--overhead=10", threads, "loop_beside_a_sleeper", 500)
+    output.assert_hot("threads", "reads_a_global")
+    assert "spin_loop" not in output.summary["windows"]["ended"]
+
+
+def test_a_thread_that_runs_in_bursts_gets_its_share(threads):
+    output = record(LOOKAHEAD, "--overhead=20", threads, "bursts", 3000)
+    truth = float(output.stdout.split()[0])
+    assert truth / 3 < output.shares("threads")["in_bursts"] < truth * 3
+
+
+def test_code_between_system_calls_gets_its_share(threads):
+    output = record(LOOKAHEAD, "--overhead=20", threads, "with_and_without_calls", 1500)
+    assert 0.3 < output.shares("threads")["between_calls"] < 0.7
+
+
 def test_rewritten_code_is_followed(threads):
     shares = record(LOOKAHEAD, "--overhead=20", threads, "generated_code", 1600).shares("threads")
     assert 1.5 < shares["called_by_new_code"] / shares["called_by_old_code"] < 8

@@ -126,6 +126,17 @@ static void send_blocks(bool is_socket, bool flat_only)
     expect_exit(reader, 0);
 }
 
+// Here a short count is the call's own, and making it again would block for good.
+static void sendfile_to_a_pipe(void)
+{
+    int file = memfd_create("block", 0);
+    CHECK(write(file, block, BLOCK) == BLOCK && pipe(ends) == 0);
+    while (time_left()) {
+        ssize_t size = sendfile(ends[1], file, &(off_t){0}, BLOCK);
+        CHECK(size > 0 && size < BLOCK && read(ends[0], block, BLOCK) == size);
+    }
+}
+
 static void pipe_writes(void)
 {
     send_blocks(false, false);
@@ -148,6 +159,7 @@ int main(int argc, char **argv)
         {"futex_server", futex_server},
         {"timeouts", timeouts},
         {"endless_reads", endless_reads},
+        {"sendfile_to_a_pipe", sendfile_to_a_pipe},
         {"pipe_writes", pipe_writes},
         {"socket_transfers", socket_transfers},
         {"flat_socket_transfers", flat_socket_transfers},

@@ -174,7 +174,7 @@ TEST(branch_stacks_reach_the_profile)
     fake_ring_map(&machine.mappings[1], 1, 5, 0x1000, 0x1000, "/app");
     for (uint64_t time = 2; time < 10002; time++) {
         assert_true(fake_ring_sample(&machine.samples[time % CPUS], time, 5,
-                                     &(struct sample_event){5, {0x1010}, true, 32, loop}));
+                                     &(struct sample_event){5, {0x1010}, true, 32, loop, 0}));
         if (time % 3000 == 0)
             source->pump(source, &sink, -1, 0);
     }

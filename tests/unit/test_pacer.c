@@ -72,23 +72,16 @@ TEST(the_start_is_sampled_soon_but_weighs_no_more)
                     95, 105);
 }
 
-TEST(windows_shrink_between_system_calls_and_grow_again)
+TEST(a_window_that_ends_early_stands_for_the_same_time)
 {
     struct pacer pacer;
     pacer_init(&pacer, 0.02, 0, 1);
-    simulate(&pacer, 1, 5e5);
-    uint64_t usual = pacer_next(&pacer).limits.effort, gap = usual / 3;
-    int cut = 0;
-    for (int i = 0; i < 400; i++) {
-        bool ends_early =
-            pacer_random(&pacer) * (double)gap < (double)pacer_next(&pacer).limits.effort;
-        pacer_note_end(&pacer, ends_early ? END_SYSTEM_CALL : END_FULL_DEPTH);
-        cut += ends_early && i >= 100;
-    }
-    assert_in_range(cut, 10, 75);
-    for (int i = 0; i < 300; i++)
-        pacer_note_end(&pacer, END_FULL_DEPTH);
-    assert_int_equal(pacer_next(&pacer).limits.effort, usual);
+    struct pace by_effort = {.limits = {1000, 200000}}, by_depth = {.limits = {1000, 0}};
+    assert_in_range(pacer_weight(&pacer, &by_effort, END_SYSTEM_CALL, 20000), 9, 10);
+    assert_in_range(pacer_weight(&pacer, &by_effort, END_SYSTEM_CALL, 0), 50, 200);
+    assert_int_equal(pacer_weight(&pacer, &by_effort, END_FULL_DEPTH, 20000), 1);
+    assert_int_equal(pacer_weight(&pacer, &by_effort, END_SPIN, 20000), 1);
+    assert_int_equal(pacer_weight(&pacer, &by_depth, END_SYSTEM_CALL, 20000), 1);
 }
 
 int main(void)
@@ -98,7 +91,7 @@ int main(void)
         cmocka_unit_test(a_spell_without_windows_is_followed_by_no_burst),
         cmocka_unit_test(intervals_are_jittered),
         cmocka_unit_test(the_start_is_sampled_soon_but_weighs_no_more),
-        cmocka_unit_test(windows_shrink_between_system_calls_and_grow_again),
+        cmocka_unit_test(a_window_that_ends_early_stands_for_the_same_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -243,8 +243,13 @@ TEST(waiting_on_shared_memory_is_cut_off)
     expect(
         CODE(
             "movl $1, 0x33000b00; 1: mov $1, %eax; xchg %eax, 0x33000b00; test %eax, %eax; jnz 1b"),
-        END_SPIN, 0);
-    // These are work: one walks through the memory, and nobody else can change the other's.
+        END_SPIN, 32);
+    // These are work: they compute, or walk through the memory, or nobody else can change it.
+    expect(CODE("1: imul $3, %edx; add $7, %edx; cmpl $0, 0x33000a00; je 1b"), END_FULL_DEPTH,
+           DEPTH);
+    expect(CODE("pcmpeqb %xmm1, %xmm1; 1: paddb %xmm1, %xmm0; paddb %xmm1, %xmm0; cmpl $0, "
+                "0x33000a00; je 1b"),
+           END_FULL_DEPTH, DEPTH);
     expect(CODE("mov $0x33000c00, %eax; 1: inc %eax; cmpb $0, (%rax); je 1b"), END_FULL_DEPTH,
            DEPTH);
     expect(CODE("1: inc %ecx; cmpl $0, 0x20001d00; je 1b"), END_FULL_DEPTH, DEPTH);

@@ -10,6 +10,7 @@ from .workloads import RECORD, Word, Workload, run, summary_of
 SOURCE = "--source=lookahead"
 # Conservative instrumentation, the reference for accuracy, is too slow for this one.
 NO_REFERENCE = "clang"
+RECORDINGS = 3  # each look-ahead profile is a different sample of the run
 
 
 def times_of(command: list[Word], recorder: list[Word]) -> tuple[float, float]:
@@ -38,7 +39,7 @@ def cost(workload: Workload, rounds: int) -> None:
         wall, cpu = times_of(workload.command(), recorder)
         stopped.append(100 * (wall / cpu / (plain_wall / plain_cpu) - 1))
         summary = summary_of(output)
-        rates.append(summary["branches"]["used"] / cpu)
+        rates.append(summary["windows"]["branches"] / cpu)
         for end, count in summary["windows"]["ended"].items():
             ends[end] = ends.get(end, 0) + count
         gained.append(cpu_gain(workload, recorder))
@@ -57,9 +58,9 @@ def cost(workload: Workload, rounds: int) -> None:
 def record_a_million(workload: Workload, label: str, options: list[str]) -> tuple[Path, int]:
     """Sets the overhead from a trial run. Returns the profile and its number of branches."""
     trial = workload.record(label, SOURCE, "--overhead=4", *options)
-    overhead = min(4e6 / summary_of(trial.parent)["branches"]["used"], 100)
+    overhead = min(4e6 / summary_of(trial.parent)["windows"]["branches"], 100)
     profile = workload.record(label, SOURCE, f"--overhead={overhead:.2f}", *options)
-    return profile, summary_of(profile.parent)["branches"]["used"]
+    return profile, summary_of(profile.parent)["windows"]["branches"]
 
 
 def accuracy(workload: Workload, rounds: int) -> None:
@@ -78,20 +79,23 @@ def accuracy(workload: Workload, rounds: int) -> None:
 
 
 def speedup(workload: Workload, rounds: int) -> None:
-    profiles = {"look-ahead": workload.record("lookahead", SOURCE),
-                "plain samples": workload.record("ip", "--source=ip"),
-                "instrumentation": workload.instrumented_profile(conservative=False)}
+    profiles = {f"look-ahead, run {i + 1}": workload.record(f"lookahead{i}", SOURCE)
+                for i in range(RECORDINGS)}
+    profiles["plain samples"] = workload.record("ip", "--source=ip")
+    profiles["instrumentation"] = workload.instrumented_profile(conservative=False)
     if workload.name != NO_REFERENCE:
         profiles["conservative instrumentation"] = workload.instrumented_profile(conservative=True)
     binaries = [workload.optimise(f"speedup{i}", path) for i, path in enumerate(profiles.values())]
     results = workload.race(binaries, rounds)
     for label, (_, text) in zip(profiles, results):
         show(workload.name, f"speed-up from {label}", text)
-    ours, plain, *instrumented = (gain for gain, _ in results)
+    gains = [gain for gain, _ in results]
+    ours, (plain, *instrumented) = statistics.median(gains[:RECORDINGS]), gains[RECORDINGS:]
     best = max(instrumented)
     show(workload.name, "share of the best instrumented speed-up",
          f"{100 * ours / best:.0f}%" if best > 0 else "that is no speed-up",
-         "95%, above 0 and plain samples", ours >= 0.95 * best and ours > max(plain, 0))
+         "95%, above 0 and plain samples",
+         ours >= 0.95 * best and ours > plain and min(gains[:RECORDINGS]) > 0)
 
 
 def depths(workload: Workload, rounds: int) -> None:
@@ -104,7 +108,7 @@ def depths(workload: Workload, rounds: int) -> None:
     for label, paths in profiles.items():
         summaries = [summary_of(path.parent) for path in paths]
         show(workload.name, f"{label}: branches a second",
-             spread([1000 * s["branches"]["used"] / s["wall_ms"] for s in summaries], ",.0f"))
+             spread([1000 * s["windows"]["branches"] / s["wall_ms"] for s in summaries], ",.0f"))
         show(workload.name, f"{label}: microseconds a stop",
              spread([s["windows"]["stopped_us"] / s["windows"]["taken"] for s in summaries], ".0f"))
         if workload.name != NO_REFERENCE:

@@ -92,6 +92,13 @@ static void print_windows(const counter_set *counters)
 {
     static const char ended[] = "windows.ended.";
     double taken = (double)counters_get(counters, "windows.taken");
+    double missed = (double)(counters_get(counters, "windows.skipped.not_running") +
+                             counters_get(counters, "windows.skipped.in_system_call"));
+    if (missed >= 10 && missed > 0.25 * taken)
+        console_say(
+            "warning: %.0f%% of the threads that were picked slept or exited before they "
+            "could be stopped, so work done in bursts of under a millisecond has too little weight",
+            100 * missed / (missed + taken));
     if (!taken)
         return;
     const struct counter *commonest = NULL;

@@ -39,6 +39,7 @@ void engine_run(struct engine *engine, struct thread_state *state, struct window
 {
     window->start = thread_state_ip(state);
     window->count = 0;
+    window->effort = 0;
     if (in_restartable_sequence(engine->memory, state)) {
         window->end = END_RESTARTABLE;
         return;
@@ -47,10 +48,12 @@ void engine_run(struct engine *engine, struct thread_state *state, struct window
         window->end = END_UNSUPPORTED;
         return;
     }
-    window->end = cpu_run(engine->cpu, limits, window->branches, &window->count);
+    window->end = cpu_run(engine->cpu, &limits, window->branches, &window->count);
+    window->effort = limits.effort;
     cpu_save(engine->cpu, state);
     if (window->end == END_FULL_DEPTH)
-        spin_cut(engine->cpu, engine->memory, state, engine->view->has_other_threads, window);
+        spin_cut(engine->cpu, engine->memory, thread_state_stack(state),
+                 engine->view->has_other_threads, window);
     cpu_unload(engine->cpu);
 }
 

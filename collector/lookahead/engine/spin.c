@@ -4,77 +4,87 @@
 
 enum {
     LONGEST_LOOP = 8, // taken branches
-    FEWEST_ROUNDS = 4,
+    FEWEST_REPEATS = 32,
+    MOST_COUNTERS = 2, // one counter may show both in memory and in a register
     RED_ZONE = 128,
     OWN_FRAMES = 4096, // bytes above the stack pointer
 };
 
-static bool same_branch(const struct taken_branch *a, const struct taken_branch *b)
-{
-    return a->from.v == b->from.v && a->to.v == b->to.v;
-}
+// One time round a loop: what it read, and the registers afterwards.
+struct round {
+    struct watch watch;
+    uint64_t registers[REGISTER_WORDS];
+};
 
 // How many of the last branches each repeat the one `period` before.
 static uint32_t repeats(const struct window *window, uint32_t period)
 {
     uint32_t at = window->count;
-    while (at > period &&
-           same_branch(&window->branches[at - 1], &window->branches[at - 1 - period]))
+    while (at > period && memcmp(&window->branches[at - 1], &window->branches[at - 1 - period],
+                                 sizeof *window->branches) == 0)
         at--;
     return window->count - at;
 }
 
-static bool watch_one_round(struct cpu *cpu, struct memory *memory, const struct window *window,
-                            uint32_t period, struct watch *watch)
+static bool go_round(struct cpu *cpu, struct memory *memory, const struct window *window,
+                     uint32_t period, struct round *round)
 {
-    struct taken_branch round[LONGEST_LOOP];
+    struct taken_branch taken[LONGEST_LOOP];
     uint32_t count = 0;
-    memory_watch(memory, watch);
-    cpu_run(cpu, (struct window_limits){.depth = period}, round, &count);
+    round->watch.count = 0;
+    memory_watch(memory, &round->watch);
+    struct window_limits limits = {.depth = period};
+    cpu_run(cpu, &limits, taken, &count);
     memory_watch(memory, NULL);
-    return count == period && watch->count <= WATCH_LIMIT &&
-           memcmp(round, &window->branches[window->count - period], period * sizeof *round) == 0;
+    cpu_read_registers(cpu, round->registers);
+    return count == period && round->watch.count <= WATCH_LIMIT &&
+           memcmp(taken, &window->branches[window->count - period], period * sizeof *taken) == 0;
 }
 
-// A loop that works walks through memory. One that waits reads the same places each time, among
-// them a word that someone else could change and that it does not change itself.
-static bool is_waiting(struct cpu *cpu, struct memory *memory, const struct thread_state *before,
-                       bool has_other_threads, const struct window *window, uint32_t period)
+// 0 if it stands still, 1 if it counts, and more than any loop may have if it does anything else.
+static unsigned change(uint64_t before, uint64_t after)
 {
-    struct watch first = {0}, second = {0};
-    if (!watch_one_round(cpu, memory, window, period, &first) ||
-        !watch_one_round(cpu, memory, window, period, &second) || first.count != second.count)
-        return false;
-    struct thread_state after;
-    after.general = before->general;
-    cpu_save(cpu, &after);
-    bool stands_still = memcmp(&after.general, &before->general, sizeof after.general) == 0;
+    uint32_t step = (uint32_t)(after - before);
+    return before == after ? 0 : step == 1 || step == UINT32_MAX ? 1 : MOST_COUNTERS + 1;
+}
+
+// A loop that works computes something. One that waits at most counts, and reads the same places
+// each time, among them a word that someone else could change.
+static bool is_waiting(const struct round *first, const struct round *second, run_addr stack,
+                       bool has_other_threads)
+{
+    unsigned counters = 0;
+    for (size_t i = 0; i < REGISTER_WORDS; i++)
+        counters += change(first->registers[i], second->registers[i]);
     bool polls = false, polls_own_frame = false;
-    for (uint32_t i = 0; i < first.count; i++) {
-        const struct watched_read *read = &first.reads[i];
-        if (read->address.v != second.reads[i].address.v)
+    for (uint32_t i = 0; i < first->watch.count; i++) {
+        const struct watched_read *read = &first->watch.reads[i], *again = &second->watch.reads[i];
+        if (i >= second->watch.count || read->address.v != again->address.v)
             return false;
-        if (read->value != second.reads[i].value)
-            stands_still = false;
-        else if (read->address.v - (thread_state_stack(before).v - RED_ZONE) < OWN_FRAMES)
+        if (read->value != again->value)
+            counters += change(read->value, again->value);
+        else if (read->address.v - (stack.v - RED_ZONE) < OWN_FRAMES)
             polls_own_frame |= has_other_threads;
         else
             polls |= has_other_threads || read->shared;
     }
     // Unchanging words on the thread's own stack are mostly its local variables.
-    return polls || (polls_own_frame && stands_still);
+    return (polls && counters <= MOST_COUNTERS) || (polls_own_frame && !counters);
 }
 
-void spin_cut(struct cpu *cpu, struct memory *memory, const struct thread_state *state,
-              bool has_other_threads, struct window *window)
+void spin_cut(struct cpu *cpu, struct memory *memory, run_addr stack, bool has_other_threads,
+              struct window *window)
 {
     for (uint32_t period = 1; period <= LONGEST_LOOP && period < window->count; period++) {
         uint32_t repeated = repeats(window, period);
-        if (repeated < FEWEST_ROUNDS * LONGEST_LOOP)
+        if (repeated < FEWEST_REPEATS)
             continue;
-        if (is_waiting(cpu, memory, state, has_other_threads, window, period)) {
-            // Whether it goes round even once is up to the other thread.
-            window->count -= repeated + period;
+        struct round first, second;
+        if (go_round(cpu, memory, window, period, &first) &&
+            go_round(cpu, memory, window, period, &second) &&
+            is_waiting(&first, &second, stack, has_other_threads)) {
+            // Whether it goes round even once is up to the other thread, unless it already is.
+            window->count = window->count - repeated - period ?: FEWEST_REPEATS;
             window->end = END_SPIN;
         }
         return;

@@ -4,7 +4,7 @@
 
 #include "collector/lookahead/arch.h"
 
-// For a window at full depth, with the CPU and `state` standing at its end: if it ends in such a
-// loop, cuts the loop off. Runs the CPU further.
-void spin_cut(struct cpu *cpu, struct memory *memory, const struct thread_state *state,
-              bool has_other_threads, struct window *window);
+// For a window at full depth, with the CPU standing at its end: if it ends in such a loop, cuts the
+// loop off, or short if the thread is in it already. Runs the CPU further.
+void spin_cut(struct cpu *cpu, struct memory *memory, run_addr stack, bool has_other_threads,
+              struct window *window);

@@ -79,12 +79,17 @@ static enum mending repeat_for_the_rest(struct hold *hold, const struct thread_s
     return MENDING_DONE;
 }
 
-static bool is_short_stream_receive(struct task_id task, const struct system_call *call)
+// To a pipe or a file, sendfile returns short by itself.
+static bool is_short_stream_transfer(struct task_id task, const struct system_call *call)
 {
     const uint64_t *arguments = call->arguments;
-    return call->number == SYS_recvfrom && (uint64_t)call->result < arguments[2] &&
-           (arguments[3] & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL &&
-           task_socket_is_stream(task, (int)arguments[0]);
+    bool waits_for_all = call->number == SYS_recvfrom &&
+                         (arguments[3] & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL;
+    bool sends_file = call->number == SYS_sendfile;
+    return (waits_for_all || sends_file) &&
+           (uint64_t)call->result < arguments[sends_file ? 3 : 2] &&
+           task_socket_is_stream(task, (int)arguments[0]) &&
+           task_descriptor_blocks(task, (int)arguments[0]);
 }
 
 enum mending call_mend(struct hold *hold, const struct thread_state *state,
@@ -103,11 +108,9 @@ enum mending call_mend(struct hold *hold, const struct thread_state *state,
         return MENDING_DONE;
     }
     enum mending mending = write_finish(hold, call);
-    bool repeats =
-        mending == MENDING_FAILED
-            ? call->number == SYS_write || call->number == SYS_sendto
-            : is_short_stream_receive(hold->task, call) ||
-                  (call->number == SYS_sendfile && (uint64_t)call->result < call->arguments[3]);
+    bool repeats = mending == MENDING_FAILED
+                       ? call->number == SYS_write || call->number == SYS_sendto
+                       : is_short_stream_transfer(hold->task, call);
     if (!repeats)
         return mending;
     if (task_has_signal(hold->task, hold->signal))

@@ -48,7 +48,8 @@ struct task_times task_read_times(struct task_id task)
     if (text) {
         char *rest;
         times.running = strtoull(text, &rest, 10);
-        times.waiting = strtoull(rest, NULL, 10);
+        times.waiting = strtoull(rest, &rest, 10);
+        times.turns = strtoull(rest, NULL, 10);
     }
     return times;
 }

@@ -33,6 +33,7 @@ static inline bool task_has_ended(const struct task_status *status)
 // Nanoseconds on a CPU and waiting for one; zeros where the kernel does not count them.
 struct task_times {
     uint64_t running, waiting;
+    uint64_t turns; // times that it has been given a CPU
 };
 
 struct task_times task_read_times(struct task_id task);

@@ -92,6 +92,15 @@ void cpu_save(const struct cpu *cpu, struct thread_state *state)
     state->general.eflags = cpu_rflags(cpu);
 }
 
+void cpu_read_registers(const struct cpu *cpu, uint64_t words[REGISTER_WORDS])
+{
+    _Alignas(16) struct user_fpregs_struct legacy = {0};
+    __asm__ volatile("fxsave64 %0" : "+m"(legacy));
+    uint8_t *out = mempcpy(words, cpu->registers.general, REAL_REGISTERS * sizeof *words);
+    out = mempcpy(out, cpu->registers.vectors, sizeof cpu->registers.vectors);
+    memcpy(out, legacy.st_space, sizeof legacy.st_space);
+}
+
 // Runs from `cpu->ip`, where `exit` led, to the end of a block, which `*block` becomes. Returns as
 // interpret() does.
 static inline const struct uop *run_block(struct cpu *cpu, struct uop *exit, struct block **block)
@@ -122,12 +131,13 @@ static inline int64_t effort_of_leaving(struct block *block, const struct uop *e
     return (exit - block->uops) * EFFORT_PER_INSTRUCTION + (surprise ? EFFORT_PER_SURPRISE : 0);
 }
 
-enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct taken_branch *branches,
-                        uint32_t *count)
+enum window_end cpu_run(struct cpu *cpu, struct window_limits *limits,
+                        struct taken_branch *branches, uint32_t *count)
 {
-    cpu->effort_left = (int64_t)(limits.effort ?: effort_bound(limits.depth));
-    enum window_end out_of_effort = limits.effort ? END_FULL_DEPTH : END_LIMIT;
-    struct taken_branch *next = branches + *count, *last = branches + limits.depth;
+    int64_t allowed = (int64_t)(limits->effort ?: effort_bound(limits->depth));
+    cpu->effort_left = allowed;
+    enum window_end out_of_effort = limits->effort ? END_FULL_DEPTH : END_LIMIT;
+    struct taken_branch *next = branches + *count, *last = branches + limits->depth;
     enum window_end end = END_FULL_DEPTH;
     struct block *block = block_at(cpu->blocks, 0);
     for (struct uop *exit = NULL; next < last;) {
@@ -149,6 +159,8 @@ enum window_end cpu_run(struct cpu *cpu, struct window_limits limits, struct tak
             *next++ = (struct taken_branch){from, cpu->ip};
         }
     }
+    limits->effort =
+        (uint64_t)(allowed - cpu->effort_left + effort_of_pages(cpu->memory->data_pages));
     *count = (uint32_t)(next - branches);
     return end;
 }

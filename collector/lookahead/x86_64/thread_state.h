@@ -6,7 +6,8 @@
 #include <sys/user.h>
 
 enum {
-    XSAVE_BYTES = 2688, // up to the last AVX-512 register
+    REGISTER_WORDS = 16 + 32 * 8 + 8 * 2, // general, vector and x87
+    XSAVE_BYTES = 2688,                   // up to the last AVX-512 register
 };
 
 struct thread_state {
