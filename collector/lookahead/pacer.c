@@ -1,6 +1,6 @@
 #include "collector/lookahead/pacer.h"
 
-#include "base/u64_map.h"
+#include "base/random.h"
 
 #include <math.h>
 
@@ -22,11 +22,6 @@ void pacer_init(struct pacer *pacer, double overhead, uint32_t depth, uint64_t s
     *pacer = (struct pacer){overhead, depth, seed, .mean_cost = FIRST_GUESS_NS};
 }
 
-double pacer_random(struct pacer *pacer)
-{
-    return ldexp((double)(hash_u64(hash_u64(++pacer->seed)) >> 11), -53);
-}
-
 struct pace pacer_next(struct pacer *pacer)
 {
     double cost = pacer->mean_cost;
@@ -40,8 +35,9 @@ struct pace pacer_next(struct pacer *pacer)
     struct window_limits limits = {pacer->depth, 0};
     if (!pacer->depth)
         limits = (struct window_limits){DEEPEST, (uint64_t)(USUAL_EFFORT * size)};
-    return (struct pace){(uint64_t)interval, (uint64_t)(interval * (0.5 + pacer_random(pacer))),
-                         limits, size == 1};
+    return (struct pace){(uint64_t)interval,
+                         (uint64_t)(interval * (0.5 + random_fraction(&pacer->seed))), limits,
+                         size == 1};
 }
 
 void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns, bool gave_window)
@@ -65,5 +61,5 @@ uint32_t pacer_weight(struct pacer *pacer, const struct pace *pace, enum window_
         return 1;
     double covered =
         (double)effort + (end == END_SYSTEM_CALL ? SYSTEM_CALL_EFFORT : OBSTACLE_EFFORT);
-    return (uint32_t)fmax((double)pace->limits.effort / covered + pacer_random(pacer), 1);
+    return (uint32_t)fmax((double)pace->limits.effort / covered + random_fraction(&pacer->seed), 1);
 }

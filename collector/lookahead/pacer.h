@@ -32,5 +32,3 @@ void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns
 // vanish.
 uint32_t pacer_weight(struct pacer *pacer, const struct pace *pace, enum window_end end,
                       uint64_t effort);
-// From 0 up to 1.
-double pacer_random(struct pacer *pacer);

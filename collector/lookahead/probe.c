@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/u64_map.h"
+#include "collector/lookahead/pinning.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,26 +74,20 @@ static enum skip show_process(struct sandbox *sandbox, struct finding *finding)
     return sandbox_prepare(sandbox, memory) ? SKIP_NONE : SKIP_SANDBOX_FAILED;
 }
 
-static enum skip prepare(struct sandbox *sandbox, struct finding *finding)
+static uint64_t usual_burst(struct task_times times)
 {
-    struct task_status status;
-    if (!task_read_status(finding->task, &status))
-        return SKIP_NOT_RUNNING;
-    struct process_view *view = &sandbox->exchange->view;
-    view->identity = hash_u64((uint32_t)finding->task.process);
-    view->has_other_threads = status.threads > 1;
-    return show_process(sandbox, finding);
+    uint64_t burst = times.running / (times.turns ?: 1);
+    return burst < SHORTEST_NAP_NS  ? SHORTEST_NAP_NS
+           : burst > LONGEST_NAP_NS ? LONGEST_NAP_NS
+                                    : burst;
 }
 
 // The thread was picked for being on a CPU, and is owed a window even if it has gone to sleep
 // since; or threads that run in short bursts would hardly be seen. We look about once a burst,
 // since looking all the time would always catch it at a burst's start.
-static enum skip await_running(struct finding *finding, struct task_times times)
+static enum skip await_running(struct finding *finding, uint64_t burst)
 {
-    uint64_t burst = times.running / (times.turns ?: 1), since = monotonic_ns();
-    burst = burst < SHORTEST_NAP_NS  ? SHORTEST_NAP_NS
-            : burst > LONGEST_NAP_NS ? LONGEST_NAP_NS
-                                     : burst;
+    uint64_t since = monotonic_ns();
     struct task_status status;
     while (task_read_status(finding->task, &status) && !task_has_ended(&status)) {
         if (status.state == 'R') {
@@ -192,12 +187,23 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
 static enum skip take_window(struct sandbox *sandbox, struct finding *finding, bool has_spare_cpu,
                              const atomic_bool *cancelled)
 {
+    struct task_status status;
+    if (!task_read_status(finding->task, &status))
+        return SKIP_NOT_RUNNING;
     struct task_times before = task_read_times(finding->task);
+    uint64_t burst = usual_burst(before);
     bool young = before.running < YOUNG_NS;
-    sandbox->exchange->view.has_spare_cpu = has_spare_cpu && !young;
-    enum skip skip = prepare(sandbox, finding);
+    // With no CPU to spare, the thread's own is the cheapest, as the stop leaves it idle. But from
+    // there we would only ever see a thread that sleeps often just as it wakes.
+    bool same_cpu = !has_spare_cpu && (young || burst == LONGEST_NAP_NS);
+    AUTO(pinning_end) struct pinning pinning = pinning_begin(sandbox->pid, status.cpu, same_cpu);
+    struct process_view *view = &sandbox->exchange->view;
+    view->identity = hash_u64((uint32_t)finding->task.process);
+    view->has_other_threads = status.threads > 1;
+    view->has_spare_cpu = has_spare_cpu && !young;
+    enum skip skip = show_process(sandbox, finding);
     for (int left = skip ? 0 : STOPS; left--;) {
-        skip = await_running(finding, before) ?: stop_and_look(sandbox, finding, young, cancelled);
+        skip = await_running(finding, burst) ?: stop_and_look(sandbox, finding, young, cancelled);
         if (skip != SKIP_IN_SYSTEM_CALL || finding->hold_lost || *cancelled)
             break;
     }
@@ -205,20 +211,6 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding, b
     if (finding->stopped_ns && waited > before.waiting)
         finding->waking_ns = waited - before.waiting;
     return skip;
-}
-
-// Left to itself, the scheduler would move us or the sandbox to the CPU that the stop leaves idle:
-// a slow wake-up, cold caches, and the thread's CPU taken when it wants it back.
-static bool stay_on_this_cpu(pid_t sandbox, cpu_set_t *allowed)
-{
-    int cpu = sched_getcpu();
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    if (cpu < 0 || cpu >= CPU_SETSIZE || sched_getaffinity(0, sizeof *allowed, allowed) < 0)
-        return false;
-    CPU_SET((size_t)cpu, &here);
-    sched_setaffinity(sandbox, sizeof here, &here);
-    return sched_setaffinity(0, sizeof here, &here) == 0;
 }
 
 struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
@@ -229,12 +221,8 @@ struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
     AUTO_ERROR struct error *error = sandbox->pid ? NULL : sandbox_start(sandbox);
     if (error)
         return finding;
-    cpu_set_t allowed;
-    bool pinned = stay_on_this_cpu(sandbox->pid, &allowed);
     sandbox->exchange->limits = limits;
     finding.skip = take_window(sandbox, &finding, has_spare_cpu, cancelled);
-    if (pinned)
-        sched_setaffinity(0, sizeof allowed, &allowed);
     if (finding.skip == SKIP_SANDBOX_FAILED)
         sandbox_stop(sandbox);
     if (finding.skip)

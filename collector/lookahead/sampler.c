@@ -4,9 +4,7 @@
 #include "collector/lookahead/pacer.h"
 #include "collector/lookahead/target/census.h"
 
-#include <math.h>
 #include <pthread.h>
-#include <sched.h>
 
 enum {
     WORKER_LIMIT = 64,
@@ -35,10 +33,10 @@ struct sampler {
     struct pace next, current; // `current` made the picks
     uint64_t next_at, probe_ns;
     bool scanning, has_timekeeper, crowded;
-    VECTOR(struct task_id) picks;
+    task_list picks;
     finding_list findings;
     struct worker workers[WORKER_LIMIT];
-    size_t live, cpus, picked;
+    size_t live, picked;
     struct sampler_totals totals;
 };
 
@@ -67,7 +65,7 @@ static void call_for_help(struct sampler *sampler)
         }
         working += now - since < STUCK_NS;
     }
-    if (working >= sampler->cpus || sampler->totals.workers == WORKER_LIMIT)
+    if (working >= sampler->census.cpus || sampler->totals.workers == WORKER_LIMIT)
         return;
     struct worker *worker = &sampler->workers[sampler->totals.workers];
     worker->sampler = sampler;
@@ -82,33 +80,19 @@ static void schedule_pass(struct sampler *sampler, uint64_t least_delay)
     sampler->next_at = monotonic_ns() + (delay > least_delay ? delay : least_delay);
 }
 
-// Each thread is picked as often as it is on a CPU, and in no set order.
-static void pick(struct sampler *sampler, const running_list *running)
-{
-    double fair_share = fmin((double)sampler->cpus / (double)running->count, 1);
-    sampler->crowded = running->count >= sampler->cpus;
-    vector_each (thread, running) {
-        double share = thread->cpu_share < 0 ? fair_share : thread->cpu_share;
-        sampler->crowded |= share < 0.75;
-        if (pacer_random(&sampler->pacer) >= share)
-            continue;
-        size_t place = (size_t)(pacer_random(&sampler->pacer) * (double)(sampler->picks.count + 1));
-        vector_insert(&sampler->picks, place, thread->id);
-    }
-}
-
 static void make_pass(struct sampler *sampler)
 {
-    AUTO_VECTOR running_list running = {0};
+    AUTO_VECTOR task_list picks = {0};
     sampler->scanning = true;
     pthread_mutex_unlock(&sampler->lock);
     uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    census_pass(&sampler->census, &running);
+    census_pass(&sampler->census, &picks);
     uint64_t took = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
     pthread_mutex_lock(&sampler->lock);
     sampler->scanning = false;
-    if (running.count && sampler->findings.count < BACKLOG_LIMIT)
-        pick(sampler, &running);
+    sampler->crowded = sampler->census.crowded;
+    for (size_t i = 0; i < picks.count && sampler->findings.count < BACKLOG_LIMIT; i++)
+        vector_push(&sampler->picks, picks.items[i]);
     sampler->current = sampler->next;
     sampler->picked = sampler->picks.count ?: 1;
     schedule_pass(sampler, took * SCAN_PAUSE);
@@ -133,9 +117,9 @@ static uint64_t cost_of(const struct finding *finding, uint64_t our_cpu_time, bo
 {
     // With no CPU to spare the thread would wait anyway, but all our work is taken from the
     // program.
-    uint64_t cost = finding->stopped_ns + (crowded ? 0 : finding->waking_ns);
-    if ((crowded || finding->shared_cpu) && our_cpu_time > cost)
-        cost = our_cpu_time;
+    uint64_t cost = finding->stopped_ns + (crowded ? our_cpu_time : finding->waking_ns);
+    if (finding->shared_cpu)
+        cost = our_cpu_time > finding->stopped_ns ? our_cpu_time : finding->stopped_ns;
     return finding->stopped_ns ? cost + cost * UNSEEN_PERCENT / 100 + UNSEEN_NS : cost;
 }
 
@@ -218,10 +202,6 @@ struct error *sampler_create(pid_t program, double overhead, uint32_t depth,
     sampler->workers[0].sandbox = first;
     census_init(&sampler->census, program);
     pacer_init(&sampler->pacer, overhead, depth, monotonic_ns());
-    cpu_set_t allowed;
-    sampler->cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                        ? (size_t)CPU_COUNT(&allowed)
-                        : (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     *result = sampler;
     return NULL;
 }

@@ -61,11 +61,14 @@ static void deliver_window(struct lookahead_source *source, const struct finding
         layout_announce(&finding->layout, process, sink);
     slot->process = process;
     slot->code_hash = finding->layout.code_hash;
-    event_emit(sink, &(struct event){.kind = EVENT_SAMPLE,
-                                     .pid = process,
-                                     .sample = {finding->task.thread, finding->start, true,
-                                                finding->branches.count, finding->branches.items,
-                                                finding->weight}});
+    // Its middle says best where the time went, as its start may be a system call's return.
+    size_t count = finding->branches.count;
+    run_addr place = count ? finding->branches.items[count / 2].to : finding->start;
+    event_emit(
+        sink, &(struct event){.kind = EVENT_SAMPLE,
+                              .pid = process,
+                              .sample = {finding->task.thread, place, true, finding->branches.count,
+                                         finding->branches.items, finding->weight}});
     event_emit_counter(sink, "windows.taken", 1);
     event_emit_counter(sink, "windows.branches", finding->branches.count);
     event_emit_counter(sink, END_COUNTERS[finding->end], 1);

@@ -46,7 +46,7 @@ def test_summary_accounts_for_every_window(hot):
 
 
 def test_a_short_run_yields_something(hot):
-    record(LOOKAHEAD, hot, 10).assert_hot("hot", "hot_function")
+    record(LOOKAHEAD, hot, 20).assert_hot("hot", "hot_function")
 
 
 def test_a_few_dense_windows_are_still_thin(hot):

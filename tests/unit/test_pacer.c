@@ -1,3 +1,4 @@
+#include "base/random.h"
 #include "collector/lookahead/pacer.h"
 #include "tests/support/check.h"
 
@@ -11,7 +12,7 @@ static struct outcome simulate(struct pacer *pacer, double seconds, double cost)
     struct outcome total = {0};
     while (total.elapsed < seconds * 1e9) {
         struct pace pace = pacer_next(pacer);
-        double paid = cost * (0.5 + pacer_random(pacer)) * (pace.full_size ? 1 : 0.3);
+        double paid = cost * (0.5 + random_fraction(&pacer->seed)) * (pace.full_size ? 1 : 0.3);
         pacer_charge(pacer, &pace, (uint64_t)paid, true);
         total.spent += paid;
         total.elapsed += (double)pace.delay_ns;

@@ -269,6 +269,15 @@ TEST(a_restartable_sequence_gives_no_window)
     specimen_write(&specimen, field, &(uint64_t){0}, sizeof place);
 }
 
+TEST(a_restarting_write_has_not_written_one_byte)
+{
+    struct system_call call;
+    specimen.state.general.rax = specimen.state.general.orig_rax = 1;
+    assert_false(thread_state_system_call(&look_at(SPECIMEN_CODE, CODE("syscall"))->before, &call));
+    assert_true(thread_state_system_call(&look_at(SPECIMEN_CODE, CODE("ud2"))->before, &call));
+    specimen.state.general.orig_rax = UINT64_MAX;
+}
+
 TEST(endless_work_between_branches_is_bounded)
 {
     const struct foresight *ours = look_at(
@@ -313,6 +322,7 @@ int main(void)
         cmocka_unit_test(an_instruction_across_two_pages_follows_both),
         cmocka_unit_test(waiting_on_shared_memory_is_cut_off),
         cmocka_unit_test(a_restartable_sequence_gives_no_window),
+        cmocka_unit_test(a_restarting_write_has_not_written_one_byte),
         cmocka_unit_test(endless_work_between_branches_is_bounded),
         cmocka_unit_test(slow_code_gets_fewer_branches),
     };

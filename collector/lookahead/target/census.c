@@ -1,6 +1,14 @@
 #include "collector/lookahead/target/census.h"
 
+#include "base/clock.h"
+#include "base/random.h"
+
+#include <math.h>
+#include <sched.h>
+
 enum {
+    OWED_LIMIT = 2,
+    TICK_NS = 1000 * 1000, // at its shortest
     IDLE_AFTER_PASSES = 16,
     IDLE_VISITS = 64, // in one pass
 };
@@ -10,6 +18,7 @@ struct member {
     uint64_t born, activity;
     uint64_t active_pass;
     struct task_times times, recent;
+    double owed; // picks that its CPU time has earned, less those that it got
     bool gone;
 };
 
@@ -57,7 +66,11 @@ static struct task_id our_main_thread(void)
 
 void census_init(struct census *census, pid_t program)
 {
-    *census = (struct census){0};
+    *census = (struct census){.seed = monotonic_ns(), .passed_at = monotonic_ns(), .fair_share = 1};
+    cpu_set_t allowed;
+    census->cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                       ? (size_t)CPU_COUNT(&allowed)
+                       : (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     AUTO_VECTOR pid_list children = {0};
     task_list_children(our_main_thread(), &children);
     vector_each (child, &children) {
@@ -74,18 +87,32 @@ void census_deinit(struct census *census)
     u64_map_clear(&census->strangers);
 }
 
-static double cpu_share(struct member *member)
+// Whether it is runnable as we look is the main guide. But we may get to look only when a certain
+// thread sleeps, as when we share its CPU, so its CPU time corrects a lasting surplus or lack.
+static bool is_picked(struct census *census, struct member *member, bool runnable)
 {
     struct task_times now = task_read_times(member->id), *recent = &member->recent;
     // An exec from another thread brings that thread's counts.
     if (now.running < member->times.running || now.waiting < member->times.waiting)
         member->times = now;
-    recent->running = recent->running / 4 * 3 + (now.running - member->times.running);
+    uint64_t ran = now.running - member->times.running;
+    recent->running = recent->running / 4 * 3 + ran;
     recent->waiting = recent->waiting / 4 * 3 + (now.waiting - member->times.waiting);
     member->times = now;
-    if (!recent->running)
-        return -1;
-    return (double)recent->running / (double)(recent->running + recent->waiting);
+    double share = recent->running
+                       ? (double)recent->running / (double)(recent->running + recent->waiting)
+                       : census->fair_share;
+    census->runnable += runnable;
+    census->crowded |= runnable && share < 0.75;
+    bool picked = runnable && random_fraction(&census->seed) < share;
+
+    // The time of a thread that stays on its CPU is brought up to date only at each tick.
+    if (!now.running || census->period_ns < TICK_NS)
+        return picked;
+    member->owed = fmin(member->owed + (double)ran / (double)census->period_ns, 2 * OWED_LIMIT);
+    picked = member->owed >= OWED_LIMIT ? ran > 0 : picked && member->owed > -OWED_LIMIT;
+    member->owed -= picked;
+    return picked;
 }
 
 static void remove_member(struct census *census, struct member *member)
@@ -97,8 +124,7 @@ static void remove_member(struct census *census, struct member *member)
 }
 
 // `listed` holds the processes whose threads have been listed in this pass.
-static void visit(struct census *census, size_t index, struct u64_map *listed,
-                  running_list *running)
+static void visit(struct census *census, size_t index, struct u64_map *listed, task_list *picks)
 {
     struct member *member = &census->members.items[index];
     struct task_id id = member->id;
@@ -112,8 +138,10 @@ static void visit(struct census *census, size_t index, struct u64_map *listed,
             member->active_pass = census->pass;
         member->born = status.born;
         member->activity = status.activity;
-        if (status.state == 'R')
-            vector_push(running, (struct running_thread){id, cpu_share(member)});
+        if (is_picked(census, member, status.state == 'R')) {
+            size_t place = (size_t)(random_fraction(&census->seed) * (double)(picks->count + 1));
+            vector_insert(picks, place, id);
+        }
         add_children(census, id, false);
     }
     const struct u64_slot *process = u64_map_find(&census->processes, (uint32_t)id.process);
@@ -122,9 +150,14 @@ static void visit(struct census *census, size_t index, struct u64_map *listed,
         add_siblings(census, id.process);
 }
 
-void census_pass(struct census *census, running_list *running)
+void census_pass(struct census *census, task_list *picks)
 {
+    uint64_t now = monotonic_ns();
+    census->period_ns = now - census->passed_at;
+    census->passed_at = now;
     census->pass++;
+    census->runnable = 0;
+    census->crowded = false;
     add_children(census, our_main_thread(), true);
     AUTO(u64_map_clear) struct u64_map listed = {0};
     size_t idle = 0;
@@ -132,10 +165,12 @@ void census_pass(struct census *census, running_list *running)
     for (size_t i = 0; i < census->members.count; i++) {
         bool active = census->pass - census->members.items[i].active_pass <= IDLE_AFTER_PASSES;
         if (active || idle++ - census->next_idle < IDLE_VISITS)
-            visit(census, i, &listed, running);
+            visit(census, i, &listed, picks);
     }
     census->next_idle =
         census->next_idle + IDLE_VISITS < idle ? census->next_idle + IDLE_VISITS : 0;
+    census->crowded |= census->runnable >= census->cpus;
+    census->fair_share = fmin((double)census->cpus / (double)(census->runnable ?: 1), 1);
 
     size_t kept = 0;
     vector_each (member, &census->members) {

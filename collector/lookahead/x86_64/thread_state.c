@@ -4,9 +4,11 @@
 #include <elf.h>
 #include <stddef.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 enum {
+    SYSCALL_INSTRUCTION = 0x050f,
     SYSCALL_LENGTH = 2,
     NOTE_SHADOW_STACK = 0x204, // NT_X86_SHSTK
     CPUID_7_SHADOW_STACK = 1 << 7,
@@ -29,7 +31,15 @@ static bool read_set(pid_t thread, long note, void *bytes, size_t size)
 
 bool thread_state_read_general(struct thread_state *state, pid_t thread)
 {
-    return ptrace(PTRACE_GETREGS, thread, 0, &state->general) == 0;
+    struct user_regs_struct *r = &state->general;
+    if (ptrace(PTRACE_GETREGS, thread, 0, r) < 0)
+        return false;
+    // Once the kernel has set up a restart, rax is the call's number, and must not pass for a
+    // result.
+    if ((r->rax == r->orig_rax || r->rax == SYS_restart_syscall) &&
+        (uint16_t)ptrace(PTRACE_PEEKTEXT, thread, r->rip, 0) == SYSCALL_INSTRUCTION)
+        r->orig_rax = UINT64_MAX;
+    return true;
 }
 
 bool thread_state_read_extended(struct thread_state *state, pid_t thread)
