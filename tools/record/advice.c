@@ -132,7 +132,7 @@ void advice_print(const char *directory, const result_list *results, bool has_wi
         note_obstacles(result);
         if (!result->branches)
             console_say("note: plain samples carry no branch directions, so the command below "
-                        "only orders functions; expect 1 to 3%%. Splitting them can cost 5%%");
+                        "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
         console_say("next:");
         print_command(directory, result);
     }
