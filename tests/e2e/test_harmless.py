@@ -79,7 +79,8 @@ def has_ended(pid):
         return True
 
 
-@pytest.mark.parametrize("program, case", [("lifecycle", "signal_storm"), ("threads", "four_alike")])
+@pytest.mark.parametrize("program, case",
+                         [("lifecycle", "signal_storm"), ("threads", "four_alike")])
 def test_killing_the_collector_leaves_the_program_running(programs, program, case):
     moments = random.Random(1)
     for _ in range(12):

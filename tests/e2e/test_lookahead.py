@@ -29,7 +29,8 @@ def test_auto_takes_it_where_perf_events_are_denied(hot):
     assert "-reorder-blocks" in output.suggested_command()
 
 
-def test_where_ptrace_is_denied(hot):
+def test_where_ptrace_is_denied(hot, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # a sanitized build's check needs ptrace
     refusal = run(*denying(PTRACE), RECORD, LOOKAHEAD, hot, status=125)
     assert "ptrace is denied" in refusal.stderr and "works here" in refusal.stderr
     assert refusal.stdout == ""

@@ -141,7 +141,8 @@ def test_bad_usage(arguments, says):
 
 
 def test_check_agrees_with_a_real_run(hot):
-    rows = dict((line[:15].strip(), line[15:]) for line in run(RECORD, "--check").stdout.splitlines())
+    rows = dict((line[:15].strip(), line[15:]) for line in run(RECORD,
+                                                               "--check").stdout.splitlines())
     assert {"PMU", "branch depth", "rights", "BPF", "ptrace"} <= rows.keys()
     assert rows["would choose"].startswith(harness.record(hot).summary["source"] + ":")
     if rows["PMU"].startswith("none"):

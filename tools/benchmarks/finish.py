@@ -51,7 +51,8 @@ def compare(workload: Workload, rounds: int) -> None:
     results: dict[str, list[tuple[float, float]]] = {"ip": [], "lookahead": []}
     for _ in range(rounds):
         for source, rows in results.items():
-            ended, memory = watch(RECORD, f"--source={source}", "-o", workload.path(source), *program)
+            ended, memory = watch(RECORD, f"--source={source}", "-o", workload.path(source),
+                                  *program)
             rows.append((ended - mark.stat().st_mtime, memory))
     for source, rows in results.items():
         waits, sizes = zip(*rows)
