@@ -67,7 +67,8 @@ def accuracy(workload: Workload, rounds: int) -> None:
     if workload.name == NO_REFERENCE:
         show(workload.name, "accuracy", "skipped: there is no reference")
         return
-    for label, options in {"default depth": [], "--depth 256": ["--depth=256"]}.items():
+    choices: dict[str, list[str]] = {"default depth": [], "--depth 256": ["--depth=256"]}
+    for label, options in choices.items():
         profiles, sizes = zip(*(record_a_million(workload, f"accuracy{i}", options)
                                 for i in range(rounds)))
         overlap, direction = zip(*workload.overlaps(list(profiles)))
