@@ -8,9 +8,9 @@ enum {
     USUAL_EFFORT = 256000, // some 10,000 branches; docs/figures.md has the reasons
     DEEPEST = 32768,
     FIRST_GUESS_NS = 1000 * 1000,
-    FIRST_GUESS_WEIGHT = 4,
+    FIRST_GUESS_WEIGHT = 1,
     MEMORY = 128,   // windows over which the cost is averaged
-    REPAYMENT = 32, // attempts over which a debt is paid off
+    REPAYMENT = 12, // attempts over which a debt is paid off
     SMALLEST = 64,  // the first windows shrink by up to this
     // The time of the instruction that ends a window, which also bounds the window's weight.
     SYSTEM_CALL_EFFORT = 2000,

@@ -33,6 +33,18 @@ TEST(it_holds_to_the_overhead_whatever_windows_cost)
     }
 }
 
+TEST(a_short_run_with_costly_windows_keeps_to_it_too)
+{
+    struct outcome all = {0};
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        struct pacer pacer;
+        pacer_init(&pacer, 0.02, 0, 1000 * seed);
+        struct outcome run = simulate(&pacer, 7, 4e6);
+        all.spent += run.spent, all.elapsed += run.elapsed;
+    }
+    assert_in_range(100 * all.spent / all.elapsed / 0.02, 90, 105);
+}
+
 TEST(a_spell_without_windows_is_followed_by_no_burst)
 {
     struct pacer pacer;
@@ -89,6 +101,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_holds_to_the_overhead_whatever_windows_cost),
+        cmocka_unit_test(a_short_run_with_costly_windows_keeps_to_it_too),
         cmocka_unit_test(a_spell_without_windows_is_followed_by_no_burst),
         cmocka_unit_test(intervals_are_jittered),
         cmocka_unit_test(the_start_is_sampled_soon_but_weighs_no_more),
