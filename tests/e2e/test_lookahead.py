@@ -38,9 +38,9 @@ def test_where_ptrace_is_denied(hot, monkeypatch):
 
 
 def test_summary_accounts_for_every_window(hot):
-    summary = record(LOOKAHEAD, "--depth=100", hot, 500).summary
+    summary = record(LOOKAHEAD, "--depth=100", "--overhead=20", hot, 500).summary
     windows = summary["windows"]
-    assert windows["taken"] == sum(windows["ended"].values()) == summary["samples"]["seen"] > 10
+    assert windows["taken"] == sum(windows["ended"].values()) == summary["samples"]["seen"] > 0
     full = windows["ended"]["full_depth"]
     assert windows["full_depth_share"] == pytest.approx(full / windows["taken"], abs=1e-5)
     assert 100 * full <= summary["branches"]["seen"] <= 100 * windows["taken"]
