@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(p2b VERSION 0.1.0 LANGUAGES C)
 
 option(P2B_TESTS "Build the tests (needs cmocka)" OFF)
+option(P2B_BPF "Build the BPF helper (needs libbpf, clang and bpftool)" ON)
 option(P2B_WERROR "Make warnings errors" OFF)
 option(P2B_SANITIZE "Build with ASan and UBSan" OFF)
 
@@ -27,7 +28,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(library libelf libdw libbpf capstone jansson zlib)
+foreach(library libelf libdw capstone jansson zlib)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
@@ -43,10 +44,10 @@ function(p2b_library folder)
 endfunction()
 
 p2b_library(base)
-p2b_library(bpf PkgConfig::libbpf)
+add_subdirectory(bpf)
 p2b_library(elf p2b_base PkgConfig::libelf PkgConfig::libdw PkgConfig::capstone PkgConfig::zlib
             ${ZYDIS_LIBRARY})
-p2b_library(aggregator p2b_elf PkgConfig::jansson)
+p2b_library(aggregator p2b_elf PkgConfig::jansson Threads::Threads)
 p2b_library(collector p2b_aggregator p2b_bpf Threads::Threads m)
 
 file(GLOB record_sources CONFIGURE_DEPENDS tools/record/*.c)

@@ -1,73 +1,5 @@
 #include "aggregator/aggregator.h"
 
-struct process {
-    address_space space;
-    // Live threads, or 0 if we did not see the process start. The leader may exit first, so only
-    // the count tells when the process is gone.
-    unsigned threads;
-};
-
-static struct process *process_of(struct aggregator *aggregator, pid_t pid)
-{
-    struct u64_slot *slot = u64_map_insert(&aggregator->processes, (uint32_t)pid);
-    if (!slot->pointer)
-        slot->pointer = xcalloc(1, sizeof(struct process));
-    return slot->pointer;
-}
-
-static struct process *find_process(const struct aggregator *aggregator, pid_t pid)
-{
-    return u64_map_pointer(&aggregator->processes, (uint32_t)pid);
-}
-
-static void process_destroy(struct process *process)
-{
-    if (process)
-        vector_free(&process->space);
-    free(process);
-}
-
-static void forget_process(struct aggregator *aggregator, pid_t pid)
-{
-    process_destroy(find_process(aggregator, pid));
-    u64_map_remove(&aggregator->processes, (uint32_t)pid);
-}
-
-static void forget_all_processes(struct aggregator *aggregator)
-{
-    u64_map_each (slot, &aggregator->processes)
-        process_destroy(slot->pointer);
-    u64_map_clear(&aggregator->processes);
-}
-
-static struct process *start_process(struct aggregator *aggregator, pid_t pid)
-{
-    struct process *process = process_of(aggregator, pid);
-    process->space.count = 0;
-    process->threads = 1;
-    return process;
-}
-
-static void on_fork(struct aggregator *aggregator, pid_t pid, pid_t parent_pid)
-{
-    struct process *parent = find_process(aggregator, parent_pid);
-    if (pid == parent_pid) {
-        if (parent && parent->threads)
-            parent->threads++;
-        return;
-    }
-    struct process *child = start_process(aggregator, pid);
-    if (parent)
-        address_space_copy(&child->space, &parent->space);
-}
-
-static void on_exit_of_thread(struct aggregator *aggregator, pid_t pid)
-{
-    struct process *process = find_process(aggregator, pid);
-    if (process && process->threads && --process->threads == 0)
-        forget_process(aggregator, pid);
-}
-
 struct place {
     struct binary *binary; // NULL unless `fate` is FATE_USED
     file_off offset;
@@ -78,6 +10,8 @@ struct place {
 struct locator {
     const address_space *space;
     const struct mapping *last;
+    bool kernel;
+    enum fate unknown; // of an address that should be in the space
 };
 
 static bool is_kernel(run_addr address)
@@ -89,8 +23,10 @@ static inline struct place locate(struct locator *locator, run_addr address)
 {
     if (!mapping_contains(locator->last, address)) {
         const struct mapping *found = address_space_find(locator->space, address);
+        if (!found && is_kernel(address) != locator->kernel)
+            return (struct place){.fate = locator->kernel ? FATE_USER : FATE_KERNEL};
         if (!found)
-            return (struct place){.fate = FATE_UNMAPPED};
+            return (struct place){.fate = locator->unknown};
         locator->last = found;
     }
     const struct mapping *mapping = locator->last;
@@ -98,11 +34,13 @@ static inline struct place locate(struct locator *locator, run_addr address)
         mapping->binary, {address.v - mapping->start.v + mapping->offset.v}, mapping->fate};
 }
 
-static enum fate screen_entry(const struct branch *entry)
+static enum fate screen_entry(const struct branch *entry, bool kernel)
 {
     if (!entry->from.v || !entry->to.v)
         return FATE_ZERO_ENTRY;
-    if (is_kernel(entry->from) || is_kernel(entry->to))
+    if (kernel && !is_kernel(entry->from) && !is_kernel(entry->to))
+        return FATE_USER;
+    if (!kernel && (is_kernel(entry->from) || is_kernel(entry->to)))
         return FATE_KERNEL;
     if ((entry->flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH)
         return FATE_WRONG_PATH;
@@ -118,7 +56,7 @@ static void count_branch_stack(struct aggregator *aggregator, struct locator *lo
     uint64_t weight = sample->weight ?: 1;
     for (size_t i = 0; i < sample->branch_count; i++) {
         const struct branch *entry = &sample->branches[i];
-        enum fate fate = screen_entry(entry);
+        enum fate fate = screen_entry(entry, locator->kernel);
         if (fate != FATE_USED) {
             aggregator->branches[fate] += weight;
             // User code runs on across a system call or a wrong path; other entries hide a gap.
@@ -153,13 +91,14 @@ static void count_branch_stack(struct aggregator *aggregator, struct locator *lo
 
 static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sample_event *sample)
 {
-    static const address_space no_space;
     static const struct mapping no_mapping;
-    const struct process *process = find_process(aggregator, pid);
-    struct locator locator = {process ? &process->space : &no_space, &no_mapping};
-
-    struct place place =
-        is_kernel(sample->ip) ? (struct place){.fate = FATE_KERNEL} : locate(&locator, sample->ip);
+    pid_t owner = aggregator->kernel ? KERNEL_PID : pid;
+    struct locator locator = {processes_space_for(&aggregator->processes, owner, sample->ip),
+                              &no_mapping, aggregator->kernel,
+                              owner ? FATE_UNMAPPED : FATE_OTHER_NAMESPACE};
+    struct place place = is_kernel(sample->ip) && !aggregator->kernel
+                             ? (struct place){.fate = FATE_KERNEL}
+                             : locate(&locator, sample->ip);
     aggregator->samples[place.fate]++;
     if (place.binary)
         place.binary->samples++;
@@ -172,39 +111,18 @@ static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sam
 static void receive(void *context, const struct event *event)
 {
     struct aggregator *aggregator = context;
-    switch (event->kind) {
-    case EVENT_SAMPLE:
+    if (event->kind == EVENT_SAMPLE)
         on_sample(aggregator, event->pid, &event->sample);
-        break;
-    case EVENT_MAP:
-        address_space_map(&process_of(aggregator, event->pid)->space,
-                          mapped_files_resolve(&aggregator->files, event->pid, &event->map));
-        break;
-    case EVENT_FORK:
-        on_fork(aggregator, event->pid, event->parent);
-        break;
-    case EVENT_EXEC:
-        start_process(aggregator, event->pid);
-        break;
-    case EVENT_EXIT:
-        on_exit_of_thread(aggregator, event->pid);
-        break;
-    case EVENT_FORGET:
-        forget_process(aggregator, event->pid);
-        break;
-    case EVENT_MAPPINGS_LOST:
-        forget_all_processes(aggregator);
-        break;
-    case EVENT_COUNTER:
+    else if (event->kind == EVENT_COUNTER)
         counters_add(&aggregator->profile->counters, event->counter.name, event->counter.amount);
-        break;
-    }
+    else
+        processes_update(&aggregator->processes, event);
 }
 
 void aggregator_init(struct aggregator *aggregator, struct profile *profile, bool live)
 {
-    *aggregator =
-        (struct aggregator){.profile = profile, .files = {.profile = profile, .live = live}};
+    *aggregator = (struct aggregator){.profile = profile,
+                                      .processes.files = {.profile = profile, .live = live}};
 }
 
 struct event_sink aggregator_sink(struct aggregator *aggregator)
@@ -212,14 +130,18 @@ struct event_sink aggregator_sink(struct aggregator *aggregator)
     return (struct event_sink){receive, aggregator};
 }
 
-static void store_totals(counter_set *counters, const char *kind, const uint64_t *totals)
+static void store_totals(counter_set *counters, const char *kind, uint64_t *totals)
 {
     static const char *const names[FATE_COUNT] = {
         [FATE_USED] = "used",
         [FATE_KERNEL] = "dropped.kernel",
+        [FATE_USER] = "dropped.user",
+        [FATE_OTHER_NAMESPACE] = "dropped.outside_pid_namespace",
         [FATE_UNMAPPED] = "dropped.unmapped",
         [FATE_OUTSIDE_FILES] = "dropped.outside_elf_files",
         [FATE_VDSO] = "dropped.vdso",
+        [FATE_BPF_PROGRAM] = "dropped.bpf_program",
+        [FATE_TRAMPOLINE] = "dropped.trampoline",
         [FATE_ZERO_ENTRY] = "dropped.zero_entry",
         [FATE_WRONG_PATH] = "dropped.wrong_path",
         [FATE_ABORTED] = "dropped.aborted",
@@ -231,14 +153,19 @@ static void store_totals(counter_set *counters, const char *kind, const uint64_t
         if (totals[fate] || fate == FATE_USED)
             counters_add(counters, name, totals[fate]);
         counters_add(counters, seen, totals[fate]);
+        totals[fate] = 0;
     }
 }
 
-void aggregator_finish(struct aggregator *aggregator)
+void aggregator_flush(struct aggregator *aggregator)
 {
     store_totals(&aggregator->profile->counters, "samples", aggregator->samples);
     store_totals(&aggregator->profile->counters, "branches", aggregator->branches);
     store_totals(&aggregator->profile->counters, "ranges", aggregator->ranges);
-    forget_all_processes(aggregator);
-    mapped_files_deinit(&aggregator->files);
+}
+
+void aggregator_finish(struct aggregator *aggregator)
+{
+    aggregator_flush(aggregator);
+    processes_deinit(&aggregator->processes);
 }

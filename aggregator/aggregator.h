@@ -2,19 +2,20 @@
 // allocation beyond the growth of its tables.
 #pragma once
 
-#include "aggregator/mapped_files.h"
+#include "aggregator/mappings/processes.h"
 
 struct aggregator {
     struct profile *profile;
-    struct mapped_files files;
-    struct u64_map processes; // by pid
-    uint64_t samples[FATE_COUNT], branches[FATE_COUNT], ranges[FATE_COUNT];
+    struct processes processes;
+    bool kernel; // count kernel code and drop user code, not the reverse
+    uint64_t samples[FATE_COUNT], branches[FATE_COUNT], ranges[FATE_COUNT]; // since the last flush
 };
 
 // For `live`, see struct mapped_files.
 void aggregator_init(struct aggregator *aggregator, struct profile *profile, bool live);
 struct event_sink aggregator_sink(struct aggregator *aggregator);
 
-// Moves the totals into the profile's counters, as KIND.seen, KIND.used and KIND.dropped.REASON,
-// and frees the rest.
+// Moves the totals into the profile's counters, as KIND.seen, KIND.used and KIND.dropped.REASON.
+void aggregator_flush(struct aggregator *aggregator);
+// Flushes, and frees all but the profile.
 void aggregator_finish(struct aggregator *aggregator);

@@ -77,6 +77,11 @@ void binary_refresh_image(struct binary *binary)
     }
     if (binary->image)
         return;
+    if (binary_is_kernel_code(binary)) {
+        if (!binary->problem)
+            binary->problem = xstrdup("it is not part of the kernel that was just recorded");
+        return;
+    }
     vector_each (path, &binary->paths) {
         AUTO(elf_image_cleanup) struct elf_image *image = NULL;
         AUTO_ERROR struct error *error = elf_image_open(*path, &image);
@@ -100,7 +105,7 @@ bool binary_was_hit(const struct binary *binary)
     return binary->samples || binary->traces.count || binary->plain_samples.count;
 }
 
-void binary_absorb(struct binary *binary, struct binary *from)
+void binary_add_counts(struct binary *binary, const struct binary *from)
 {
     binary->samples += from->samples;
     // Inserting in the order of a larger table's slots would pile them up in one run.
@@ -112,6 +117,20 @@ void binary_absorb(struct binary *binary, struct binary *from)
         u64_map_insert(&binary->plain_samples, slot->key)->count += slot->count;
     vector_each (path, &from->paths)
         binary_add_path(binary, *path);
+    if (from->problem && !binary->problem)
+        binary->problem = xstrdup(from->problem);
+}
+
+void binary_reset_counts(struct binary *binary)
+{
+    binary->samples = 0;
+    trace_table_clear(&binary->traces);
+    u64_map_clear(&binary->plain_samples);
+}
+
+void binary_absorb(struct binary *binary, struct binary *from)
+{
+    binary_add_counts(binary, from);
     if (from->image)
         binary_offer_image(binary, TAKE(from->image));
 }
@@ -120,8 +139,7 @@ void binary_destroy(struct binary *binary)
 {
     free(binary->id.build_id);
     string_list_free(&binary->paths);
-    trace_table_clear(&binary->traces);
-    u64_map_clear(&binary->plain_samples);
+    binary_reset_counts(binary);
     elf_image_close(binary->image);
     free(binary->problem);
     free(binary);

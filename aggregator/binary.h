@@ -34,6 +34,11 @@ int binary_id_compare(const struct binary_id *a, const struct binary_id *b);
 // A new string that differs between binaries, for file names.
 char *binary_id_tag(const struct binary_id *id);
 
+static inline bool binary_is_kernel_code(const struct binary *binary)
+{
+    return binary->id.layout && binary->id.layout <= ORIGIN_MODULE;
+}
+
 bool binary_matches(const struct binary *binary, const struct elf_image *image);
 void binary_add_path(struct binary *binary, const char *path);
 // Takes over `image`, which must match, and keeps the better of it and the one already held.
@@ -44,6 +49,9 @@ void binary_refresh_image(struct binary *binary);
 
 uint64_t binary_branch_count(const struct binary *binary);
 bool binary_was_hit(const struct binary *binary);
-// Adds the counts and paths of `from`, and takes its image if that helps.
+// Adds the counts and paths of `from`.
+void binary_add_counts(struct binary *binary, const struct binary *from);
+void binary_reset_counts(struct binary *binary);
+// As binary_add_counts(), and takes the image of `from` if that helps.
 void binary_absorb(struct binary *binary, struct binary *from);
 void binary_destroy(struct binary *binary);

@@ -2,7 +2,7 @@
 // was, so a replayed recording runs the code that live hardware runs.
 #pragma once
 
-#include "elf/address.h"
+#include "elf/image.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -30,6 +30,21 @@ struct sample_event {
     uint32_t weight;               // how many times each branch counts; 0 means once
 };
 
+// Owns the mappings of the kernel and its modules, as in perf's recordings.
+#define KERNEL_PID (-1)
+#define PATH_OF_KERNEL "vmlinux"
+// Paths for code that the kernel generates.
+#define PATH_OF_BPF_PROGRAM "[bpf]"
+#define PATH_OF_TRAMPOLINE "[trampoline]"
+
+// The kernel lists BPF's trampolines and dispatchers among its programs.
+static inline const char *path_of_generated_code(bool listed_as_bpf, const char *symbol)
+{
+    return listed_as_bpf && strncmp(symbol, "bpf_prog_", strlen("bpf_prog_")) == 0
+               ? PATH_OF_BPF_PROGRAM
+               : PATH_OF_TRAMPOLINE;
+}
+
 // An executable mapping. It replaces whatever it overlaps.
 struct map_event {
     run_addr start;
@@ -40,23 +55,29 @@ struct map_event {
     const char *build_id;
     uint64_t device, inode, generation;
     uint64_t wall_time; // when it was mapped, in CLOCK_REALTIME nanoseconds
+    // For the kernel and its modules: what `offset` counts from, and the image if there is one.
+    enum elf_origin origin;
+    const struct elf_image *image;
 };
 
 enum event_kind {
     EVENT_SAMPLE,
     EVENT_MAP,
-    EVENT_FORK, // a new thread if `parent` equals `pid`, else a new process
+    EVENT_UNMAP, // only `start` and `size` of `map` are set
+    EVENT_FORK,  // a new thread if `parent` equals `pid`, else a new process
     EVENT_EXEC,
     EVENT_EXIT,          // of one thread
     EVENT_FORGET,        // all that is known of `pid` is void; fresh maps may follow
     EVENT_MAPPINGS_LOST, // the same for every process
+    EVENT_UNSURE,        // within a tracker only: the mappings of `pid` must be read again
     EVENT_COUNTER,       // adds to a named counter of the profile
 };
 
 // Pointers in an event are valid only during the call that delivers it.
 struct event {
     enum event_kind kind;
-    pid_t pid;
+    pid_t pid;     // 0 for a process outside our pid namespace
+    uint64_t time; // CLOCK_MONOTONIC if live; 0 if not known
     union {
         struct sample_event sample;
         struct map_event map;

@@ -33,6 +33,26 @@ void profile_absorb(struct profile *profile, struct profile *from)
     profile_clear(from);
 }
 
+void profile_add_copy(struct profile *profile, const struct profile *from)
+{
+    vector_each (slot, &from->binaries) {
+        const struct binary *original = *slot;
+        struct binary *binary = profile_binary(profile, &original->id, original->paths.items[0]);
+        binary_add_counts(binary, original);
+        if (!binary->image && original->image)
+            binary->image = elf_image_copy(original->image);
+    }
+    vector_each (counter, &from->counters)
+        counters_add(&profile->counters, counter->name, counter->value);
+}
+
+void profile_reset_counts(struct profile *profile)
+{
+    vector_each (binary, &profile->binaries)
+        binary_reset_counts(*binary);
+    counters_clear(&profile->counters);
+}
+
 static bool shares_build_id(const struct profile *profile, size_t index, const struct binary *with)
 {
     return index < profile->binaries.count && *with->id.build_id &&

@@ -18,6 +18,11 @@ struct binary *profile_binary(struct profile *profile, const struct binary_id *i
 // Adds `from`, which is left empty.
 void profile_absorb(struct profile *profile, struct profile *from);
 
+// Adds `from`, with descriptors of its own for the images, so that another thread may use the sum.
+void profile_add_copy(struct profile *profile, const struct profile *from);
+// Empties the counts and counters, and keeps the binaries.
+void profile_reset_counts(struct profile *profile);
+
 // Drops binaries that were never hit. One whose file could not be opened joins the opened binary
 // with its build ID, if there is exactly one.
 void profile_tidy(struct profile *profile);

@@ -23,3 +23,10 @@ static inline uint64_t monotonic_ns(void)
 {
     return clock_ns(CLOCK_MONOTONIC);
 }
+
+// The CLOCK_REALTIME of a moment on CLOCK_MONOTONIC.
+static inline uint64_t wall_time_of(uint64_t monotonic)
+{
+    uint64_t now = monotonic_ns();
+    return clock_ns(CLOCK_REALTIME) - now + monotonic;
+}

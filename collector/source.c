@@ -7,10 +7,10 @@
 #include <string.h>
 
 #ifndef __x86_64__
-struct error *lookahead_source_open(const struct source_options *options, pid_t pid,
-                                    struct source **source)
+struct error *lookahead_source_open(const struct source_options *options,
+                                    const struct target *target, struct source **source)
 {
-    (void)options, (void)pid, (void)source;
+    (void)options, (void)target, (void)source;
     return error_new("it exists for x86-64 only");
 }
 #endif
@@ -18,7 +18,8 @@ struct error *lookahead_source_open(const struct source_options *options, pid_t 
 // Best first.
 static const struct {
     const char *name, *description;
-    struct error *(*open)(const struct source_options *options, pid_t pid, struct source **source);
+    struct error *(*open)(const struct source_options *options, const struct target *target,
+                          struct source **source);
 } KINDS[] = {
     [SOURCE_AUTO] = {"auto", "the best that opens", NULL},
     [SOURCE_HARDWARE] = {"hardware", "hardware branch stacks", perf_source_open_branches},
@@ -50,21 +51,39 @@ struct error *source_kind_parse(const char *name, enum source_kind *kind)
     return error;
 }
 
-static struct error *open_kind(enum source_kind kind, const struct source_options *options,
-                               pid_t pid, struct source **source)
+const char *tracker_kind_name(enum tracker_kind kind)
 {
-    struct error *error = KINDS[kind].open(options, pid, source);
+    static const char *const names[] = {[TRACKER_AUTO] = "auto",
+                                        [TRACKER_BPF] = "bpf",
+                                        [TRACKER_PERF] = "perf",
+                                        [TRACKER_PROC] = "proc"};
+    return names[kind];
+}
+
+struct error *tracker_kind_parse(const char *name, enum tracker_kind *kind)
+{
+    for (*kind = TRACKER_AUTO; *kind < TRACKER_PROC; ++*kind) {
+        if (strcmp(name, tracker_kind_name(*kind)) == 0)
+            return NULL;
+    }
+    return error_new("unknown tracker '%s'; choose from auto, bpf, perf", name);
+}
+
+static struct error *open_kind(enum source_kind kind, const struct source_options *options,
+                               const struct target *target, struct source **source)
+{
+    struct error *error = KINDS[kind].open(options, target, source);
     if (!error)
         (*source)->kind = kind;
     return error_prefix(error, "no %s: ", KINDS[kind].description);
 }
 
-static struct error *open_best(const struct source_options *options, pid_t pid,
+static struct error *open_best(const struct source_options *options, const struct target *target,
                                struct source **source)
 {
     AUTO_FREE char *refusals = NULL;
     for (size_t kind = SOURCE_AUTO + 1; kind < COUNT_OF(KINDS); kind++) {
-        AUTO_ERROR struct error *error = open_kind((enum source_kind)kind, options, pid, source);
+        AUTO_ERROR struct error *error = open_kind((enum source_kind)kind, options, target, source);
         if (!error) {
             (*source)->reason = refusals ? TAKE(refusals) : xstrdup("the best source there is");
             return NULL;
@@ -75,17 +94,18 @@ static struct error *open_best(const struct source_options *options, pid_t pid,
     return error_new("%s", refusals);
 }
 
-struct error *source_open(const struct source_options *options, pid_t pid, struct source **source)
+struct error *source_open(const struct source_options *options, const struct target *target,
+                          struct source **source)
 {
     if (options->kind == SOURCE_AUTO)
-        return open_best(options, pid, source);
-    struct error *error = open_kind(options->kind, options, pid, source);
+        return open_best(options, target, source);
+    struct error *error = open_kind(options->kind, options, target, source);
     if (!error) {
         (*source)->reason = xstrdup("asked for with --source");
         return NULL;
     }
     AUTO(source_cleanup) struct source *other = NULL;
-    error_free(open_best(options, pid, &other));
+    error_free(open_best(options, target, &other));
     return other ? error_append(error, "; --source %s works here", KINDS[other->kind].name) : error;
 }
 
@@ -95,5 +115,6 @@ void source_close(struct source *source)
         return;
     free(source->event);
     free(source->reason);
+    free(source->tracker_reason);
     source->destroy(source);
 }

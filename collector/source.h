@@ -1,9 +1,10 @@
-// A live source of events for one program and all that it starts.
+// A live source of events for one target.
 #pragma once
 
 #include "aggregator/event.h"
 #include "base/error.h"
 #include "collector/perf/host.h"
+#include "collector/target/target.h"
 
 enum source_kind {
     SOURCE_AUTO,
@@ -12,12 +13,22 @@ enum source_kind {
     SOURCE_IP,
 };
 
+// Where mappings come from.
+enum tracker_kind {
+    TRACKER_AUTO,
+    TRACKER_BPF,
+    TRACKER_PERF,
+    TRACKER_PROC, // cannot be asked for
+};
+
 // Zero means the default.
 struct source_options {
     enum source_kind kind;
     uint64_t frequency, period; // for perf events; at most one is set
     double overhead_percent;    // for look-ahead
     uint64_t depth;             // for look-ahead; at most WINDOW_DEPTH_LIMIT
+    enum tracker_kind tracker;  // for perf events in user code
+    struct kernel_code *kernel; // to sample that instead of user code
     const struct perf_host *host;
 };
 
@@ -25,6 +36,8 @@ struct source {
     enum source_kind kind;
     char *event;  // what triggers a sample, and how often
     char *reason; // why this source was chosen
+    enum tracker_kind tracker;
+    char *tracker_reason;
 
     // Waits until there are events, `wake_fd` is readable or the time is up; then delivers what
     // there is.
@@ -34,10 +47,11 @@ struct source {
     void (*destroy)(struct source *source); // through source_close()
 };
 
-// `pid` must be held before its exec, from which sampling starts. Only SOURCE_AUTO falls back; the
-// error for any other kind names one that works.
-MUST_USE struct error *source_open(const struct source_options *options, pid_t pid,
-                                   struct source **source);
+// Sampling of a command starts with its exec, and of any other target by the first pump. Only
+// SOURCE_AUTO falls back; the error for any other kind names one that works. `target` must outlive
+// the source.
+MUST_USE struct error *source_open(const struct source_options *options,
+                                   const struct target *target, struct source **source);
 void source_close(struct source *source);
 
 static inline void source_cleanup(struct source **source)
@@ -49,3 +63,5 @@ const char *source_kind_name(enum source_kind kind);
 // What it yields, in a few words.
 const char *source_kind_description(enum source_kind kind);
 MUST_USE struct error *source_kind_parse(const char *name, enum source_kind *kind);
+const char *tracker_kind_name(enum tracker_kind kind);
+MUST_USE struct error *tracker_kind_parse(const char *name, enum tracker_kind *kind);

@@ -51,6 +51,11 @@ struct elf_image *debug_file_find(const struct elf_image *image, const string_li
     for (size_t i = 0; directories && i < directories->count; i++)
         vector_push(&roots, directories->items[i]);
     vector_push(&roots, "/usr/lib/debug");
+    // The process may have been in a container.
+    const char *container = image->root ?: "";
+    AUTO_FREE char *its_own = xasprintf("%s/usr/lib/debug", container);
+    if (*container)
+        vector_push(&roots, its_own);
 
     AUTO(string_list_free) string_list paths = {0};
     const char *id = image->build_id;
@@ -65,6 +70,10 @@ struct elf_image *debug_file_find(const struct elf_image *image, const string_li
         const char *home = dirname(path);
         vector_push(&paths, xasprintf("%s/%s", home, link));
         vector_push(&paths, xasprintf("%s/.debug/%s", home, link));
+        if (*container) {
+            vector_push(&paths, xasprintf("%s%s/%s", container, home, link));
+            vector_push(&paths, xasprintf("%s%s/.debug/%s", container, home, link));
+        }
         vector_each (root, &roots)
             vector_push(&paths, xasprintf("%s/%s/%s", *root, home, link));
     }

@@ -64,6 +64,11 @@ static struct flow *decode_function(struct flow_cache *cache, const struct funct
         if (!cache->decoder->decode(cache->decoder, code + at, function->size - at,
                                     (link_addr){function->start.v + at}, &insn))
             break;
+        // BOLT gives a static key both successors.
+        const struct u64_slot *key =
+            u64_map_find(&cache->table->patches.static_keys, function->start.v + at);
+        if (key)
+            insn = (struct insn){INSN_CONDITIONAL_JUMP, insn.length, .target = {key->count}};
         vector_push(&offsets, at);
         flow->marks[at].kind = insn.kind;
         // BOLT takes the prefix for an instruction of its own, and glibc jumps over it.

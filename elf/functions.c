@@ -160,7 +160,7 @@ static void link_parts(struct function_table *table)
 static void read_symbols(struct function_table *table, const string_list *debug_directories)
 {
     if (symbols_read(table->elf, &table->symbols)) {
-        table->symbol_source = SYMBOLS_OWN;
+        table->symbol_source = table->image->names_only ? SYMBOLS_KALLSYMS : SYMBOLS_OWN;
         return;
     }
     table->debug_file = debug_file_find(table->image, debug_directories);
@@ -179,6 +179,8 @@ struct error *function_table_init(struct function_table *table, const struct elf
     table->has_relocations = elf_section_named(table->elf, ".rela.text", &section);
     table->is_bolted = elf_section_named(table->elf, ".note.bolt_info", &section);
     read_symbols(table, debug_directories);
+    if (image->origin)
+        kernel_patches_read(&table->patches, image, &table->symbols);
 
     AUTO_VECTOR unwind_entries entries = {0};
     unwind_read_entries(table->elf, &entries);
@@ -196,6 +198,7 @@ void function_table_deinit(struct function_table *table)
 {
     vector_free(&table->functions);
     vector_free(&table->symbols);
+    u64_map_clear(&table->patches.static_keys);
     elf_end(table->elf);
     elf_end(table->debug_elf);
     elf_image_close(table->debug_file);

@@ -4,6 +4,7 @@
 #include "elf/image.h"
 #include "elf/symbols.h"
 #include "elf/unwind.h"
+#include "elf/vmlinux.h"
 
 enum function_origin {
     FUNCTION_FROM_SYMBOL,
@@ -28,6 +29,7 @@ enum symbol_source {
     SYMBOLS_NONE, // stripped: functions come from the unwind tables alone
     SYMBOLS_OWN,
     SYMBOLS_DEBUG_FILE,
+    SYMBOLS_KALLSYMS,
 };
 
 struct function_table {
@@ -38,6 +40,7 @@ struct function_table {
     struct elf_image *debug_file;
     bool has_relocations; // linked with --emit-relocs
     bool is_bolted;       // written by llvm-bolt
+    struct kernel_patches patches;
     Elf *elf, *debug_elf;
 };
 

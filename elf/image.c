@@ -86,12 +86,30 @@ struct error *elf_image_open(const char *path, struct elf_image **image)
     return elf_image_adopt(fd, path, image);
 }
 
+struct elf_image *elf_image_copy(const struct elf_image *image)
+{
+    int fd = fcntl(image->fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return NULL;
+    struct elf_image *copy = xcalloc(1, sizeof *copy);
+    *copy = *image;
+    copy->fd = fd;
+    copy->path = xstrdup(image->path);
+    copy->root = image->root ? xstrdup(image->root) : NULL;
+    copy->build_id = xstrdup(image->build_id);
+    memset(&copy->segments, 0, sizeof copy->segments);
+    vector_each (segment, &image->segments)
+        vector_push(&copy->segments, *segment);
+    return copy;
+}
+
 void elf_image_close(struct elf_image *image)
 {
     if (!image)
         return;
     close(image->fd);
     free(image->path);
+    free(image->root);
     free(image->build_id);
     vector_free(&image->segments);
     free(image);
@@ -99,6 +117,10 @@ void elf_image_close(struct elf_image *image)
 
 bool elf_image_link_address(const struct elf_image *image, file_off offset, link_addr *address)
 {
+    if (image->origin) {
+        address->v = image->origin_address.v + offset.v;
+        return true;
+    }
     vector_each (segment, &image->segments) {
         uint64_t into = offset.v - segment->offset.v;
         if (segment->executable && into < segment->size) {
@@ -121,6 +143,8 @@ bool elf_image_read(const struct elf_image *image, link_addr address, void *byte
 
 uint64_t elf_image_layout(const struct elf_image *image)
 {
+    if (image->origin)
+        return image->origin;
     uint64_t hash = 1;
     vector_each (segment, &image->segments) {
         if (segment->executable)

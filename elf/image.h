@@ -17,19 +17,35 @@ struct elf_segment {
     bool executable;
 };
 
+// What the offsets of a binary's counts start from. The kernel is not mapped from a file, and may
+// be recorded without one, so its counts go by a symbol, which also undoes KASLR. Profiles store
+// these values.
+enum elf_origin {
+    ORIGIN_FILE = 0,
+    ORIGIN_TEXT = 1,   // the kernel's _text
+    ORIGIN_STEXT = 2,  // its _stext, where the other is not listed
+    ORIGIN_MODULE = 3, // the start of a module's code
+};
+
 struct elf_image {
     int fd;
     char *path;
+    char *root;         // the directory that was "/" to `path` when it was opened; may be NULL
     struct stat status; // when it was opened
     uint16_t machine;   // EM_*
     char *build_id;     // hexadecimal, of any length; "" if there is none
     VECTOR(struct elf_segment) segments;
+    enum elf_origin origin;
+    link_addr origin_address; // unless that is ORIGIN_FILE
+    bool names_only;          // it has symbols, but no code and no true link addresses
 };
 
 // Takes over `fd`, even on failure. `path` is for messages and for finding debug files. The code of
 // the error is ENOEXEC if the file is not ELF.
 MUST_USE struct error *elf_image_adopt(int fd, const char *path, struct elf_image **image);
 MUST_USE struct error *elf_image_open(const char *path, struct elf_image **image);
+// NULL if we are out of descriptors.
+struct elf_image *elf_image_copy(const struct elf_image *image);
 void elf_image_close(struct elf_image *image);
 
 static inline void elf_image_cleanup(struct elf_image **image)
@@ -44,7 +60,7 @@ bool elf_image_link_address(const struct elf_image *image, file_off offset, link
 bool elf_image_read(const struct elf_image *image, link_addr address, void *bytes, size_t size);
 
 // A hash of where the executable segments lie. Stripping keeps it; tools that move code about the
-// file while keeping the build ID do not.
+// file while keeping the build ID do not. For kernel code it is the origin instead.
 uint64_t elf_image_layout(const struct elf_image *image);
 
 // Whether the file has been overwritten in place, with another program, since it was opened.

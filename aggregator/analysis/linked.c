@@ -9,9 +9,25 @@ static struct site site_at(const struct linked_profile *linked, file_off offset)
     return site;
 }
 
+// The kernel rewrites its calls and jumps to thunks and to static calls, so that they lead straight
+// to where those would have led.
+static bool is_rewritten(const struct linked_profile *linked, struct linked_trace *trace,
+                         enum insn_kind kind, link_addr target)
+{
+    if (!linked->functions.image->origin || function_contains(trace->from.function, target))
+        return false;
+    bool enters_function = !site_offset(trace->to);
+    trace->is_return = !enters_function && target.v == linked->functions.patches.return_thunk.v;
+    return trace->is_return ||
+           (enters_function && (kind == INSN_CALL || trace->to.function != trace->from.function));
+}
+
 // Each check returns the reason to drop, or NULL.
 static const char *check_branch(struct linked_profile *linked, struct linked_trace *trace)
 {
+    // Without the code, a call is all that can be told from a return or an interrupt.
+    if (linked->functions.image->names_only)
+        return trace->to.function && !site_offset(trace->to) ? NULL : "branch_needs_code";
     if (!trace->from.function)
         return trace->to.function ? NULL : "branch_in_no_function";
     struct flow *flow = flow_cache_get(&linked->flows, trace->from.function);
@@ -22,7 +38,8 @@ static const char *check_branch(struct linked_profile *linked, struct linked_tra
     if (!insn_can_branch(kind))
         return "source_is_no_branch";
     if (insn_has_target(kind) && flow_target_at(flow, offset).v != trace->to.address.v)
-        return "wrong_target";
+        return is_rewritten(linked, trace, kind, flow_target_at(flow, offset)) ? NULL
+                                                                               : "wrong_target";
     trace->is_return = kind == INSN_RETURN;
     if (!trace->to.function || trace->is_return || !site_offset(trace->to))
         return NULL;

@@ -1,12 +1,15 @@
 #include "aggregator/formats/summary.h"
 
 #include "aggregator/formats/format.h"
+#include "aggregator/window_counters.h"
 #include "base/text.h"
 
 #include <jansson.h>
 
-static const char *const SYMBOL_SOURCES[] = {
-    [SYMBOLS_NONE] = "none", [SYMBOLS_OWN] = "own", [SYMBOLS_DEBUG_FILE] = "debug file"};
+static const char *const SYMBOL_SOURCES[] = {[SYMBOLS_NONE] = "none",
+                                             [SYMBOLS_OWN] = "own",
+                                             [SYMBOLS_DEBUG_FILE] = "debug file",
+                                             [SYMBOLS_KALLSYMS] = "kallsyms"};
 
 static json_t *text(const char *value)
 {
@@ -83,26 +86,28 @@ void summary_write(FILE *out, const struct run_description *run, const struct pr
                    const result_list *results)
 {
     json_t *command = json_array(), *rows = json_array();
-    for (char *const *word = run->command; *word; word++)
+    for (char *const *word = run->command; word && *word; word++)
         json_array_append_new(command, text(*word));
     vector_each (result, results)
         json_array_append_new(rows, row_of(result));
 
-    json_t *summary =
-        json_pack("{si so so so so}", "version", 1, "command", command, "source", text(run->source),
-                  "source_reason", text(run->reason), "event", text(run->event));
+    json_t *summary = json_pack("{si so so sb so so so so so so}", "version", 1, "command", command,
+                                "target", text(run->target), "kernel", run->kernel, "source",
+                                text(run->source), "source_reason", text(run->reason), "event",
+                                text(run->event), "tracker", text(run->tracker), "tracker_reason",
+                                text(run->tracker_reason), "ended_by", text(run->ended_by));
     // Present even when nothing was dropped, so that scripts need not test for them.
     set_nested(summary, "samples.dropped", json_object());
     set_nested(summary, "branches.dropped", json_object());
     set_nested(summary, "ranges.dropped", json_object());
-    double windows = (double)counters_get(&profile->counters, "windows.taken");
-    if (counters_get(&profile->counters, "windows.workers"))
+    double windows = (double)counters_get(&profile->counters, COUNTER_WINDOWS);
+    if (counters_get(&profile->counters, COUNTER_WORKERS))
         set_nested(summary, "windows.skipped", json_object());
     set_counters(summary, &profile->counters);
     if (windows)
-        set_nested(summary, "windows.full_depth_share",
-                   json_real((double)counters_get(&profile->counters, "windows.ended.full_depth") /
-                             windows));
+        set_nested(
+            summary, "windows.full_depth_share",
+            json_real((double)counters_get(&profile->counters, COUNTER_FULL_WINDOWS) / windows));
     json_object_set_new(summary, "binaries", rows);
     json_dumpf(summary, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', out);

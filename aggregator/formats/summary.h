@@ -9,8 +9,10 @@
 
 // How the latest run was made.
 struct run_description {
-    char *const *command; // ends with NULL
-    const char *source, *event, *reason;
+    char *const *command; // ends with NULL; may be NULL
+    const char *target, *source, *event, *reason, *tracker, *tracker_reason;
+    const char *ended_by; // NULL while it goes on
+    bool kernel;
 };
 
 void summary_write(FILE *out, const struct run_description *run, const struct profile *profile,

@@ -67,14 +67,10 @@ static const struct elf_image *named_image(const struct publish_options *options
 static void choose_image(const struct publish_options *options, struct binary *binary)
 {
     const struct elf_image *named = named_image(options, binary);
-    if (named && !elf_image_overwritten(named)) {
-        struct elf_image *copy = NULL;
-        AUTO_ERROR struct error *error =
-            elf_image_adopt(fcntl(named->fd, F_DUPFD_CLOEXEC, 0), named->path, &copy);
-        if (!error) {
-            elf_image_close(binary->image);
-            binary->image = copy;
-        }
+    struct elf_image *copy = named && !elf_image_overwritten(named) ? elf_image_copy(named) : NULL;
+    if (copy) {
+        elf_image_close(binary->image);
+        binary->image = copy;
     }
     binary_refresh_image(binary);
 }
@@ -121,13 +117,19 @@ static struct error *write_binary(const struct publisher *publisher, format_set 
         result->problem = xstrdup("none of its counts fall in a function");
         return NULL;
     }
+    if (result->symbols == SYMBOLS_KALLSYMS && (formats & FORMAT_PREAGG)) {
+        result->problem = xstrdup("preagg needs link addresses, which only a vmlinux gives");
+        formats &= ~(format_set)FORMAT_PREAGG;
+    }
     struct error *error = NULL;
     for (const struct format *format = FORMATS; format->bit; format++) {
         if (formats & format->bit)
             error = error_first(error, write_file(publisher, format, &linked, &edges, result));
     }
-    if (error)
+    if (error) {
+        free(result->problem);
         result->problem = xstrdup(error->message);
+    }
     return error;
 }
 
@@ -239,11 +241,13 @@ static void publisher_deinit(struct publisher *publisher)
 }
 
 struct error *publish(const struct publish_options *options, const struct run_description *run,
-                      struct profile *profile, result_list *results)
+                      struct profile *profile, result_list *results, bool *stored)
 {
     AUTO(publisher_deinit) struct publisher publisher = {options, {.fd = -1}, {0}};
     TRY(directory_open(&publisher.directory, options->directory));
     struct error *error = merge_and_store(&publisher, profile);
+    if (stored)
+        *stored = !error;
     // The files that are there describe the stored profile, and still do.
     if (error && options->append)
         return error;

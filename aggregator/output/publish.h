@@ -17,7 +17,8 @@ MUST_USE struct error *publish_check(const struct publish_options *options);
 
 // The raw profile goes first, and each later file is tried whatever became of the others; the first
 // error is returned. Files of an earlier run that no longer hold are removed. When appending,
-// `profile` takes in what was stored. `results` says what was written, even on failure.
+// `profile` takes in what was stored. `results` says what was written, even on failure, and
+// `*stored`, unless that is NULL, is set once the counts are safe in the raw profile.
 MUST_USE struct error *publish(const struct publish_options *options,
                                const struct run_description *run, struct profile *profile,
-                               result_list *results);
+                               result_list *results, bool *stored);

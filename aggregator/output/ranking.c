@@ -42,10 +42,11 @@ void ranking_build(const struct profile *profile, result_list *results)
     vector_each (slot, &profile->binaries) {
         struct binary *binary = *slot;
         const char *path = binary->image ? binary->image->path : binary->paths.items[0];
-        struct binary_result result = {.binary = binary,
-                                       .name = text_file_name(path),
-                                       .path = xstrdup(path),
-                                       .branches = binary_branch_count(binary)};
+        struct binary_result result = {
+            .binary = binary,
+            .name = text_file_name(binary_is_kernel_code(binary) ? binary->paths.items[0] : path),
+            .path = xstrdup(path),
+            .branches = binary_branch_count(binary)};
         branches += result.branches;
         samples += binary->samples;
         vector_push(results, result);

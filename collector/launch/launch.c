@@ -2,13 +2,13 @@
 
 #include "base/vector.h"
 #include "collector/holds.h"
+#include "collector/launch/signals.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -41,16 +41,6 @@ static void drop_inherited_descriptors(void)
             close(fd);
     }
     closedir(directory);
-}
-
-// We hold a descriptor for every binary and several for every CPU.
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }
 
 static _Noreturn void run_child(int gate, char *const *command, const sigset_t *mask,
@@ -93,7 +83,6 @@ struct error *launch_prepare(struct launch *launch, char *const *command)
         return error_errno(code, "cannot fork");
     launch->pid = pid;
     drop_inherited_descriptors();
-    raise_descriptor_limit();
     return witness_start(&launch->witness, pid);
 }
 
@@ -109,19 +98,7 @@ struct error *launch_release(struct launch *launch)
     return error_errno(code, "cannot run %s", launch->program);
 }
 
-// Lets `signal` take its default effect on us.
-static void suffer(int signal)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, signal);
-    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    raise(signal);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-}
-
-static void relay(const struct launch *launch, const struct signalfd_siginfo *info)
+static void relay(struct launch *launch, const struct signalfd_siginfo *info)
 {
     int signal = (int)info->ssi_signo;
     pid_t sender = (pid_t)info->ssi_pid;
@@ -133,7 +110,9 @@ static void relay(const struct launch *launch, const struct signalfd_siginfo *in
     // The program meant it for its parent, and must not get it back.
     if (sender == launch->pid)
         return;
-    if (info->ssi_code == SI_QUEUE)
+    if (signal == SIGUSR1)
+        launch->snapshot_asked_for = true;
+    else if (info->ssi_code == SI_QUEUE)
         sigqueue(launch->pid, signal, (union sigval){.sival_int = info->ssi_int});
     else
         kill(launch->pid, signal);
@@ -171,7 +150,7 @@ static void follow_program(struct launch *launch)
         return;
     }
     witness_watch(&launch->witness);
-    suffer(WSTOPSIG(launch->status));
+    signals_suffer(WSTOPSIG(launch->status));
     witness_got(&launch->witness, SIGCHLD); // any question ends the watch
 }
 
@@ -211,6 +190,6 @@ void launch_exit_like(int status)
     if (!WIFSIGNALED(status))
         exit(WEXITSTATUS(status));
     prctl(PR_SET_DUMPABLE, 0); // a core of ours would overwrite the program's
-    suffer(WTERMSIG(status));
+    signals_suffer(WTERMSIG(status));
     _exit(128 + WTERMSIG(status));
 }

@@ -18,7 +18,8 @@ struct launch {
     int signals;
     struct witness witness;
     bool released;
-    int status; // as from waitpid(), once it has ended
+    bool snapshot_asked_for; // by SIGUSR1 to us alone, the one signal that is not passed on
+    int status;              // as from waitpid(), once it has ended
 };
 
 // Call first thing: fills closed standard descriptors, so that nothing we open takes their place.

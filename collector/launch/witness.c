@@ -1,7 +1,7 @@
 #include "collector/launch/witness.h"
 
 #include "base/file.h"
-#include "base/memory.h"
+#include "base/task.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -18,9 +18,9 @@ enum {
 
 static bool is_stopped(pid_t pid)
 {
-    AUTO_FREE char *status = file_read_text("/proc/%d/stat", pid);
-    const char *name_end = status ? strrchr(status, ')') : NULL;
-    return name_end && name_end[1] && (name_end[2] == 'T' || name_end[2] == 't');
+    struct task_status status;
+    return task_read_status((struct task_id){pid, pid}, &status) &&
+           (status.state == 'T' || status.state == 't');
 }
 
 static bool take_pending(int signal)

@@ -6,7 +6,6 @@
 #include "collector/lookahead/pinning.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 
 enum {
@@ -51,8 +50,7 @@ static enum skip explain_refusal(struct task_id task, int code)
         return task_read_status((struct task_id){getpid(), tracer}, &status) ? SKIP_NOT_RUNNING
                                                                              : SKIP_TRACED;
     // An exec or an exit refuses us for a moment; what lasts also keeps us from its memory.
-    AUTO_FREE char *path = xasprintf(TASK_PATH "/mem", task.process, task.thread);
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int memory = task_open_memory(task);
     return memory < 0 && (errno == EACCES || errno == EPERM) ? SKIP_NOT_PERMITTED
                                                              : SKIP_NOT_RUNNING;
 }
@@ -61,8 +59,7 @@ static enum skip explain_refusal(struct task_id task, int code)
 static enum skip show_process(struct sandbox *sandbox, struct finding *finding)
 {
     struct task_id task = finding->task;
-    AUTO_FREE char *path = xasprintf(TASK_PATH "/mem", task.process, task.thread);
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int memory = task_open_memory(task);
     if (memory < 0)
         return explain_refusal(task, errno);
     layout_deinit(&finding->layout);

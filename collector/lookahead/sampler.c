@@ -190,7 +190,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-struct error *sampler_create(pid_t program, double overhead, uint32_t depth,
+struct error *sampler_create(const struct target *target, double overhead, uint32_t depth,
                              struct sampler **result)
 {
     struct sandbox first = {0};
@@ -200,13 +200,13 @@ struct error *sampler_create(pid_t program, double overhead, uint32_t depth,
     pthread_cond_init(&sampler->work, NULL);
     pthread_cond_init(&sampler->ended, NULL);
     sampler->workers[0].sandbox = first;
-    census_init(&sampler->census, program);
+    census_init(&sampler->census, target);
     pacer_init(&sampler->pacer, overhead, depth, monotonic_ns());
     *result = sampler;
     return NULL;
 }
 
-void sampler_tend(struct sampler *sampler, finding_list *findings)
+struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings)
 {
     pthread_mutex_lock(&sampler->lock);
     if (!sampler->next_at)
@@ -216,10 +216,12 @@ void sampler_tend(struct sampler *sampler, finding_list *findings)
         call_for_help(sampler);
     *findings = sampler->findings;
     sampler->findings = (finding_list){0};
+    struct sampler_totals totals = sampler->totals;
     pthread_mutex_unlock(&sampler->lock);
+    return totals;
 }
 
-struct sampler_totals sampler_stop(struct sampler *sampler)
+void sampler_stop(struct sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);
     sampler->stopping = true;
@@ -227,7 +229,6 @@ struct sampler_totals sampler_stop(struct sampler *sampler)
     while (sampler->live)
         pthread_cond_wait(&sampler->ended, &sampler->lock);
     pthread_mutex_unlock(&sampler->lock);
-    return sampler->totals;
 }
 
 void sampler_destroy(struct sampler *sampler)

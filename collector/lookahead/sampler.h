@@ -4,6 +4,7 @@
 #pragma once
 
 #include "collector/lookahead/probe.h"
+#include "collector/target/target.h"
 
 struct sampler;
 
@@ -15,12 +16,12 @@ struct sampler_totals {
     uint64_t workers;
 };
 
-// `program` is as in census_init(). `overhead` is a share; `depth` is 0 for the default.
-MUST_USE struct error *sampler_create(pid_t program, double overhead, uint32_t depth,
+// `target` must outlive it. `overhead` is a share; `depth` is 0 for the default.
+MUST_USE struct error *sampler_create(const struct target *target, double overhead, uint32_t depth,
                                       struct sampler **sampler);
 // Starts sampling when first called, and adds a worker if passes are late. Moves what has been
 // found into the empty `findings`. Call it at least ten times a second.
-void sampler_tend(struct sampler *sampler, finding_list *findings);
+struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings);
 // Waits for the workers to let go of the program. Call sampler_tend() once more afterwards.
-struct sampler_totals sampler_stop(struct sampler *sampler);
+void sampler_stop(struct sampler *sampler);
 void sampler_destroy(struct sampler *sampler);

@@ -1,18 +1,17 @@
 #include "collector/lookahead/source.h"
 
+#include "aggregator/window_counters.h"
 #include "base/clock.h"
 #include "collector/lookahead/sampler.h"
-#include "collector/rights.h"
+#include "collector/lookahead/target/access.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 
 #define DEFAULT_OVERHEAD_PERCENT 2.0
 
 static const char *const END_COUNTERS[END_COUNT] = {
-    [END_FULL_DEPTH] = "windows.ended.full_depth",
+    [END_FULL_DEPTH] = COUNTER_FULL_WINDOWS,
     [END_SYSTEM_CALL] = "windows.ended.system_call",
     [END_UNPREDICTABLE] = "windows.ended.unpredictable_instruction",
     [END_UNSUPPORTED] = "windows.ended.unsupported_instruction",
@@ -25,15 +24,15 @@ static const char *const END_COUNTERS[END_COUNT] = {
 };
 
 static const char *const SKIP_COUNTERS[SKIP_COUNT] = {
-    [SKIP_NOT_RUNNING] = "windows.skipped.not_running",
-    [SKIP_IN_SYSTEM_CALL] = "windows.skipped.in_system_call",
+    [SKIP_NOT_RUNNING] = COUNTER_SKIPPED_NOT_RUNNING,
+    [SKIP_IN_SYSTEM_CALL] = COUNTER_SKIPPED_IN_SYSTEM_CALL,
     [SKIP_SIGNALLED] = "windows.skipped.signalled",
-    [SKIP_TRACED] = "windows.skipped.traced_by_another",
-    [SKIP_NOT_PERMITTED] = "windows.skipped.not_permitted",
-    [SKIP_32_BIT] = "windows.skipped.32_bit",
-    [SKIP_LEAK_CHECKER] = "windows.skipped.leak_checker",
+    [SKIP_TRACED] = COUNTER_SKIPPED_TRACED,
+    [SKIP_NOT_PERMITTED] = COUNTER_SKIPPED_NOT_PERMITTED,
+    [SKIP_32_BIT] = COUNTER_SKIPPED_32_BIT,
+    [SKIP_LEAK_CHECKER] = COUNTER_SKIPPED_LEAK_CHECKER,
     [SKIP_CODE_CHANGED] = "windows.skipped.code_changed",
-    [SKIP_SANDBOX_FAILED] = "windows.skipped.sandbox_failed",
+    [SKIP_SANDBOX_FAILED] = COUNTER_SKIPPED_SANDBOX_FAILED,
 };
 
 enum {
@@ -43,6 +42,7 @@ enum {
 struct lookahead_source {
     struct source base;
     struct sampler *sampler;
+    struct sampler_totals delivered;
     // The processes whose mappings the sink knows. We see no exits, so newer ones push older out.
     struct {
         pid_t process;
@@ -58,7 +58,7 @@ static void deliver_window(struct lookahead_source *source, const struct finding
     if (slot->process && slot->process != process)
         event_emit(sink, &(struct event){.kind = EVENT_FORGET, .pid = slot->process});
     if (slot->process != process || slot->code_hash != finding->layout.code_hash)
-        layout_announce(&finding->layout, process, sink);
+        proc_maps_announce(&finding->layout.maps, process, sink);
     slot->process = process;
     slot->code_hash = finding->layout.code_hash;
     // Its middle says best where the time went, as its start may be a system call's return.
@@ -69,7 +69,7 @@ static void deliver_window(struct lookahead_source *source, const struct finding
                               .pid = process,
                               .sample = {finding->task.thread, place, true, finding->branches.count,
                                          finding->branches.items, finding->weight}});
-    event_emit_counter(sink, "windows.taken", 1);
+    event_emit_counter(sink, COUNTER_WINDOWS, 1);
     event_emit_counter(sink, "windows.branches", finding->branches.count);
     event_emit_counter(sink, END_COUNTERS[finding->end], 1);
 }
@@ -77,14 +77,23 @@ static void deliver_window(struct lookahead_source *source, const struct finding
 static void deliver(struct lookahead_source *source, const struct event_sink *sink)
 {
     AUTO_VECTOR finding_list findings;
-    sampler_tend(source->sampler, &findings);
+    struct sampler_totals totals = sampler_tend(source->sampler, &findings),
+                          *before = &source->delivered;
+    event_emit_counter(sink, COUNTER_WINDOWS, 0);
+    event_emit_counter(sink, COUNTER_FULL_WINDOWS, 0);
+    event_emit_counter(sink, COUNTER_WINDOW_COST,
+                       totals.cost_ns / NS_PER_US - before->cost_ns / NS_PER_US);
+    event_emit_counter(sink, "windows.running_us",
+                       totals.running_ns / NS_PER_US - before->running_ns / NS_PER_US);
+    event_emit_counter(sink, COUNTER_WORKERS, totals.workers - before->workers);
+    *before = totals;
     vector_each (finding, &findings) {
         if (finding->skip)
             event_emit_counter(sink, SKIP_COUNTERS[finding->skip], 1);
         else
             deliver_window(source, finding, sink);
         event_emit_counter(sink, "windows.calls_mended", finding->mending == MENDING_DONE);
-        event_emit_counter(sink, "windows.calls_cut_short", finding->mending == MENDING_FAILED);
+        event_emit_counter(sink, COUNTER_CALLS_CUT_SHORT, finding->mending == MENDING_FAILED);
         event_emit_counter(sink, "windows.stopped_us", finding->stopped_ns / NS_PER_US);
         finding_deinit(finding);
     }
@@ -99,13 +108,8 @@ static void pump(struct source *base, const struct event_sink *sink, int wake_fd
 static void finish(struct source *base, const struct event_sink *sink)
 {
     struct lookahead_source *source = (struct lookahead_source *)base;
-    struct sampler_totals totals = sampler_stop(source->sampler);
+    sampler_stop(source->sampler);
     deliver(source, sink);
-    event_emit_counter(sink, "windows.taken", 0);
-    event_emit_counter(sink, END_COUNTERS[END_FULL_DEPTH], 0);
-    event_emit_counter(sink, "windows.cost_us", totals.cost_ns / NS_PER_US);
-    event_emit_counter(sink, "windows.running_us", totals.running_ns / NS_PER_US);
-    event_emit_counter(sink, "windows.workers", totals.workers);
 }
 
 static void destroy(struct source *base)
@@ -114,53 +118,26 @@ static void destroy(struct source *base)
     free(base);
 }
 
-static struct error *explain_no_ptrace(int code)
+struct error *lookahead_source_open(const struct source_options *options,
+                                    const struct target *target, struct source **result)
 {
-    long scope = rights_ptrace_scope();
-    if (scope == 2)
-        return error_new("Yama forbids ptrace (sudo sysctl kernel.yama.ptrace_scope=1 allows it)");
-    if (scope > 2)
-        return error_new("Yama forbids ptrace until the next boot");
-    if (rights_under_seccomp())
-        return error_errno(code, "ptrace is denied, perhaps by the seccomp filter in force "
-                                 "(docker run --cap-add SYS_PTRACE allows it)");
-    return error_errno(code, "ptrace is denied, as it is under a debugger or strace -f");
-}
-
-static struct error *check_access(pid_t pid)
-{
-    struct task_id task = {pid, pid};
-    struct hold hold;
-    int code = hold_begin(&hold, task, NULL);
-    if (code)
-        return explain_no_ptrace(code);
-    hold_end(&hold);
-    AUTO_FREE char *path = xasprintf(TASK_PATH "/mem", pid, pid);
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
-    if (memory < 0)
-        return error_errno(errno, "cannot open %s (mount /proc)", path);
-    AUTO_VECTOR pid_list children = {0};
-    task_list_children((struct task_id){getpid(), getpid()}, &children);
-    vector_each (child, &children) {
-        if (*child == pid)
-            return NULL;
-    }
-    return error_new("/proc does not list our children (it must be this pid namespace's, from a "
-                     "kernel with CONFIG_PROC_CHILDREN)");
-}
-
-struct error *lookahead_source_open(const struct source_options *options, pid_t pid,
-                                    struct source **result)
-{
-    TRY(check_access(pid));
+    if (options->kernel)
+        return error_new("it cannot stop kernel code");
+    TRY(access_check(target));
     double percent =
         options->overhead_percent > 0 ? options->overhead_percent : DEFAULT_OVERHEAD_PERCENT;
     struct sampler *sampler = NULL;
-    TRY(sampler_create(pid, percent / 100, (uint32_t)options->depth, &sampler));
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    TRY(sampler_create(target, percent / 100, (uint32_t)options->depth, &sampler));
+    if (target->kind == TARGET_COMMAND)
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct lookahead_source *source = xcalloc(1, sizeof *source);
     source->sampler = sampler;
-    source->base = (struct source){.pump = pump, .finish = finish, .destroy = destroy};
+    source->base =
+        (struct source){.pump = pump,
+                        .finish = finish,
+                        .destroy = destroy,
+                        .tracker = TRACKER_PROC,
+                        .tracker_reason = xstrdup("look-ahead reads the mappings for each window")};
     source->base.event =
         options->depth ? xasprintf("%g%% overhead, depth %u", percent, (unsigned)options->depth)
                        : xasprintf("%g%% overhead", percent);

@@ -5,5 +5,5 @@
 #include "collector/source.h"
 
 // Makes us a subreaper, so that orphans stay our descendants, which we can find and may trace.
-MUST_USE struct error *lookahead_source_open(const struct source_options *options, pid_t pid,
-                                             struct source **source);
+MUST_USE struct error *lookahead_source_open(const struct source_options *options,
+                                             const struct target *target, struct source **source);

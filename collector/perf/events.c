@@ -1,34 +1,29 @@
 #include "collector/perf/events.h"
 
+#include "base/clock.h"
 #include "collector/perf/refusal.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <time.h>
 
 enum {
     RING_BYTES = 256 << 10,
     BRANCH_RING_BYTES = 2 << 20,
     SMALLEST_RING_BYTES = 8 << 10,
+    CPU_CHECK_INTERVAL_NS = 250 * 1000 * 1000,
 };
 
-// Each level drops what the kernels before some version do not know.
-enum kernel_level {
-    KERNEL_6_0,  // counts losses for us to read
-    KERNEL_5_12, // puts build IDs in mapping records
-    KERNEL_OLDER,
-};
-
-static struct perf_event_attr common_attr(enum kernel_level level)
+static struct perf_event_attr common_attr(enum target_kind target, enum kernel_level level)
 {
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
-        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                       (target == TARGET_PROCESSES ? PERF_SAMPLE_ID : 0),
         .read_format = level == KERNEL_6_0 ? READ_FORMAT_LOST : 0,
         .disabled = 1,
-        .enable_on_exec = 1,
-        .inherit = 1,
+        .enable_on_exec = target == TARGET_COMMAND,
+        .inherit = target == TARGET_COMMAND,
         .exclude_kernel = 1,
         .exclude_hv = 1,
         .sample_id_all = 1,
@@ -37,135 +32,247 @@ static struct perf_event_attr common_attr(enum kernel_level level)
     };
 }
 
-static struct perf_event_attr sampling_attr(enum kernel_level level, const struct cpu_event *event,
-                                            const struct event_request *request)
+static struct perf_event_attr attr_for(const struct perf_events *events, enum stream stream,
+                                       const struct cpu_event *event)
 {
-    struct perf_event_attr attr = common_attr(level);
+    const struct event_request *request = &events->request;
+    enum kernel_level level = events->levels[stream];
+    struct perf_event_attr attr = common_attr(events->target->kind, level);
+    if (stream == STREAM_MAPPINGS) {
+        attr.type = PERF_TYPE_SOFTWARE;
+        attr.config = PERF_COUNT_SW_DUMMY;
+        // mmap2 alone yields nothing.
+        attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+        attr.build_id = level <= KERNEL_5_12;
+        attr.watermark = attr.wakeup_watermark = 1;
+        return attr;
+    }
     attr.type = event->type;
     attr.config = event->config;
     attr.freq = request->frequency != 0;
     attr.sample_period = request->frequency ?: request->period;
-    attr.wakeup_events = request->wake_on_every_sample;
+    attr.exclude_kernel = !request->kernel;
+    attr.exclude_user = request->kernel;
+    attr.ksymbol = request->kernel && level <= KERNEL_5_1;
     if (request->branch_stacks) {
         // Nothing more: this is all that every kind of branch hardware accepts.
         attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
-        attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
+        attr.branch_sample_type =
+            PERF_SAMPLE_BRANCH_ANY |
+            (request->kernel ? PERF_SAMPLE_BRANCH_KERNEL : PERF_SAMPLE_BRANCH_USER);
     }
     return attr;
 }
 
-static struct perf_event_attr mapping_attr(enum kernel_level level)
+static struct perf_subject ring_owner(const struct target *target, int cpu)
 {
-    struct perf_event_attr attr = common_attr(level);
-    attr.type = PERF_TYPE_SOFTWARE;
-    attr.config = PERF_COUNT_SW_DUMMY;
-    // mmap2 alone yields nothing.
-    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-    attr.build_id = level != KERNEL_OLDER;
-    attr.watermark = attr.wakeup_watermark = 1;
-    return attr;
+    switch (target->kind) {
+    case TARGET_COMMAND:
+        return (struct perf_subject){target->named.items[0].pid, cpu, false};
+    case TARGET_PROCESSES:
+        // An event of ours that never runs. One of a thread's would hang up when the thread exits.
+        return (struct perf_subject){0, cpu, false};
+    case TARGET_CGROUP:
+        return (struct perf_subject){target->cgroup, cpu, true};
+    default:
+        return (struct perf_subject){-1, cpu, false};
+    }
 }
 
-static struct error *open_one(ring_set *rings, const struct perf_host *host,
-                              struct perf_event_attr attr, pid_t pid, int cpu)
+static struct error *open_member(const struct perf_events *events, enum stream stream,
+                                 const struct cpu_event *event, struct ring_member *member)
 {
-    int fd = host->open(host, &attr, pid, cpu);
+    struct perf_event_attr attr = attr_for(events, stream, event);
+    struct perf_subject owner = ring_owner(events->target, event->cpu);
+    int fd = events->host->open(events->host, &attr, owner);
     if (fd < 0)
-        return perf_explain_refusal(host, &attr, errno);
-    struct ring_member member = {fd, .layout = record_layout_of(&attr),
-                                 .carries_mappings = attr.mmap};
-    member.layout.live = true;
-    vector_push(rings, member);
+        return perf_explain_refusal(events->host, &attr, owner, errno);
+    *member =
+        (struct ring_member){fd, .cpu = event->cpu, .attr = attr, .layout = record_layout_of(&attr),
+                             .carries_mappings = attr.mmap};
+    member->layout.live = true;
     return NULL;
 }
 
-static struct error *open_all(ring_set *rings, const struct perf_host *host,
-                              const struct event_plan *plan, const struct event_request *request,
-                              pid_t pid, enum kernel_level level)
+static void close_from(ring_set *rings, size_t first)
+{
+    while (rings->count > first)
+        ring_member_close(&rings->items[--rings->count]);
+}
+
+// A task's event can be opened on an offline CPU, and is then ready when that comes online.
+static struct error *open_on_each_cpu(struct perf_events *events, enum stream stream,
+                                      const struct event_plan *plan)
 {
     vector_each (event, &plan->cpus) {
-        TRY(open_one(rings, host, sampling_attr(level, event, request), pid, event->cpu));
-        if (request->mappings)
-            TRY(open_one(rings, host, mapping_attr(level), pid, event->cpu));
+        if (!event->online && target_is_cpu_wide(events->target))
+            continue;
+        uint64_t epoch = cpu_epoch(events->host, event->cpu);
+        struct ring_member member;
+        AUTO_ERROR struct error *error = open_member(events, stream, event, &member);
+        if (error && event->online && error->code != ENODEV)
+            return TAKE(error);
+        if (error)
+            continue;
+        vector_push(&events->rings, member);
+        u64_map_insert(&events->cpus, (uint32_t)event->cpu)->count = epoch + 1;
     }
-    return NULL;
+    return events->rings.count ? NULL : error_new("no CPU accepts the event");
 }
 
-static struct error *map_all(ring_set *rings, size_t largest)
+static struct error *open_stream(struct perf_events *events, enum stream stream)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    vector_each (member, rings) {
-        size_t bytes = member->layout.branch_sample_type ? BRANCH_RING_BYTES : RING_BYTES;
-        TRY(ring_map(&member->ring, member->fd, ((bytes < largest ? bytes : largest) / page) ?: 1));
-    }
-    return NULL;
-}
-
-// Locked memory is limited for each user, and other runs may hold most of it.
-static struct error *map_what_fits(ring_set *rings)
-{
-    for (size_t largest = BRANCH_RING_BYTES;; largest /= 2) {
-        struct error *error = map_all(rings, largest);
-        if (!error || (error->code != EPERM && error->code != ENOMEM))
+    AUTO(event_plan_deinit) struct event_plan plan;
+    event_plan_init(&plan, events->host, events->request.event);
+    events->name = plan.name;
+    for (size_t before = events->rings.count;; events->levels[stream]++) {
+        struct error *error = open_on_each_cpu(events, stream, &plan);
+        if (!error || error->code != EINVAL || events->levels[stream] == KERNEL_OLDER)
             return error;
-        if (largest == SMALLEST_RING_BYTES)
-            return error_append(error, " (raise ulimit -l or kernel.perf_event_mlock_kb)");
         error_free(error);
-        vector_each (member, rings)
-            ring_unmap(&member->ring);
+        close_from(&events->rings, before);
     }
 }
 
 struct error *perf_events_open(struct perf_events *events, const struct perf_host *host,
-                               const struct event_request *request, pid_t pid)
+                               const struct event_request *request, const struct target *target)
 {
-    AUTO(event_plan_deinit) struct event_plan plan;
-    event_plan_init(&plan, host, request->event);
-    *events = (struct perf_events){.name = plan.name};
-    for (enum kernel_level level = KERNEL_6_0;; level++) {
-        struct error *error = open_all(&events->rings, host, &plan, request, pid, level);
-        events->counts_losses = level == KERNEL_6_0;
-        if (!error)
-            return map_what_fits(&events->rings);
-        ring_set_clear(&events->rings);
-        if (error->code != EINVAL || level == KERNEL_OLDER)
+    *events = (struct perf_events){.host = host, .target = target, .request = *request};
+    return open_stream(events, STREAM_SAMPLES);
+}
+
+struct error *perf_events_add_mappings(struct perf_events *events)
+{
+    events->has_mappings = true;
+    return open_stream(events, STREAM_MAPPINGS);
+}
+
+static struct error *map_member(struct ring_member *member, size_t largest)
+{
+    size_t bytes = member->layout.branch_sample_type ? BRANCH_RING_BYTES : RING_BYTES;
+    size_t pages = (bytes < largest ? bytes : largest) / (size_t)sysconf(_SC_PAGESIZE);
+    return ring_map(&member->ring, member->fd, pages ?: 1);
+}
+
+static struct error *map_all(struct perf_events *events)
+{
+    vector_each (member, &events->rings)
+        TRY(map_member(member, events->largest_ring));
+    return NULL;
+}
+
+// Locked memory is limited for each user, and other runs may hold most of it.
+struct error *perf_events_map(struct perf_events *events)
+{
+    for (events->largest_ring = BRANCH_RING_BYTES;; events->largest_ring /= 2) {
+        struct error *error = map_all(events);
+        if (!error || (error->code != EPERM && error->code != ENOMEM))
             return error;
+        if (events->largest_ring == SMALLEST_RING_BYTES)
+            return error_append(error, " (raise ulimit -l or kernel.perf_event_mlock_kb)");
         error_free(error);
+        vector_each (member, &events->rings)
+            ring_unmap(&member->ring);
     }
 }
 
-void perf_events_wait(const struct perf_events *events, int wake_fd, int timeout_ms)
+struct error *perf_events_start(struct perf_events *events, enum stream stream)
+{
+    AUTO_VECTOR ring_list rings = {0};
+    vector_each (member, &events->rings) {
+        if (member->carries_mappings == (stream == STREAM_MAPPINGS))
+            vector_push(&rings, member);
+    }
+    if (rings.count && events->target->kind == TARGET_PROCESSES)
+        return attachment_add(&events->attachment, events->host, events->target, &rings);
+    for (size_t i = 0; target_is_cpu_wide(events->target) && i < rings.count; i++)
+        ioctl(rings.items[i]->fd, PERF_EVENT_IOC_ENABLE, 0);
+    return NULL;
+}
+
+void perf_events_wait(const struct perf_events *events, int wake_fd, int other_fd, int timeout_ms)
 {
     AUTO_VECTOR VECTOR(struct pollfd) polled = {0};
     vector_push(&polled, (struct pollfd){.fd = wake_fd, .events = POLLIN});
+    vector_push(&polled, (struct pollfd){.fd = other_fd, .events = POLLIN});
     vector_each (member, &events->rings)
         vector_push(&polled, (struct pollfd){.fd = member->fd, .events = POLLIN});
     poll(polled.items, polled.count, timeout_ms);
-    // Events hang up for good when their last task is gone, or has run a setuid program.
-    if (polled.count > 1 && (polled.items[1].revents & POLLHUP))
-        poll(polled.items, 1, timeout_ms);
+    // A command's events hang up for good when its last task is gone, or has run a setuid program.
+    if (polled.count > 2 && (polled.items[2].revents & POLLHUP))
+        poll(polled.items, 2, timeout_ms);
 }
 
-void perf_events_finish(struct perf_events *events, const struct event_sink *sink)
+static struct error *add_cpu(struct perf_events *events, int cpu)
 {
+    ring_set *rings = &events->rings;
+    for (size_t i = rings->count; i-- > 0;) {
+        if (rings->items[i].cpu == cpu) {
+            ring_member_close(&rings->items[i]);
+            rings->items[i] = rings->items[--rings->count];
+        }
+    }
+    AUTO(event_plan_deinit) struct event_plan plan;
+    event_plan_init(&plan, events->host, events->request.event);
+    vector_each (event, &plan.cpus) {
+        for (int stream = events->has_mappings; event->cpu == cpu && stream >= 0; stream--) {
+            struct ring_member member;
+            TRY(open_member(events, (enum stream)stream, event, &member));
+            struct error *error = map_member(&member, events->largest_ring);
+            if (error) {
+                ring_member_close(&member);
+                return error;
+            }
+            ioctl(member.fd, PERF_EVENT_IOC_ENABLE, 0);
+            vector_push(rings, member);
+        }
+    }
+    return NULL;
+}
+
+// An event that is bound to a CPU ends for good when the CPU goes offline, if only for a moment.
+void perf_events_follow_cpus(struct perf_events *events, const struct event_sink *sink)
+{
+    if (monotonic_ns() - events->cpus_checked_at < CPU_CHECK_INTERVAL_NS)
+        return;
+    events->cpus_checked_at = monotonic_ns();
+    bool cpu_wide = target_is_cpu_wide(events->target);
+    AUTO_VECTOR cpu_list online = {0};
+    cpu_list_read(events->host, "online", &online);
+    vector_each (cpu, &online) {
+        struct u64_slot *seen = u64_map_insert(&events->cpus, (uint32_t)*cpu);
+        uint64_t epoch = cpu_wide ? cpu_epoch(events->host, *cpu) : 0;
+        if (cpu_wide ? !epoch || seen->count == epoch + 1 : seen->count != 0)
+            continue;
+        seen->count = epoch + 1;
+        AUTO_ERROR struct error *error = cpu_wide ? add_cpu(events, *cpu) : NULL;
+        event_emit_counter(sink, cpu_wide && !error ? COUNTER_CPUS_ADDED : COUNTER_CPUS_MISSED, 1);
+        if (events->has_mappings)
+            event_emit(sink, &(struct event){.kind = EVENT_MAPPINGS_LOST});
+    }
+}
+
+void perf_events_stop(struct perf_events *events)
+{
+    attachment_end(&events->attachment);
     vector_each (member, &events->rings)
         ioctl(member->fd, PERF_EVENT_IOC_DISABLE, 0);
-    ring_set_drain(&events->rings, sink);
+}
+
+void perf_events_count_losses(const struct perf_events *events, const struct event_sink *sink)
+{
     // A loss at the very end has no record, since nothing was written after it.
-    uint64_t unreported = 0;
+    uint64_t happened = events->attachment.lost, reported = 0;
     vector_each (member, &events->rings) {
-        struct {
-            uint64_t value, lost;
-        } totals;
-        if (events->counts_losses && read(member->fd, &totals, sizeof totals) == sizeof totals &&
-            totals.lost > member->lost)
-            unreported += totals.lost - member->lost;
+        happened += perf_losses_of(member->fd, &member->attr);
+        reported += member->lost;
     }
-    event_emit_counter(sink, COUNTER_LOST, unreported);
-    event_emit_counter(sink, COUNTER_THROTTLED, 0);
+    event_emit_counter(sink, COUNTER_LOST, happened > reported ? happened - reported : 0);
 }
 
 void perf_events_close(struct perf_events *events)
 {
+    attachment_end(&events->attachment);
     ring_set_clear(&events->rings);
+    u64_map_clear(&events->cpus);
 }

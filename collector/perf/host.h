@@ -2,16 +2,31 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
+
+// PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
+#define READ_FORMAT_LOST (1U << 4)
+
+// What an event watches.
+struct perf_subject {
+    pid_t task; // 0 for us, -1 for all; or the descriptor of a cgroup
+    int cpu;
+    bool is_cgroup;
+};
 
 struct perf_host {
     const char *root; // prefix of /sys and /proc
     // As perf_event_open: a descriptor whose mapping is a ring, or -1 with errno set.
-    int (*open)(const struct perf_host *host, const struct perf_event_attr *attr, pid_t pid,
-                int cpu);
+    int (*open)(const struct perf_host *host, const struct perf_event_attr *attr,
+                struct perf_subject subject);
 };
 
 extern const struct perf_host PERF_THIS_HOST;
 
 long perf_host_paranoia(const struct perf_host *host);
 long perf_host_highest_rate(const struct perf_host *host);
+
+// How many records an event could not write; 0 where the kernel does not say.
+uint64_t perf_losses_of(int fd, const struct perf_event_attr *attr);

@@ -5,15 +5,12 @@
 #include <dirent.h>
 #include <stdio.h>
 
-enum {
-    CPU_LIMIT = 1 << 16
-};
-
 struct core_pmu {
     char name[256];
     uint32_t type;
     long branch_depth;
-    char *cpus; // NULL: all
+    bool on_all_cpus;
+    cpu_list cpus; // if not
 };
 
 typedef VECTOR(struct core_pmu) pmu_list;
@@ -23,28 +20,6 @@ struct cpu_model {
     long family, model;
 };
 
-// Reads the next range of a list such as "0-3,8".
-static bool next_cpu_range(const char **list, long *first, long *last)
-{
-    char *end;
-    *first = *last = strtol(*list, &end, 10);
-    if (end == *list)
-        return false;
-    if (*end == '-')
-        *last = strtol(end + 1, &end, 10);
-    *list = end + (*end == ',');
-    return *last < CPU_LIMIT;
-}
-
-static bool cpu_list_holds(const char *list, int cpu)
-{
-    for (long first, last; next_cpu_range(&list, &first, &last);) {
-        if (cpu >= first && cpu <= last)
-            return true;
-    }
-    return false;
-}
-
 // A core PMU is the one called "cpu", or one that lists its "cpus"; others have a "cpumask".
 static void read_core_pmus(const struct perf_host *host, pmu_list *pmus)
 {
@@ -53,9 +28,11 @@ static void read_core_pmus(const struct perf_host *host, pmu_list *pmus)
     if (!directory)
         return;
     for (const struct dirent *entry; (entry = readdir(directory));) {
-        struct core_pmu pmu = {.cpus = file_read_text("%s/%s/cpus", devices, entry->d_name)};
-        if (!pmu.cpus && strcmp(entry->d_name, "cpu") != 0)
+        AUTO_FREE char *cpus = file_read_text("%s/%s/cpus", devices, entry->d_name);
+        if (!cpus && strcmp(entry->d_name, "cpu") != 0)
             continue;
+        struct core_pmu pmu = {.on_all_cpus = !cpus};
+        cpu_list_parse(cpus ?: "", &pmu.cpus);
         snprintf(pmu.name, sizeof pmu.name, "%s", entry->d_name);
         pmu.type = (uint32_t)file_read_number(PERF_TYPE_RAW, "%s/%s/type", devices, pmu.name);
         pmu.branch_depth = file_read_number(0, "%s/%s/caps/branches", devices, pmu.name);
@@ -67,7 +44,7 @@ static void read_core_pmus(const struct perf_host *host, pmu_list *pmus)
 static void pmu_list_free(pmu_list *pmus)
 {
     vector_each (pmu, pmus)
-        free(pmu->cpus);
+        vector_free(&pmu->cpus);
     vector_free(pmus);
 }
 
@@ -129,20 +106,20 @@ static struct cpu_event event_on(int cpu, const pmu_list *pmus, struct cpu_model
                                  enum pmu_event event, bool by_code)
 {
     if (event == PMU_CPU_CLOCK)
-        return (struct cpu_event){cpu, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK};
+        return (struct cpu_event){cpu, true, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK};
     uint64_t config =
         event == PMU_CYCLES ? PERF_COUNT_HW_CPU_CYCLES : PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
     vector_each (pmu, pmus) {
-        if (pmu->cpus && !cpu_list_holds(pmu->cpus, cpu))
+        if (!pmu->on_all_cpus && !cpu_list_holds(&pmu->cpus, cpu))
             continue;
         if (by_code)
-            return (struct cpu_event){cpu, pmu->type, taken_branch_code(model, pmu->name)};
+            return (struct cpu_event){cpu, true, pmu->type, taken_branch_code(model, pmu->name)};
         // Without its PMU's number, a generic event is tried on the first kind of core only.
         if (pmus->count > 1 && model.intel)
             config |= (uint64_t)pmu->type << 32;
         break;
     }
-    return (struct cpu_event){cpu, PERF_TYPE_HARDWARE, config};
+    return (struct cpu_event){cpu, true, PERF_TYPE_HARDWARE, config};
 }
 
 void event_plan_init(struct event_plan *plan, const struct perf_host *host, enum pmu_event event)
@@ -161,13 +138,16 @@ void event_plan_init(struct event_plan *plan, const struct perf_host *host, enum
         by_code = by_code && taken_branch_code(model, pmu->name);
     *plan = (struct event_plan){.name = by_code ? "taken-branches" : names[event]};
 
-    AUTO_FREE char *online = file_read_text("%s/sys/devices/system/cpu/online", host->root);
-    if (!online)
-        online = xasprintf("0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
-    const char *rest = online;
-    for (long first, last; next_cpu_range(&rest, &first, &last);) {
-        for (long cpu = first; cpu <= last; cpu++)
-            vector_push(&plan->cpus, event_on((int)cpu, &pmus, model, event, by_code));
+    AUTO_VECTOR cpu_list present = {0};
+    AUTO_VECTOR cpu_list online = {0};
+    cpu_list_read(host, "present", &present);
+    cpu_list_read(host, "online", &online);
+    vector_each (cpu, &present) {
+        struct cpu_event planned = event_on(*cpu, &pmus, model, event, by_code);
+        planned.online = cpu_list_holds(&online, *cpu);
+        // Where there are several kinds of core, sysfs does not say which an offline one is.
+        if (planned.online || pmus.count < 2)
+            vector_push(&plan->cpus, planned);
     }
 }
 

@@ -1,8 +1,7 @@
 // Which event to open on each CPU.
 #pragma once
 
-#include "base/vector.h"
-#include "collector/perf/host.h"
+#include "collector/perf/cpus.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -15,13 +14,14 @@ enum pmu_event {
 
 struct cpu_event {
     int cpu;
+    bool online;
     uint32_t type;
     uint64_t config;
 };
 
 struct event_plan {
     const char *name;
-    VECTOR(struct cpu_event) cpus; // every online CPU, once
+    VECTOR(struct cpu_event) cpus; // every CPU whose event is known, once
 };
 
 void event_plan_init(struct event_plan *plan, const struct perf_host *host, enum pmu_event event);

@@ -23,22 +23,31 @@ static size_t words(uint64_t bits, uint64_t mask)
     return (size_t)__builtin_popcountll(bits & mask);
 }
 
-uint64_t record_time(const struct record_layout *layout, const struct perf_event_header *record)
+struct record_stamp record_stamp_of(const struct record_layout *layout,
+                                    const struct perf_event_header *record)
 {
     uint64_t type = layout->sample_type;
     struct cursor in = body_of(record);
-    if (!(type & PERF_SAMPLE_TIME))
-        return 0;
+    struct record_stamp stamp = {0};
     if (record->type == PERF_RECORD_SAMPLE) {
-        cursor_take(&in, words(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID), 8);
-        return cursor_u64(&in);
+        cursor_take(&in, words(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP), 8);
+    } else {
+        size_t from_end =
+            8 * words(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                                PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
+        if (!layout->sample_id_all || from_end > cursor_left(&in))
+            return stamp;
+        in.at = in.end - from_end;
+        type &= ~(uint64_t)PERF_SAMPLE_ADDR;
     }
-    size_t from_end = 8 * words(type, PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-                                          PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
-    if (!layout->sample_id_all || from_end > cursor_left(&in))
-        return 0;
-    in.at = in.end - from_end;
-    return cursor_u64(&in);
+    if (type & PERF_SAMPLE_TID)
+        stamp.thread = (pid_t)(cursor_u64(&in) >> 32);
+    if (type & PERF_SAMPLE_TIME)
+        stamp.time = cursor_u64(&in);
+    cursor_take(&in, words(type, PERF_SAMPLE_ADDR), 8);
+    if (type & PERF_SAMPLE_ID)
+        stamp.id = cursor_u64(&in);
+    return stamp;
 }
 
 static void skip_counter_values(struct cursor *in, uint64_t format)
@@ -82,6 +91,37 @@ static void parse_sample(const struct record_layout *layout, struct cursor *in, 
         sample->branches = entries;
 }
 
+// perf makes these up. For the kernel itself the name ends in a symbol, and the offset is that
+// symbol's address.
+static bool place_kernel_map(struct map_event *map)
+{
+    static const char kernel[] = "[kernel.kallsyms]";
+    if (strncmp(map->path, kernel, strlen(kernel)) != 0) {
+        map->origin = ORIGIN_MODULE;
+        map->offset.v = 0;
+        return true;
+    }
+    uint64_t origin = map->offset.v, end = map->start.v + map->size;
+    map->origin = strcmp(map->path + strlen(kernel), "_stext") == 0 ? ORIGIN_STEXT : ORIGIN_TEXT;
+    map->path = PATH_OF_KERNEL;
+    map->start.v = origin;
+    map->size = end > origin ? end - origin : 0;
+    map->offset.v = 0;
+    return origin >> 63;
+}
+
+static void parse_kernel_symbol(struct cursor *in, struct event *event)
+{
+    uint64_t start = cursor_u64(in), size = cursor_u32(in);
+    bool is_bpf = cursor_uint(in, 2) == PERF_RECORD_KSYMBOL_TYPE_BPF;
+    bool removed = cursor_uint(in, 2) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+    const char *name = cursor_string(in);
+    *event = (struct event){
+        .kind = removed ? EVENT_UNMAP : EVENT_MAP,
+        .pid = KERNEL_PID,
+        .map = {{start}, size, .path = path_of_generated_code(is_bpf, name), .build_id = ""}};
+}
+
 // Returns whether the mapping is executable. `*build_id` gets a new string or stays NULL.
 static bool parse_map(const struct perf_event_header *record, struct cursor *in,
                       struct event *event, char **build_id)
@@ -111,11 +151,11 @@ static bool parse_map(const struct perf_event_header *record, struct cursor *in,
     }
     map->path = cursor_string(in);
     map->build_id = *build_id ?: "";
-    return executable;
+    return event->pid == KERNEL_PID ? place_kernel_map(map) : executable;
 }
 
 void record_emit(const struct record_layout *layout, const struct perf_event_header *record,
-                 const struct event_sink *sink)
+                 uint64_t time, const struct event_sink *sink)
 {
     struct cursor in = body_of(record);
     struct event event;
@@ -130,8 +170,10 @@ void record_emit(const struct record_layout *layout, const struct perf_event_hea
     case PERF_RECORD_MMAP2:
         wanted = parse_map(record, &in, &event, &build_id);
         if (layout->live)
-            event.map.wall_time =
-                clock_ns(CLOCK_REALTIME) - monotonic_ns() + record_time(layout, record);
+            event.map.wall_time = wall_time_of(time);
+        break;
+    case PERF_RECORD_KSYMBOL:
+        parse_kernel_symbol(&in, &event);
         break;
     case PERF_RECORD_COMM:
         event = (struct event){.kind = EVENT_EXEC, .pid = (pid_t)cursor_u32(&in)};
@@ -154,6 +196,7 @@ void record_emit(const struct record_layout *layout, const struct perf_event_hea
     default:
         wanted = false;
     }
+    event.time = time;
     if (in.failed)
         event_emit_counter(sink, COUNTER_MALFORMED, 1);
     else if (wanted)

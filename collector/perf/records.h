@@ -2,15 +2,11 @@
 #pragma once
 
 #include "aggregator/event.h"
-
-#include <linux/perf_event.h>
+#include "collector/perf/host.h"
 
 #define COUNTER_LOST "records.lost"
 #define COUNTER_THROTTLED "records.throttled"
 #define COUNTER_MALFORMED "records.malformed"
-
-// PERF_FORMAT_LOST, which headers before Linux 6.0 lack.
-#define READ_FORMAT_LOST (1U << 4)
 
 // The parts of an attr that decide what its records look like.
 struct record_layout {
@@ -27,9 +23,15 @@ static inline struct record_layout record_layout_of(const struct perf_event_attr
 
 // In both functions the record is 8-byte aligned, and all of its `size` bytes can be read.
 
-// 0 if it carries no time.
-uint64_t record_time(const struct record_layout *layout, const struct perf_event_header *record);
+// When a record was written, on which thread and by which event; 0 for what it does not carry.
+struct record_stamp {
+    uint64_t time, id;
+    pid_t thread;
+};
 
-// Emits the record's event, if it has one. A malformed record is counted.
+struct record_stamp record_stamp_of(const struct record_layout *layout,
+                                    const struct perf_event_header *record);
+
+// Emits the record's event, if it has one, at the time of its stamp. A malformed record is counted.
 void record_emit(const struct record_layout *layout, const struct perf_event_header *record,
-                 const struct event_sink *sink);
+                 uint64_t time, const struct event_sink *sink);

@@ -5,13 +5,20 @@
 
 #include <errno.h>
 
-static struct error *explain_denial(const struct perf_host *host, int code)
+static struct error *explain_denial(const struct perf_host *host,
+                                    const struct perf_event_attr *attr, struct perf_subject subject,
+                                    int code)
 {
     long paranoia = perf_host_paranoia(host);
-    if (code == EACCES && paranoia > 2)
-        return error_new("kernel.perf_event_paranoid is %ld and must be 2 or less "
-                         "(sudo sysctl kernel.perf_event_paranoid=2)",
-                         paranoia);
+    bool cpu_wide = subject.is_cgroup || subject.task < 0;
+    int allowed = cpu_wide ? 0 : attr->exclude_kernel ? 2 : 1;
+    if (code == EACCES && paranoia > allowed)
+        return error_new("kernel.perf_event_paranoid is %ld and must be %d or less "
+                         "(sudo sysctl kernel.perf_event_paranoid=%d, or run as root)",
+                         paranoia, allowed, allowed);
+    if (code == EACCES && !cpu_wide && subject.task && !attr->enable_on_exec)
+        return error_new("process %d is another user's, or not dumpable (run as root)",
+                         subject.task);
     if (rights_under_seccomp())
         return error_new(
             "a seccomp filter denies perf_event_open (in Docker, add --cap-add PERFMON)");
@@ -21,10 +28,10 @@ static struct error *explain_denial(const struct perf_host *host, int code)
 }
 
 static struct error *explain(const struct perf_host *host, const struct perf_event_attr *attr,
-                             int code)
+                             struct perf_subject subject, int code)
 {
     if (code == EACCES || code == EPERM || code == ENOSYS)
-        return explain_denial(host, code);
+        return explain_denial(host, attr, subject, code);
     if (code == EMFILE)
         return error_new("out of file descriptors (raise ulimit -n)");
     if (code == EBUSY)
@@ -38,13 +45,16 @@ static struct error *explain(const struct perf_host *host, const struct perf_eve
         return error_new("AMD BRS needs a fixed period above 16 (use -c, not -F)");
     if (branches && !pmu.branch_depth)
         return error_new("this %s's PMU does not record branches", machine);
+    if (subject.is_cgroup && (code == EBADF || code == ENOENT))
+        return error_new("the perf_event controller does not cover that cgroup (name one in the "
+                         "hierarchy that has it)");
     return error_errno(code, "perf_event_open refused the event");
 }
 
 struct error *perf_explain_refusal(const struct perf_host *host, const struct perf_event_attr *attr,
-                                   int code)
+                                   struct perf_subject subject, int code)
 {
-    struct error *error = explain(host, attr, code);
+    struct error *error = explain(host, attr, subject, code);
     error->code = code;
     return error;
 }

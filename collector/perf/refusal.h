@@ -6,4 +6,5 @@
 
 // The error keeps `code`.
 MUST_USE struct error *perf_explain_refusal(const struct perf_host *host,
-                                            const struct perf_event_attr *attr, int code);
+                                            const struct perf_event_attr *attr,
+                                            struct perf_subject subject, int code);

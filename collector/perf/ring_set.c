@@ -8,8 +8,8 @@ struct heap {
 
 static bool comes_before(const struct ring_member *a, const struct ring_member *b)
 {
-    return a->next_time != b->next_time ? a->next_time < b->next_time
-                                        : a->carries_mappings > b->carries_mappings;
+    return a->stamp.time != b->stamp.time ? a->stamp.time < b->stamp.time
+                                          : a->carries_mappings > b->carries_mappings;
 }
 
 static void sift_down(struct heap *heap, size_t at)
@@ -35,7 +35,7 @@ static bool load_next(struct ring_member *member, const struct event_sink *sink)
 {
     member->next = ring_peek(&member->ring);
     if (member->next)
-        member->next_time = record_time(&member->layout, member->next);
+        member->stamp = record_stamp_of(&member->layout, member->next);
     if (member->ring.damaged) {
         member->ring.damaged = false;
         event_emit_counter(sink, COUNTER_MALFORMED, 1);
@@ -48,7 +48,11 @@ static void deliver_next(struct ring_member *member, const struct event_sink *si
 {
     struct ring *ring = &member->ring;
     const struct perf_event_header *record = member->next;
-    record_emit(&member->layout, record, sink);
+    if (member->doubles.possible && record->type != PERF_RECORD_LOST &&
+        doubles_is_second(&member->doubles, member->stamp))
+        event_emit_counter(sink, COUNTER_DOUBLED, 1);
+    else
+        record_emit(&member->layout, record, member->stamp.time, sink);
     ring->position += record->size;
     if (record->type == PERF_RECORD_LOST && record->size >= 3 * sizeof(uint64_t))
         member->lost += ((const uint64_t *)(const void *)record)[2];
@@ -94,11 +98,16 @@ void ring_set_drain(ring_set *set, const struct event_sink *sink)
         ring_release(&member->ring);
 }
 
+void ring_member_close(struct ring_member *member)
+{
+    ring_unmap(&member->ring);
+    close(member->fd);
+    u64_map_clear(&member->doubles.chosen);
+}
+
 void ring_set_clear(ring_set *set)
 {
-    vector_each (member, set) {
-        ring_unmap(&member->ring);
-        close(member->fd);
-    }
+    vector_each (member, set)
+        ring_member_close(member);
     vector_free(set);
 }

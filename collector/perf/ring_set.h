@@ -7,24 +7,29 @@
 #pragma once
 
 #include "base/vector.h"
-#include "collector/perf/records.h"
+#include "collector/perf/doubles.h"
 #include "collector/perf/ring.h"
 
 struct ring_member {
     int fd;
+    int cpu;
+    struct perf_event_attr attr;
     struct ring ring;
     struct record_layout layout;
     bool carries_mappings; // so an overflow is announced as EVENT_MAPPINGS_LOST
     uint64_t lost;         // as reported by its records
+    struct doubles doubles;
 
     uint64_t due;
     const struct perf_event_header *next;
-    uint64_t next_time;
+    struct record_stamp stamp; // of that
 };
+
+// Unmaps its ring and closes its descriptor.
+void ring_member_close(struct ring_member *member);
 
 // All zeros is an empty set.
 typedef VECTOR(struct ring_member) ring_set;
 
 void ring_set_drain(ring_set *set, const struct event_sink *sink);
-// Unmaps the rings and closes their descriptors.
 void ring_set_clear(ring_set *set);

@@ -4,8 +4,9 @@
 #include "collector/source.h"
 
 // Branch stacks from LBR, AMD BRS or LbrExtV2, or Arm BRBE.
-MUST_USE struct error *perf_source_open_branches(const struct source_options *options, pid_t pid,
+MUST_USE struct error *perf_source_open_branches(const struct source_options *options,
+                                                 const struct target *target,
                                                  struct source **source);
 // Instruction pointers, on cycles where there is a PMU and else on the CPU clock.
-MUST_USE struct error *perf_source_open_plain(const struct source_options *options, pid_t pid,
-                                              struct source **source);
+MUST_USE struct error *perf_source_open_plain(const struct source_options *options,
+                                              const struct target *target, struct source **source);

@@ -1,9 +1,9 @@
 // trace_steps DIR PROGRAM: single-steps PROGRAM from its first breakpoint to its end. Writes our
 // profiles into DIR, and prints its mappings and branch stacks, for an oracle to convert.
 #include "aggregator/aggregator.h"
+#include "aggregator/mappings/proc_maps.h"
 #include "aggregator/output/publish.h"
 #include "base/file.h"
-#include "collector/proc_maps.h"
 #include "tests/support/check.h"
 #include "tests/support/stepper.h"
 
@@ -63,7 +63,9 @@ int main(int argc, char **argv)
     struct aggregator aggregator;
     aggregator_init(&aggregator, &profile, true);
     struct event_sink sink = aggregator_sink(&aggregator);
-    proc_maps_announce(pid, &sink);
+    AUTO(proc_maps_deinit) struct proc_maps mappings;
+    require(proc_maps_read(&mappings, (struct task_id){pid, pid}));
+    proc_maps_announce(&mappings, pid, &sink);
     while (emit_next_stack(pid, &sink))
         continue;
     aggregator_finish(&aggregator);
@@ -71,6 +73,7 @@ int main(int argc, char **argv)
     AUTO(result_list_free) result_list results = {0};
     assert_ok(publish(
         &(struct publish_options){.directory = argv[1], .formats = FORMAT_FDATA | FORMAT_PREAGG},
-        &(struct run_description){argv + 2, "steps", "", ""}, &profile, &results));
+        &(struct run_description){.command = argv + 2, .source = "steps"}, &profile, &results,
+        NULL));
     return 0;
 }

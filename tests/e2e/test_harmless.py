@@ -99,7 +99,8 @@ def sandbox_of(collector):
         return [child for child in children_of(collector.pid)
                 if Path(f"/proc/{child}/comm").read_text() == "p2b-sandbox\n"
                 and "Seccomp:\t2" in Path(f"/proc/{child}/status").read_text()]
-    wait_until(find)
+    # Until the first worker starts, the death of the sandbox would be a failure to start.
+    wait_until(lambda: len(os.listdir(f"/proc/{collector.pid}/task")) > 1 and find())
     return find()[0]
 
 

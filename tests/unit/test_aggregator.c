@@ -104,7 +104,7 @@ TEST(a_process_lives_until_its_last_thread_exits)
     sample(1, 0x1000);
     assert_int_equal(samples_at("/app", 0), 1);
     task(EVENT_EXIT, 1, 0);
-    assert_int_equal(aggregator.processes.count, 0);
+    assert_int_equal(aggregator.processes.by_pid.count, 0);
 }
 
 TEST(a_reused_pid_starts_afresh_even_if_its_exit_was_missed)

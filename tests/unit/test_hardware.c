@@ -17,6 +17,8 @@ struct machine {
     bool has_pmu, hybrid, brs, old_kernel;
     int depth, paranoia;
 
+    struct target target;
+    struct named_process command;
     struct perf_event_attr attrs[CPUS]; // of the sampling events that were opened last
     struct fake_ring samples[CPUS], mappings[CPUS];
 };
@@ -46,10 +48,10 @@ static int refusal(const struct machine *machine, const struct perf_event_attr *
     return machine->brs && !brs_accepts ? EINVAL : 0;
 }
 
-static int open_event(const struct perf_host *host, const struct perf_event_attr *attr, pid_t pid,
-                      int cpu)
+static int open_event(const struct perf_host *host, const struct perf_event_attr *attr,
+                      struct perf_subject subject)
 {
-    (void)pid;
+    int cpu = subject.cpu;
     struct machine *machine = (struct machine *)host;
     errno = refusal(machine, attr, cpu);
     if (errno)
@@ -81,6 +83,7 @@ static struct error *open_on(struct machine *machine, struct source_options opti
     put(machine, "proc", "cpuinfo", machine->cpuinfo);
     put(machine, "proc/sys/kernel", "perf_event_paranoid", paranoia);
     put(machine, "sys/devices/system/cpu", "online", "0-1\n");
+    put(machine, "sys/devices/system/cpu", "present", "0-1\n");
     put(machine, devices, "uncore_imc/cpumask", "0\n");
     if (machine->hybrid) {
         put(machine, devices, "cpu_core/type", "4\n");
@@ -93,7 +96,10 @@ static struct error *open_on(struct machine *machine, struct source_options opti
         put(machine, devices, "cpu/caps/branches", depth);
     }
     options.host = &machine->host;
-    return source_open(&options, getpid(), source);
+    options.tracker = TRACKER_PERF;
+    machine->command.pid = getpid();
+    machine->target = (struct target){.named = {&machine->command, 1}};
+    return source_open(&options, &machine->target, source);
 }
 
 TEST(each_cpu_gets_its_own_event)

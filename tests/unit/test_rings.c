@@ -1,7 +1,8 @@
 // The order of records across rings, and what happens when rings overflow.
 #include "aggregator/aggregator.h"
-#include "collector/perf/recovery.h"
+#include "base/clock.h"
 #include "collector/perf/ring_set.h"
+#include "collector/tracking/recovery.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_ring.h"
 
@@ -97,13 +98,13 @@ TEST(after_an_overflow_samples_are_dropped_until_proc_is_read)
         continue;
     // The mapping that did not fit would have replaced this one too.
     assert_true(fake_ring_map(&kernel[MAPPINGS_B], time++, self, here, 16, "/stale"));
-    for (int round = 0; round < 4; round++) {
-        write_sample(SAMPLES_A, time++, self, here);
+    for (int round = 0; round < 5; round++) {
+        write_sample(SAMPLES_A, round ? monotonic_ns() : time, self, here);
         drain();
     }
     assert_int_equal(samples_in("/stale"), 0);
     assert_int_equal(aggregator.samples[FATE_UNMAPPED], 3);
-    assert_int_equal(samples_in("test_rings"), 1);
+    assert_int_equal(samples_in("test_rings"), 2);
     assert_int_equal(counters_get(&profile.counters, COUNTER_MAPPING_GAPS), 1);
 }
 

@@ -8,6 +8,7 @@
 
 // docs/figures.md has the measurements behind these choices.
 #define BRANCH_FLAGS " -reorder-blocks=ext-tsp -split-functions -split-all-cold -split-eh"
+#define KERNEL_FLAGS " -reorder-blocks=ext-tsp"
 
 enum {
     // Enough to find every function with a thousandth of the time, which is all that ordering
@@ -54,8 +55,20 @@ static void warn_of_thinness(const struct binary_result *result, bool has_window
                 result->name, measure, factor, has_windows ? " raise --overhead," : "");
 }
 
+static bool is_at_its_path(const struct binary_result *result)
+{
+    AUTO(elf_image_cleanup) struct elf_image *image = NULL;
+    AUTO_ERROR struct error *error = elf_image_open(result->path, &image);
+    return !error && binary_matches(result->binary, image);
+}
+
 static void note_obstacles(const struct binary_result *result)
 {
+    const char *build_id = result->binary->id.build_id;
+    if (!is_at_its_path(result))
+        console_say("note: the %s that ran is in a container, or has been replaced; give llvm-bolt "
+                    "a copy of that build%s%s",
+                    result->path, *build_id ? ", with ID " : "", build_id);
     if (result->symbols == SYMBOLS_NONE)
         console_say(
             "note: %s is stripped, and llvm-bolt needs symbols; name an unstripped copy with "
@@ -93,7 +106,8 @@ static char *path_word(const char *path, const char *suffix)
     return text_shell_word(text);
 }
 
-static void print_command(const char *directory, const struct binary_result *result)
+static void print_command(const char *directory, const struct binary_result *result,
+                          const char *flags)
 {
     const char *file = result->files.items[0];
     AUTO_FREE char *within = xasprintf("/%s", file), *program = bolt_program();
@@ -102,10 +116,7 @@ static void print_command(const char *directory, const struct binary_result *res
     const char *reading = "";
     if (format_of_file(file)->bit == FORMAT_PREAGG)
         reading = result->branches ? " --pa" : " --pa --ba";
-    console_detail("%s %s -data %s%s -o %s%s%s%s", program, input, data, reading, output,
-                   result->branches ? BRANCH_FLAGS : "",
-                   result->has_relocations ? " -reorder-functions=cdsort" : "",
-                   result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "");
+    console_detail("%s %s -data %s%s -o %s%s", program, input, data, reading, output, flags);
 }
 
 // The files that the user named; or else the hottest that was linked for BOLT; or else the hottest.
@@ -122,11 +133,35 @@ static bool deserves_advice(const result_list *results, const struct binary_resu
     return candidate == best;
 }
 
+static void advise_on_kernel(const char *directory, const struct binary_result *result)
+{
+    warn_of_thinness(result, false);
+    if (result->symbols == SYMBOLS_KALLSYMS) {
+        console_say(
+            "note: without its code, %s has function names only, and no branches within them; "
+            "profile.p2b keeps all the counts",
+            result->name);
+        return;
+    }
+    warn_of_mismatches(result);
+    if (!result->branches) {
+        console_say("note: plain samples show the kernel's hot functions, but llvm-bolt can only "
+                    "reorder blocks there, which needs branch hardware");
+        return;
+    }
+    console_say("next:");
+    print_command(directory, result, KERNEL_FLAGS);
+}
+
 void advice_print(const char *directory, const result_list *results, bool has_windows)
 {
     vector_each (result, results) {
         if (!deserves_advice(results, result))
             continue;
+        if (binary_is_kernel_code(result->binary)) {
+            advise_on_kernel(directory, result);
+            continue;
+        }
         warn_of_mismatches(result);
         warn_of_thinness(result, has_windows);
         note_obstacles(result);
@@ -134,6 +169,10 @@ void advice_print(const char *directory, const result_list *results, bool has_wi
             console_say("note: plain samples carry no branch directions, so the command below "
                         "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
         console_say("next:");
-        print_command(directory, result);
+        AUTO_FREE char *flags =
+            xasprintf("%s%s%s", result->branches ? BRANCH_FLAGS : "",
+                      result->has_relocations ? " -reorder-functions=cdsort" : "",
+                      result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "");
+        print_command(directory, result, flags);
     }
 }

@@ -1,8 +1,9 @@
 #include "tools/record/check.h"
 
-#include "bpf/support.h"
+#include "collector/kernel/listing.h"
 #include "collector/perf/pmu.h"
 #include "collector/rights.h"
+#include "collector/tracking/bpf_feed.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -35,7 +36,9 @@ static void print_rights(void)
     bool admin = rights_has_capability(CAP_SYS_ADMIN);
     // Debian's level 3 yields to CAP_SYS_ADMIN alone.
     bool privileged = admin || (paranoia <= 2 && rights_has_capability(CAP_PERFMON));
-    const char *verdict = "your own programs, in user space, which is enough";
+    const char *verdict = paranoia <= 0   ? "all targets, and the kernel"
+                          : paranoia == 1 ? "your own programs and the kernel code that they run"
+                                          : "your own programs, in user space, which is enough";
     if (privileged)
         verdict = "overridden by your capabilities";
     else if (paranoia > 2)
@@ -44,36 +47,39 @@ static void print_rights(void)
            rights_under_seccomp() ? "; a seccomp filter is in force" : "");
 }
 
-static void print_bpf(void)
+static void print_outcome(const char *label, struct error *error, const char *success)
 {
-    bool allowed = rights_has_capability(CAP_SYS_ADMIN) ||
-                   (rights_has_capability(CAP_BPF) && rights_has_capability(CAP_PERFMON));
-    printf(ROW "%s, %s (recording does not need it)\n", "BPF",
-           bpf_support_has_kernel_types() ? "kernel types readable"
-                                          : "no usable kernel types (BTF)",
-           allowed ? "allowed" : "needs CAP_BPF and CAP_PERFMON");
+    printf(ROW "%s\n", label, error ? error->message : success);
+    error_free(error);
+}
+
+static void print_bpf(const struct target *target)
+{
+    struct bpf_feed *feed = NULL;
+    print_outcome("BPF",
+                  error_append(bpf_feed_open(target, &feed), "; perf's records serve instead"),
+                  "the mapping tracker loads");
+    if (feed)
+        bpf_feed_close(feed);
+}
+
+static void print_kernel(void)
+{
+    AUTO(kallsyms_deinit) struct kallsyms kallsyms;
+    print_outcome("kernel", kallsyms_read(&kallsyms, ""), "its addresses are readable");
 }
 
 static void print_ptrace(pid_t child)
 {
-    if (ptrace(PTRACE_SEIZE, child, 0, 0) == 0) {
-        printf(ROW "allowed\n", "ptrace");
-        return;
-    }
-    int code = errno;
-    long scope = rights_ptrace_scope();
-    if (scope == 2)
-        printf(ROW "denied by Yama; unlock with: sudo sysctl kernel.yama.ptrace_scope=1\n",
-               "ptrace");
-    else
-        printf(ROW "denied%s: %s\n", "ptrace", scope > 2 ? " by Yama until the next boot" : "",
-               strerror(code));
+    bool allowed = ptrace(PTRACE_SEIZE, child, 0, 0) == 0;
+    print_outcome("ptrace", allowed ? NULL : rights_explain_no_ptrace(errno), "allowed");
 }
 
-static bool print_source(const char *label, struct source_options options, pid_t child)
+static bool print_source(const char *label, struct source_options options,
+                         const struct target *target)
 {
     AUTO(source_cleanup) struct source *source = NULL;
-    AUTO_ERROR struct error *error = source_open(&options, child, &source);
+    AUTO_ERROR struct error *error = source_open(&options, target, &source);
     if (error)
         printf(ROW "%s\n", label, error->message);
     else
@@ -96,13 +102,17 @@ bool check_machine(const struct source_options *options)
     }
     print_pmu();
     print_rights();
-    print_bpf();
+    AUTO(target_deinit) struct target target = {0};
+    target_init_command(&target, child);
+    print_bpf(&target);
+    print_kernel();
     for (enum source_kind kind = SOURCE_AUTO + 1; kind <= SOURCE_IP; kind++) {
         struct source_options one = *options;
         one.kind = kind;
-        print_source("source", one, child);
+        one.tracker = TRACKER_PERF; // the other has had its row
+        print_source("source", one, &target);
     }
-    bool works = print_source("would choose", *options, child);
+    bool works = print_source("would choose", *options, &target);
     print_ptrace(child);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);

@@ -1,45 +1,15 @@
-#include "aggregator/aggregator.h"
-#include "base/clock.h"
-#include "collector/launch/launch.h"
 #include "tools/record/check.h"
 #include "tools/record/console.h"
-#include "tools/record/options.h"
 #include "tools/record/report.h"
 
 #include <errno.h>
 #include <sys/wait.h>
 
-enum {
-    DRAIN_INTERVAL_MS = 100
-};
-
-static void collect(const struct options *options, struct launch *launch, struct source *source,
-                    struct profile *profile)
+static bool write_and_report(const struct session *session, struct profile *profile)
 {
-    struct aggregator aggregator;
-    aggregator_init(&aggregator, profile, true);
-    struct event_sink sink = aggregator_sink(&aggregator);
-    struct status_line status;
-    status_line_init(&status, !options->quiet);
-    uint64_t started_at = monotonic_ns();
-    do {
-        source->pump(source, &sink, launch->signals, DRAIN_INTERVAL_MS);
-        status_line_update(&status, aggregator.samples[FATE_USED], aggregator.branches[FATE_USED]);
-    } while (!launch_attend(launch));
-    source->finish(source, &sink);
-    status_line_clear(&status);
-    aggregator_finish(&aggregator);
-    counters_add(&profile->counters, "runs", 1);
-    counters_add(&profile->counters, "wall_ms", (monotonic_ns() - started_at) / NS_PER_MS);
-}
-
-static bool write_and_report(const struct options *options, const struct source *source,
-                             struct profile *profile)
-{
-    struct run_description run = {options->command, source_kind_name(source->kind), source->event,
-                                  source->reason};
+    const struct options *options = session->options;
     AUTO(result_list_free) result_list results = {0};
-    if (console_error(publish(&options->output, &run, profile, &results)))
+    if (console_error(publish(&options->output, &session->run, profile, &results, NULL)))
         return false;
     bool missing = report_missing_profiles(options, &results);
     bool written = false;
@@ -53,29 +23,25 @@ static bool write_and_report(const struct options *options, const struct source 
 // Returns a status as waitpid() gives it.
 static int record(const struct options *options)
 {
-    AUTO(launch_deinit) struct launch launch = {0};
-    AUTO(source_cleanup) struct source *source = NULL;
-    if (console_error(publish_check(&options->output)) ||
-        console_error(launch_prepare(&launch, options->command)) ||
-        console_error(source_open(&options->source, launch.pid, &source)))
+    AUTO(session_deinit) struct session session = {.options = options};
+    if (console_error(session_open(&session)))
         return W_EXITCODE(EXIT_OUR_FAILURE, 0);
     if (!options->quiet)
-        console_say("source %s: %s, %s (%s)", source_kind_name(source->kind),
-                    source_kind_description(source->kind), source->event, source->reason);
-    if (!options->quiet && options_unused_by(options, source->kind))
-        console_say("note: %s has no effect on this source; see --help",
-                    options_unused_by(options, source->kind));
+        report_start(&session);
 
-    struct error *error = launch_release(&launch);
+    struct error *error = options->command ? launch_release(&session.launch) : NULL;
     int code = error && error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     if (console_error(error))
         return W_EXITCODE(code, 0);
 
     AUTO(profile_clear) struct profile profile = {0};
-    collect(options, &launch, source, &profile);
-    bool succeeded = write_and_report(options, source, &profile);
+    session_collect(&session, &profile);
+    bool succeeded = write_and_report(&session, &profile);
+    profile_clear(&profile);
+    session_await_command(&session);
     // The program's own failure is the more important one to pass on.
-    return succeeded || launch.status ? launch.status : W_EXITCODE(EXIT_OUR_FAILURE, 0);
+    int status = session.launch.status;
+    return succeeded || status ? status : W_EXITCODE(EXIT_OUR_FAILURE, 0);
 }
 
 int main(int argc, char **argv)

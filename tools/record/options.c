@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "collector/launch/launch.h"
 #include "collector/lookahead/window.h"
+#include "tools/record/values.h"
 
 #include <argp.h>
-#include <errno.h>
 
 const char *argp_program_version = "p2b-record " P2B_VERSION;
 
@@ -18,10 +18,32 @@ enum {
     OPTION_CHECK,
     OPTION_OVERHEAD,
     OPTION_DEPTH,
+    OPTION_CHILDREN,
+    OPTION_CGROUP,
+    OPTION_KERNEL,
+    OPTION_VMLINUX,
+    OPTION_TRACKER,
+    OPTION_SNAPSHOT_EVERY,
+    OPTION_MAX_MEMORY,
 };
 
 static const struct argp_option OPTIONS[] = {
-    {NULL, 0, NULL, 0, "Output:", 1},
+    {NULL, 0, NULL, 0, "What to record, if not PROGRAM:", 1},
+    {"pid", 'p', "PID,...", 0, "Running processes, and what they start from now on", 0},
+    {"children", OPTION_CHILDREN, NULL, 0, "With -p: also the descendants that they have already",
+     0},
+    {"cgroup", OPTION_CGROUP, "PATH", 0, "A cgroup and those below it", 0},
+    {"all", 'a', NULL, 0, "All processes", 0},
+    {"kernel", OPTION_KERNEL, NULL, 0, "The kernel code that any of these runs, not its user code",
+     0},
+    {"vmlinux", OPTION_VMLINUX, "FILE", 0, "The running kernel's file, if it is not found", 0},
+    {NULL, 0, NULL, 0, "How long:", 2},
+    {"duration", 'd', "SECONDS", 0, "Stop recording after this time", 0},
+    {"snapshot-every", OPTION_SNAPSHOT_EVERY, "SECONDS", 0,
+     "Write the profiles so far this often, as SIGUSR1 does", 0},
+    {"max-memory", OPTION_MAX_MEMORY, "SIZE", 0,
+     "Stop recording before the counts pass this (default 1G)", 0},
+    {NULL, 0, NULL, 0, "Output:", 3},
     {"output", 'o', "DIR", 0, "Write profiles into DIR (default p2b-out)", 0},
     {"format", OPTION_FORMAT, "LIST", 0, "Any of fdata (default) and preagg, with commas", 0},
     {"binary", OPTION_BINARY, "PATH", 0, "Write a profile for this file only; repeatable", 0},
@@ -29,40 +51,22 @@ static const struct argp_option OPTIONS[] = {
     {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
      "Look here for debug files, before /usr/lib/debug; repeatable", 0},
     {"quiet", 'q', NULL, 0, "Print errors only", 0},
-    {NULL, 0, NULL, 0, "Sampling:", 2},
+    {NULL, 0, NULL, 0, "Sampling:", 4},
     {"source", OPTION_SOURCE, "NAME", 0, "auto (default), hardware, lookahead or ip", 0},
     {"overhead", OPTION_OVERHEAD, "PERCENT", 0, "Look-ahead: the slowdown to allow (default 2)", 0},
     {"depth", OPTION_DEPTH, "N", 0, "Look-ahead: a fixed number of branches in each window", 0},
     {"freq", 'F', "HZ", 0, "Hardware and ip: samples a second, or 'max'", 0},
     {"count", 'c', "N", 0, "Hardware and ip: events between samples", 0},
+    {"tracker", OPTION_TRACKER, "NAME", 0,
+     "Hardware and ip: follow mappings with auto (default), bpf or perf", 0},
     {NULL, 0, NULL, 0, "Information:", -1},
     {"check", OPTION_CHECK, NULL, 0, "Say what this machine and user can record", 0},
     {0},
 };
 
-static struct error *parse_positive(const char *option, const char *text, uint64_t *value)
-{
-    char *end;
-    errno = 0;
-    long long number = strtoll(text, &end, 10);
-    if (errno || end == text || *end || number <= 0)
-        return error_new("%s needs a whole number above 0, not '%s'", option, text);
-    *value = (uint64_t)number;
-    return NULL;
-}
-
-static struct error *parse_overhead(const char *text, double *percent)
-{
-    char *end;
-    *percent = strtod(text, &end);
-    if (end == text || (*end && strcmp(end, "%") != 0) || !(*percent >= 0.01 && *percent <= 100))
-        return error_new("--overhead needs a percentage from 0.01 to 100, not '%s'", text);
-    return NULL;
-}
-
 static struct error *parse_depth(const char *text, uint64_t *depth)
 {
-    TRY(parse_positive("--depth", text, depth));
+    TRY(value_positive("--depth", text, depth));
     if (*depth < 2 || *depth > WINDOW_DEPTH_LIMIT)
         return error_new("--depth needs a number from 2 to %d, not %s", WINDOW_DEPTH_LIMIT, text);
     return NULL;
@@ -72,7 +76,10 @@ const char *options_unused_by(const struct options *options, enum source_kind ki
 {
     const struct source_options *source = &options->source;
     if (kind == SOURCE_LOOKAHEAD)
-        return source->frequency ? "-F" : source->period ? "-c" : NULL;
+        return source->frequency ? "-F"
+               : source->period  ? "-c"
+               : source->tracker ? "--tracker"
+                                 : NULL;
     return source->overhead_percent > 0 ? "--overhead" : source->depth ? "--depth" : NULL;
 }
 
@@ -86,24 +93,80 @@ static struct error *add_binary(struct publish_options *output, const char *path
     return NULL;
 }
 
+static struct error *check_target(const struct options *options)
+{
+    int targets = (options->pids.count > 0) + (options->cgroup != NULL) + options->all;
+    if (targets > 1)
+        return error_new("-p, --cgroup and -a each say what to record; give one of them");
+    if (!targets && !options->command && !options->check)
+        return error_new("no program to run; try p2b-record -- ./app, or p2b-record -p PID");
+    if (options->check && (options->command || targets || options->kernel))
+        return error_new("--check runs no program and records nothing; give one or the other");
+    if (options->with_children && !options->pids.count)
+        return error_new("--children needs -p; other targets have all their children anyway");
+    if (options->vmlinux && !options->kernel)
+        return error_new("--vmlinux needs --kernel");
+    if (options->kernel && options->output.named.count)
+        return error_new("--binary names user code; with --kernel, use --vmlinux");
+    if (options->kernel && options->source.tracker)
+        return error_new("--tracker follows user code, and does not apply to --kernel");
+    return NULL;
+}
+
 static struct error *check_combination(struct options *options)
 {
+    TRY(check_target(options));
     if (options->source.frequency && options->source.period)
         return error_new("-F and -c both set the rate; give one of them");
     enum source_kind kind = options->source.kind;
+    if (kind == SOURCE_LOOKAHEAD && options->source.tracker)
+        return error_new("--tracker does not apply to --source lookahead, which reads the mappings "
+                         "for each window; leave it out");
     if (kind != SOURCE_AUTO && options_unused_by(options, kind))
         return error_new("%s does not apply to --source %s; use %s",
                          options_unused_by(options, kind), source_kind_name(kind),
                          kind == SOURCE_LOOKAHEAD ? "--overhead" : "-F or -c");
-    if (!options->command && !options->check)
-        return error_new("no program to run; try p2b-record -- ./app");
-    if (options->command && options->check)
-        return error_new("--check runs no program; give one or the other");
     if (!*options->output.directory)
         return error_new("-o needs the name of a directory");
     if (!options->output.formats)
         options->output.formats = FORMAT_FDATA;
     return NULL;
+}
+
+// False if the option is not one of those that say what to record and for how long.
+static bool parse_scope_option(struct options *options, int key, const char *value,
+                               struct error **error)
+{
+    switch (key) {
+    case 'p':
+        *error = value_pids("-p", value, &options->pids);
+        return true;
+    case OPTION_CHILDREN:
+        return options->with_children = true;
+    case OPTION_CGROUP:
+        if (options->cgroup)
+            *error = error_new("--cgroup can be given once; name a cgroup above them all");
+        options->cgroup = value;
+        return true;
+    case 'a':
+        return options->all = true;
+    case OPTION_KERNEL:
+        return options->kernel = true;
+    case OPTION_VMLINUX:
+        options->vmlinux = value;
+        return true;
+    case 'd':
+        *error = value_duration("-d", value, &options->duration_ns);
+        return true;
+    case OPTION_SNAPSHOT_EVERY:
+        *error = value_duration("--snapshot-every", value, &options->snapshot_interval_ns);
+        return true;
+    case OPTION_MAX_MEMORY:
+        *error = value_size("--max-memory", value, &options->max_memory);
+        return true;
+    default:
+        return false;
+    }
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
@@ -136,16 +199,19 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         if (strcmp(value, "max") == 0)
             options->source.frequency = INT64_MAX;
         else
-            error = parse_positive("-F", value, &options->source.frequency);
+            error = value_positive("-F", value, &options->source.frequency);
         break;
     case 'c':
-        error = parse_positive("-c", value, &options->source.period);
+        error = value_positive("-c", value, &options->source.period);
         break;
     case OPTION_OVERHEAD:
-        error = parse_overhead(value, &options->source.overhead_percent);
+        error = value_percentage("--overhead", value, &options->source.overhead_percent);
         break;
     case OPTION_DEPTH:
         error = parse_depth(value, &options->source.depth);
+        break;
+    case OPTION_TRACKER:
+        error = tracker_kind_parse(value, &options->source.tracker);
         break;
     case OPTION_CHECK:
         options->check = true;
@@ -159,7 +225,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         error = check_combination(options);
         break;
     default:
-        return ARGP_ERR_UNKNOWN;
+        if (!parse_scope_option(options, key, value, &error))
+            return ARGP_ERR_UNKNOWN;
     }
     if (error) {
         AUTO_FREE char *message = text_printable(error->message);
@@ -173,12 +240,14 @@ void options_parse(struct options *options, int argc, char **argv)
     static const struct argp parser = {
         .options = OPTIONS,
         .parser = parse_option,
-        .args_doc = "-- PROGRAM [ARG...]\n--check",
-        .doc = "Run a program and write the profiles that llvm-bolt optimises it with.\v"
+        .args_doc =
+            "-- PROGRAM [ARG...]\n-p PID,... | --cgroup PATH | -a [-- PROGRAM [ARG...]]\n--check",
+        .doc = "Run a program, or attach to one, and write the profiles that llvm-bolt optimises "
+               "it with.\v"
                "The exit status is the program's, except 125 if p2b-record fails, 126 if the "
                "program cannot be run and 127 if it is not found.",
     };
-    *options = (struct options){.output.directory = "p2b-out"};
+    *options = (struct options){.output.directory = "p2b-out", .max_memory = (size_t)1 << 30};
     argp_err_exit_status = EXIT_OUR_FAILURE;
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, options);
 }
@@ -188,5 +257,6 @@ void options_deinit(struct options *options)
     vector_each (image, &options->output.named)
         elf_image_close(*image);
     vector_free(&options->output.named);
+    vector_free(&options->pids);
     string_list_free(&options->output.debug_directories);
 }

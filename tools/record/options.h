@@ -5,7 +5,14 @@
 #include "collector/source.h"
 
 struct options {
-    char **command;
+    char **command; // what is recorded; or with another target, how long
+    pid_list pids;
+    const char *cgroup;
+    bool all, with_children;
+    bool kernel;
+    const char *vmlinux;
+    uint64_t duration_ns, snapshot_interval_ns; // 0 for none
+    size_t max_memory;
     struct source_options source;
     struct publish_options output;
     bool quiet, check;
@@ -14,6 +21,11 @@ struct options {
 // Exits on --help, --version and bad usage.
 void options_parse(struct options *options, int argc, char **argv);
 void options_deinit(struct options *options);
+
+static inline bool options_attach(const struct options *options)
+{
+    return options->pids.count || options->cgroup || options->all;
+}
 
 // An option that was given but means nothing to that kind of source, or NULL.
 const char *options_unused_by(const struct options *options, enum source_kind kind);

@@ -1,8 +1,10 @@
 #include "tools/record/report.h"
 
+#include "aggregator/window_counters.h"
 #include "base/text.h"
-#include "collector/perf/records.h"
-#include "collector/perf/recovery.h"
+#include "collector/perf/events.h"
+#include "collector/tracking/bpf_feed.h"
+#include "collector/tracking/recovery.h"
 #include "tools/record/advice.h"
 #include "tools/record/console.h"
 
@@ -11,6 +13,31 @@
 enum {
     ROWS_SHOWN = 5
 };
+
+void report_start(const struct session *session)
+{
+    const struct options *options = session->options;
+    const struct source *source = session->source;
+    const struct target *target = &session->target;
+    console_say("source %s: %s, %s (%s)", source_kind_name(source->kind),
+                source_kind_description(source->kind), source->event, source->reason);
+    if (options_unused_by(options, source->kind))
+        console_say("note: %s has no effect on this source; see --help",
+                    options_unused_by(options, source->kind));
+    if (options->kernel && session->kernel.core.image->names_only)
+        console_say("note: found no vmlinux with build ID %s, so names come from kallsyms; give "
+                    "one with --vmlinux",
+                    *session->kernel.core.build_id ? session->kernel.core.build_id : "none");
+    if (target->left_out.count)
+        console_say("note: %zu running %s left out; add --children to record %s too",
+                    target->left_out.count,
+                    target->left_out.count > 1 ? "children are" : "child is",
+                    target->left_out.count > 1 ? "them" : "it");
+    if (target->kind != TARGET_COMMAND)
+        console_say("recording %s%s%s", options->kernel ? "the kernel for " : "",
+                    target->description,
+                    options->command ? " while the program runs" : "; Ctrl-C ends it");
+}
 
 static const char *build_id_text(const char *id)
 {
@@ -58,16 +85,20 @@ static void print_losses(const counter_set *counters)
          "times the kernel throttled sampling; sample less often, with -F or -c"},
         {COUNTER_MAPPING_GAPS, "times mappings may have been lost; samples were dropped until they "
                                "were read again"},
+        {COUNTER_BPF_LOST, "reports of the BPF helper were lost"},
+        {COUNTER_CPUS_ADDED, "times a CPU came online; its first quarter second was missed"},
+        {COUNTER_CPUS_MISSED,
+         "CPUs came online that could not be sampled; start again to include them"},
         {COUNTER_MALFORMED, "records were malformed"},
-        {"windows.skipped.traced_by_another", "times a thread was left out, as a debugger had it"},
-        {"windows.skipped.not_permitted",
+        {COUNTER_SKIPPED_TRACED, "times a thread was left out, as a debugger had it"},
+        {COUNTER_SKIPPED_NOT_PERMITTED,
          "times a thread was left out, as it is setuid or not dumpable; record as root"},
-        {"windows.skipped.32_bit", "times a 32-bit program was left out"},
-        {"windows.skipped.leak_checker",
+        {COUNTER_SKIPPED_32_BIT, "times a 32-bit program was left out"},
+        {COUNTER_SKIPPED_LEAK_CHECKER,
          "times a thread was left out so as not to upset LeakSanitizer; record a build without it"},
-        {"windows.skipped.sandbox_failed", "windows were lost, as the sandbox died or hung"},
-        {"windows.calls_cut_short", "of the program's writes were cut short by our stop; allow "
-                                    "pidfd_getfd, or use --source ip"},
+        {COUNTER_SKIPPED_SANDBOX_FAILED, "windows were lost, as the sandbox died or hung"},
+        {COUNTER_CALLS_CUT_SHORT, "of the program's writes were cut short by our stop; allow "
+                                  "pidfd_getfd, or use --source ip"},
     };
     for (size_t i = 0; i < COUNT_OF(losses); i++) {
         uint64_t count = counters_get(counters, losses[i].counter);
@@ -79,6 +110,9 @@ static void print_losses(const counter_set *counters)
     } drops[] = {
         {"samples.dropped.outside_elf_files", "outside ELF files, as JIT-compiled code is"},
         {"samples.dropped.unmapped", "in no mapping that is known"},
+        {"samples.dropped.outside_pid_namespace", "in processes outside our pid namespace"},
+        {"samples.dropped.bpf_program", "in BPF programs"},
+        {"samples.dropped.trampoline", "in the kernel's trampolines"},
     };
     double seen = (double)counters_get(counters, "samples.seen");
     for (size_t i = 0; i < COUNT_OF(drops); i++) {
@@ -90,10 +124,10 @@ static void print_losses(const counter_set *counters)
 
 static void print_windows(const counter_set *counters)
 {
-    static const char ended[] = "windows.ended.";
-    double taken = (double)counters_get(counters, "windows.taken");
-    double missed = (double)(counters_get(counters, "windows.skipped.not_running") +
-                             counters_get(counters, "windows.skipped.in_system_call"));
+    static const char ended[] = COUNTER_WINDOWS_ENDED;
+    double taken = (double)counters_get(counters, COUNTER_WINDOWS);
+    double missed = (double)(counters_get(counters, COUNTER_SKIPPED_NOT_RUNNING) +
+                             counters_get(counters, COUNTER_SKIPPED_IN_SYSTEM_CALL));
     if (missed >= 10 && missed > 0.25 * taken)
         console_say(
             "warning: %.0f%% of the threads that were picked slept or exited before they "
@@ -111,8 +145,8 @@ static void print_windows(const counter_set *counters)
     AUTO_FREE char *rest =
         commonest ? xasprintf(" (commonest early end: %s)", commonest->name + strlen(ended)) : NULL;
     console_say("%.1f%% of the windows ran to full depth%s; they cost about %.1f ms",
-                100 * (double)counters_get(counters, "windows.ended.full_depth") / taken,
-                rest ?: "", (double)counters_get(counters, "windows.cost_us") / 1000);
+                100 * (double)counters_get(counters, COUNTER_FULL_WINDOWS) / taken, rest ?: "",
+                (double)counters_get(counters, COUNTER_WINDOW_COST) / 1000);
 }
 
 void report_run(const struct options *options, const struct profile *profile,
@@ -120,13 +154,17 @@ void report_run(const struct options *options, const struct profile *profile,
 {
     if (results->count)
         print_ranking(options, profile, results);
+    else if (options->kernel || options_attach(options))
+        console_say("warning: no samples, so no profile; the target must be busy in %s while it is "
+                    "recorded",
+                    options->kernel ? "the kernel" : "user space");
     else
         console_say("warning: no samples in any ELF file, so no profile; the program must run "
                     "longer in user space, and must not be setuid");
     print_windows(&profile->counters);
     print_losses(&profile->counters);
     advice_print(options->output.directory, results,
-                 counters_get(&profile->counters, "windows.taken"));
+                 counters_get(&profile->counters, COUNTER_WINDOWS));
 }
 
 static const struct binary_result *result_for(const result_list *results,

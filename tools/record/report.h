@@ -1,7 +1,10 @@
-// The lines that end a run.
+// The lines that begin and end a run.
 #pragma once
 
-#include "tools/record/options.h"
+#include "tools/record/session.h"
+
+// What is being recorded, and how.
+void report_start(const struct session *session);
 
 // The binaries by share, what is wrong with the profiles, and the command to run next.
 void report_run(const struct options *options, const struct profile *profile,

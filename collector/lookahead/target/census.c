@@ -1,6 +1,7 @@
 #include "collector/lookahead/target/census.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/random.h"
 
 #include <math.h>
@@ -46,7 +47,7 @@ static void add_children(struct census *census, struct task_id parent, bool are_
     AUTO_VECTOR pid_list children = {0};
     task_list_children(parent, &children);
     vector_each (child, &children) {
-        if (!are_ours || is_the_programs(census, *child))
+        if (are_ours ? is_the_programs(census, *child) : !target_leaves_out(census->target, *child))
             add_thread(census, (struct task_id){*child, *child});
     }
 }
@@ -64,18 +65,24 @@ static struct task_id our_main_thread(void)
     return (struct task_id){getpid(), getpid()};
 }
 
-void census_init(struct census *census, pid_t program)
+void census_init(struct census *census, const struct target *target)
 {
-    *census = (struct census){.seed = monotonic_ns(), .passed_at = monotonic_ns(), .fair_share = 1};
+    *census = (struct census){
+        .target = target, .seed = monotonic_ns(), .passed_at = monotonic_ns(), .fair_share = 1};
     cpu_set_t allowed;
     census->cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                        ? (size_t)CPU_COUNT(&allowed)
                        : (size_t)sysconf(_SC_NPROCESSORS_ONLN);
-    AUTO_VECTOR pid_list children = {0};
-    task_list_children(our_main_thread(), &children);
-    vector_each (child, &children) {
-        if (*child != program)
-            u64_map_insert(&census->strangers, (uint32_t)*child);
+    AUTO_VECTOR pid_list processes = {0};
+    if (target->kind == TARGET_COMMAND)
+        task_list_children(our_main_thread(), &processes);
+    else if (target->kind == TARGET_PROCESSES)
+        target_list(target, &processes);
+    vector_each (process, &processes) {
+        if (target->kind == TARGET_PROCESSES)
+            add_thread(census, (struct task_id){*process, *process});
+        else if (*process != target->named.items[0].pid)
+            u64_map_insert(&census->strangers, (uint32_t)*process);
     }
 }
 
@@ -136,18 +143,59 @@ static void visit(struct census *census, size_t index, struct u64_map *listed, t
     } else {
         if (status.state == 'R' || status.activity != member->activity)
             member->active_pass = census->pass;
+        // The time that it had before it joined the target earns it nothing.
+        if (!member->born && census->target->kind != TARGET_COMMAND) {
+            struct task_times so_far = task_read_times(id);
+            if (census->pass == 1 || so_far.running > census->period_ns)
+                member->times = so_far;
+        }
         member->born = status.born;
         member->activity = status.activity;
         if (is_picked(census, member, status.state == 'R')) {
             size_t place = (size_t)(random_fraction(&census->seed) * (double)(picks->count + 1));
             vector_insert(picks, place, id);
         }
-        add_children(census, id, false);
+        if (!target_is_cpu_wide(census->target))
+            add_children(census, id, false);
     }
     const struct u64_slot *process = u64_map_find(&census->processes, (uint32_t)id.process);
     if (process && status.threads && status.threads != (long)process->count &&
         !u64_map_insert(listed, (uint32_t)id.process)->count++)
         add_siblings(census, id.process);
+}
+
+// Two recorders could stop each other's tracers at once, and wait for ever.
+static bool is_off_limits(pid_t pid)
+{
+    struct task_status status;
+    AUTO_FREE char *name = file_read_text("/proc/%d/comm", pid);
+    return pid == getpid() || !name || !task_read_status((struct task_id){pid, pid}, &status) ||
+           status.is_kernel_thread || (status.parent == getpid() && !status.exit_signal) ||
+           (status.parent != getpid() &&
+            (strcmp(name, "p2b-record") == 0 || strcmp(name, "p2b-sandbox") == 0));
+}
+
+static void follow_listing(struct census *census)
+{
+    AUTO_VECTOR pid_list processes = {0};
+    AUTO(u64_map_clear) struct u64_map listed = {0};
+    struct u64_map strangers = {0};
+    target_list(census->target, &processes);
+    vector_each (pid, &processes) {
+        u64_map_insert(&listed, (uint32_t)*pid);
+        if (u64_map_find(&census->processes, (uint32_t)*pid))
+            continue;
+        if (u64_map_find(&census->strangers, (uint32_t)*pid) || is_off_limits(*pid))
+            u64_map_insert(&strangers, (uint32_t)*pid);
+        else
+            add_thread(census, (struct task_id){*pid, *pid});
+    }
+    u64_map_clear(&census->strangers);
+    census->strangers = strangers;
+    vector_each (member, &census->members) {
+        if (!u64_map_find(&listed, (uint32_t)member->id.process))
+            remove_member(census, member);
+    }
 }
 
 void census_pass(struct census *census, task_list *picks)
@@ -158,11 +206,16 @@ void census_pass(struct census *census, task_list *picks)
     census->pass++;
     census->runnable = 0;
     census->crowded = false;
-    add_children(census, our_main_thread(), true);
+    if (census->target->kind == TARGET_COMMAND)
+        add_children(census, our_main_thread(), true);
+    else if (target_is_cpu_wide(census->target))
+        follow_listing(census);
     AUTO(u64_map_clear) struct u64_map listed = {0};
     size_t idle = 0;
     // The list grows as we go.
     for (size_t i = 0; i < census->members.count; i++) {
+        if (census->members.items[i].gone)
+            continue;
         bool active = census->pass - census->members.items[i].active_pass <= IDLE_AFTER_PASSES;
         if (active || idle++ - census->next_idle < IDLE_VISITS)
             visit(census, i, &listed, picks);

@@ -1,17 +1,17 @@
-// Finds the threads of the program and all that it starts, and picks those to sample. It reads
+// Finds the threads of the target, and picks those to sample. It reads
 // /proc and nothing else, so it costs the program no time, and works where perf events are denied.
 #pragma once
 
-#include "base/u64_map.h"
-#include "collector/lookahead/target/task.h"
+#include "collector/target/target.h"
 
 typedef VECTOR(struct task_id) task_list;
 
 struct census {
+    const struct target *target;
     VECTOR(struct member) members;
     struct u64_map known;     // thread ids
     struct u64_map processes; // how many members each has
-    struct u64_map strangers; // children of ours that are not the program's
+    struct u64_map strangers; // processes that we come across and leave alone
     size_t next_idle;
     uint64_t pass, passed_at, period_ns, seed;
     size_t cpus;       // that we may use
@@ -20,9 +20,9 @@ struct census {
     bool crowded;      // the last pass found no CPU to spare
 };
 
-// `program` is a child of our main thread. So will its orphans be, if we are a subreaper; any other
+// A command is a child of our main thread. So will its orphans be, if we are a subreaper; any other
 // child that we have now is left out, and so are sandboxes.
-void census_init(struct census *census, pid_t program);
+void census_init(struct census *census, const struct target *target);
 void census_deinit(struct census *census);
 
 // Adds to `picks`, in no set order, each thread with a chance that equals its share of a CPU. Those

@@ -5,7 +5,7 @@
 // take thus survives our death, and an exit is left for the thread's parent.
 #pragma once
 
-#include "collector/lookahead/target/task.h"
+#include "base/task.h"
 
 #include <stdatomic.h>
 

@@ -1,4 +1,4 @@
-#include "collector/proc_maps.h"
+#include "aggregator/mappings/proc_maps.h"
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -24,7 +24,8 @@ static void unescape(char *path)
     }
 }
 
-bool proc_maps_next(char **text, struct proc_mapping *mapping)
+// Parses the line at `*text` in place, and steps past it; false at the end.
+static bool next_mapping(char **text, struct proc_mapping *mapping)
 {
     char *at = strsep(text, "\n");
     if (!at)
@@ -47,15 +48,31 @@ bool proc_maps_next(char **text, struct proc_mapping *mapping)
     return true;
 }
 
-void proc_maps_announce(pid_t pid, const struct event_sink *sink)
+bool proc_maps_read(struct proc_maps *maps, struct task_id task)
 {
-    AUTO_FREE char *text = file_read_text("/proc/%d/maps", pid);
+    *maps = (struct proc_maps){0};
+    char *text = file_read_text(TASK_PATH "/maps", task.process, task.thread);
+    vector_push(&maps->texts, text);
     uint64_t now = clock_ns(CLOCK_REALTIME);
-    event_emit(sink, &(struct event){.kind = EVENT_FORGET, .pid = pid});
     struct proc_mapping mapping;
-    for (char *rest = text; proc_maps_next(&rest, &mapping);) {
+    for (char *rest = text; next_mapping(&rest, &mapping);) {
         mapping.map.wall_time = now;
-        if (mapping.executable)
-            event_emit(sink, &(struct event){.kind = EVENT_MAP, .pid = pid, .map = mapping.map});
+        vector_push(&maps->mappings, mapping);
+    }
+    return maps->mappings.count;
+}
+
+void proc_maps_deinit(struct proc_maps *maps)
+{
+    string_list_free(&maps->texts);
+    vector_free(&maps->mappings);
+}
+
+void proc_maps_announce(const struct proc_maps *maps, pid_t pid, const struct event_sink *sink)
+{
+    event_emit(sink, &(struct event){.kind = EVENT_FORGET, .pid = pid});
+    vector_each (mapping, &maps->mappings) {
+        if (mapping->executable)
+            event_emit(sink, &(struct event){.kind = EVENT_MAP, .pid = pid, .map = mapping->map});
     }
 }

@@ -3,8 +3,8 @@
 // is checked against what the kernel said, because that may have happened already.
 #pragma once
 
-#include "aggregator/address_space.h"
 #include "aggregator/event.h"
+#include "aggregator/mappings/address_space.h"
 #include "aggregator/profile.h"
 
 struct mapped_files {
@@ -13,7 +13,17 @@ struct mapped_files {
     struct u64_map known; // hash of an event's path and identity -> struct binary
 };
 
+// Whose eyes to look through. Ancestors mostly share the process's container, and outlive it.
+struct viewpoint {
+    pid_t pid;
+    pid_t ancestors[6]; // nearest first; 0 where there are no more
+};
+
 // A file that cannot be opened still gets a binary, with `problem` set, so its counts are kept.
-struct mapping mapped_files_resolve(struct mapped_files *files, pid_t pid,
+struct mapping mapped_files_resolve(struct mapped_files *files, const struct viewpoint *view,
                                     const struct map_event *map);
+// False for the names that the kernel gives to anonymous memory.
+bool mapped_files_names_a_file(const char *path);
+// Forgets each binary whose address is not a key of `binaries`.
+void mapped_files_keep_only(struct mapped_files *files, const struct u64_map *binaries);
 void mapped_files_deinit(struct mapped_files *files);

@@ -1,15 +1,18 @@
-#include "collector/lookahead/target/task.h"
+#include "base/task.h"
 
 #include "base/file.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/xattr.h>
 
 // Of /proc/PID/stat, numbered as in proc(5).
 enum {
     FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
     FIELD_MINOR_FAULTS = 10,
     FIELD_USER_TIME = 14,
     FIELD_SYSTEM_TIME = 15,
@@ -17,6 +20,10 @@ enum {
     FIELD_START_TIME = 22,
     FIELD_EXIT_SIGNAL = 38,
     FIELD_PROCESSOR = 39,
+};
+
+enum {
+    KERNEL_THREAD_FLAG = 0x200000,
 };
 
 bool task_read_status(struct task_id task, struct task_status *status)
@@ -37,7 +44,9 @@ bool task_read_status(struct task_id task, struct task_status *status)
                                    fields[FIELD_MINOR_FAULTS] + fields[FIELD_USER_TIME] +
                                        fields[FIELD_SYSTEM_TIME],
                                    (int)fields[FIELD_PROCESSOR],
-                                   (int)fields[FIELD_EXIT_SIGNAL]};
+                                   (int)fields[FIELD_EXIT_SIGNAL],
+                                   (pid_t)fields[FIELD_PARENT],
+                                   fields[FIELD_FLAGS] & KERNEL_THREAD_FLAG};
     return true;
 }
 
@@ -90,18 +99,46 @@ bool task_group_is_stopping(struct task_id task)
     return false;
 }
 
-void task_list_threads(pid_t process, pid_list *threads)
+static void list_numbers(const char *path, pid_list *numbers)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/task", process);
     DIR *directory = opendir(path);
     if (!directory)
         return;
     for (const struct dirent *entry; (entry = readdir(directory));) {
-        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (thread)
-            vector_push(threads, thread);
+        pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (number)
+            vector_push(numbers, number);
     }
     closedir(directory);
+}
+
+void task_list_processes(pid_list *processes)
+{
+    list_numbers("/proc", processes);
+}
+
+void task_list_threads(pid_t process, pid_list *threads)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", process);
+    list_numbers(path, threads);
+}
+
+struct task_id task_alive_in(pid_t process)
+{
+    struct task_id leader = {process, process};
+    struct task_status status;
+    if (!task_read_status(leader, &status) || !task_has_ended(&status))
+        return leader;
+    AUTO_VECTOR pid_list threads = {0};
+    task_list_threads(process, &threads);
+    return threads.count > 1 ? (struct task_id){process, threads.items[1]} : leader;
+}
+
+int task_open_memory(struct task_id task)
+{
+    char path[64];
+    snprintf(path, sizeof path, TASK_PATH "/mem", task.process, task.thread);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 bool task_list_children(struct task_id task, pid_list *children)

@@ -20,6 +20,8 @@ struct task_status {
     uint64_t activity; // changes when it uses CPU time or faults
     int cpu;           // where it last ran
     int exit_signal;
+    pid_t parent;
+    bool is_kernel_thread;
 };
 
 // False if it is gone.
@@ -46,10 +48,16 @@ bool task_group_is_stopping(struct task_id task);
 
 typedef VECTOR(pid_t) pid_list;
 
-// Both append.
+// These append.
+void task_list_processes(pid_list *processes);
 void task_list_threads(pid_t process, pid_list *threads);
 // False if the kernel does not say.
 bool task_list_children(struct task_id task, pid_list *children);
+
+// The leader, or another thread if the leader has exited, as /proc then shows nothing through it.
+struct task_id task_alive_in(pid_t process);
+// A read-only descriptor, or -1 with errno set. It takes the same right as tracing.
+int task_open_memory(struct task_id task);
 
 // Whether its descriptor `fd` is a TCP socket or a Unix stream socket.
 bool task_socket_is_stream(struct task_id task, int fd);

@@ -1,0 +1,10 @@
+// Finds a binary's code in anonymous memory, where programs move it to get huge pages. A page
+// counts as the binary's only if it lies where the loader put that page, and holds the same bytes.
+#pragma once
+
+#include "aggregator/mappings/mapped_files.h"
+
+// Maps what it finds within `anonymous` into `space`, and says whether there was anything. It needs
+// the process alive, and the right to read its memory.
+bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view,
+                        struct mapping anonymous, address_space *space);

@@ -1,0 +1,43 @@
+#include "aggregator/output/snapshots.h"
+
+static void *write_copy(void *argument)
+{
+    struct snapshots *snapshots = argument;
+    result_list results = {0};
+    snapshots->error = publish(snapshots->options, &snapshots->run, &snapshots->copy, &results,
+                               &snapshots->stored);
+    result_list_free(&results);
+    profile_clear(&snapshots->copy);
+    snapshots->done = true;
+    return NULL;
+}
+
+void snapshots_begin(struct snapshots *snapshots, const struct run_description *run)
+{
+    snapshots->run = *run;
+    snapshots->stored = false;
+    snapshots->done = false;
+    snapshots->writing = true;
+    profile_add_copy(&snapshots->copy, snapshots->live);
+    if (snapshots->options->append) {
+        profile_add_copy(&snapshots->taken, snapshots->live);
+        profile_reset_counts(snapshots->live);
+    }
+    if (pthread_create(&snapshots->thread, NULL, write_copy, snapshots) != 0) {
+        snapshots->thread = pthread_self();
+        write_copy(snapshots);
+    }
+}
+
+struct error *snapshots_collect(struct snapshots *snapshots)
+{
+    if (!snapshots->writing)
+        return NULL;
+    if (!pthread_equal(snapshots->thread, pthread_self()))
+        pthread_join(snapshots->thread, NULL);
+    snapshots->writing = false;
+    if (!snapshots->stored)
+        profile_absorb(snapshots->live, &snapshots->taken);
+    profile_clear(&snapshots->taken);
+    return TAKE(snapshots->error);
+}

@@ -1,0 +1,63 @@
+#include "aggregator/upkeep.h"
+
+enum {
+    BINARY_OVERHEAD = 1024, // its paths, its image and the allocator's own
+};
+
+static int hottest_first(const void *left, const void *right)
+{
+    const struct binary *const *a = left, *const *b = right;
+    return COMPARE((*b)->samples, (*a)->samples);
+}
+
+void upkeep_release_idle(struct aggregator *aggregator)
+{
+    AUTO(u64_map_clear) struct u64_map wanted = {0};
+    processes_list_binaries(&aggregator->processes, &wanted);
+    AUTO_VECTOR VECTOR(struct binary *) idle = {0};
+    struct profile *profile = aggregator->profile;
+    size_t kept = 0;
+    vector_each (slot, &profile->binaries) {
+        struct binary *binary = *slot;
+        bool mapped = u64_map_find(&wanted, (uintptr_t)binary);
+        if (!mapped && !binary_was_hit(binary)) {
+            binary_destroy(binary);
+            continue;
+        }
+        profile->binaries.items[kept++] = binary;
+        u64_map_insert(&wanted, (uintptr_t)binary);
+        if (!mapped && binary->image)
+            vector_push(&idle, binary);
+    }
+    profile->binaries.count = kept;
+    mapped_files_keep_only(&aggregator->processes.files, &wanted);
+
+    vector_sort(&idle, hottest_first);
+    for (size_t i = IDLE_FILE_LIMIT; i < idle.count; i++)
+        elf_image_close(TAKE(idle.items[i]->image));
+}
+
+struct usage {
+    size_t bytes, largest_growth;
+};
+
+static void add_table(struct usage *usage, size_t count, size_t capacity, size_t slot_size)
+{
+    size_t bytes = capacity * slot_size;
+    usage->bytes += bytes;
+    if (2 * count >= capacity && 2 * bytes > usage->largest_growth)
+        usage->largest_growth = 2 * bytes;
+}
+
+size_t upkeep_bytes_needed(const struct aggregator *aggregator)
+{
+    struct usage usage = {.bytes = processes_bytes(&aggregator->processes)};
+    vector_each (slot, &aggregator->profile->binaries) {
+        const struct binary *binary = *slot;
+        usage.bytes += BINARY_OVERHEAD;
+        add_table(&usage, binary->traces.count, binary->traces.capacity, sizeof(struct trace));
+        add_table(&usage, binary->plain_samples.count, binary->plain_samples.capacity,
+                  sizeof(struct u64_slot));
+    }
+    return usage.bytes + usage.largest_growth;
+}

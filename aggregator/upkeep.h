@@ -1,0 +1,15 @@
+// Keeps a long recording within bounds.
+#pragma once
+
+#include "aggregator/aggregator.h"
+
+enum {
+    IDLE_FILE_LIMIT = 256,
+};
+
+// Of the binaries that no process maps any more, drops those that were never hit, and closes all
+// but the IDLE_FILE_LIMIT hottest; the others are looked for by path when profiles are written.
+void upkeep_release_idle(struct aggregator *aggregator);
+
+// The bytes that counts and mappings take, with room for a table that is about to double.
+size_t upkeep_bytes_needed(const struct aggregator *aggregator);

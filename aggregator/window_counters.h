@@ -1,0 +1,16 @@
+// The names of look-ahead's counters that others read. They are fields of summary.json.
+#pragma once
+
+#define COUNTER_WINDOWS_ENDED "windows.ended." // and a reason
+#define COUNTER_SKIPPED_NOT_RUNNING "windows.skipped.not_running"
+#define COUNTER_SKIPPED_IN_SYSTEM_CALL "windows.skipped.in_system_call"
+#define COUNTER_SKIPPED_TRACED "windows.skipped.traced_by_another"
+#define COUNTER_SKIPPED_NOT_PERMITTED "windows.skipped.not_permitted"
+#define COUNTER_SKIPPED_32_BIT "windows.skipped.32_bit"
+#define COUNTER_SKIPPED_LEAK_CHECKER "windows.skipped.leak_checker"
+#define COUNTER_SKIPPED_SANDBOX_FAILED "windows.skipped.sandbox_failed"
+#define COUNTER_CALLS_CUT_SHORT "windows.calls_cut_short"
+#define COUNTER_WINDOW_COST "windows.cost_us"
+#define COUNTER_WINDOWS "windows.taken"
+#define COUNTER_FULL_WINDOWS "windows.ended.full_depth"
+#define COUNTER_WORKERS "windows.workers"

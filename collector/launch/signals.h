@@ -1,0 +1,19 @@
+// Our own signals, when there is no program to pass them on to.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+struct signal_requests {
+    bool end, snapshot;
+};
+
+// Blocks those that we answer, and gives a descriptor that is readable when one has come. Call
+// before starting any thread.
+MUST_USE struct error *signals_open(int *fd);
+// Never waits, though Ctrl-Z stops us here, at a moment when we hold no thread of the target.
+struct signal_requests signals_attend(int fd);
+
+// Lets a blocked signal take its default effect on us.
+void signals_suffer(int signal);

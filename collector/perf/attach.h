@@ -1,0 +1,25 @@
+// Events on every thread of running processes. A thread needs one for each CPU, and hands them on
+// only to what it starts later, so the threads are listed until no new one turns up. One that is
+// born meanwhile may get its events twice; doubles.h drops the second record.
+#pragma once
+
+#include "collector/perf/host.h"
+#include "collector/perf/keeper.h"
+#include "collector/perf/ring_set.h"
+#include "collector/target/target.h"
+
+typedef VECTOR(struct ring_member *) ring_list;
+
+// All zeros is attached to nothing.
+struct attachment {
+    descriptor_list events;
+    VECTOR(struct keeper *) keepers; // of further events
+    struct perf_event_attr attr;     // of the latest
+    uint64_t lost;                   // records, known once it has ended
+};
+
+// Starts a copy of each ring's own event on each thread, writing into that ring.
+MUST_USE struct error *attachment_add(struct attachment *attachment, const struct perf_host *host,
+                                      const struct target *target, const ring_list *rings);
+// Leaves the threads as they were. Safe to call again.
+void attachment_end(struct attachment *attachment);

@@ -1,0 +1,11 @@
+// Reads a cgroup of either version, and those below it, through a descriptor of its directory.
+#pragma once
+
+#include "base/error.h"
+#include "base/task.h"
+
+MUST_USE struct error *cgroup_open(const char *path, int *directory);
+// Appends the processes that our pid namespace can see.
+void cgroup_list(int directory, pid_list *processes);
+bool cgroup_is_populated(int directory);
+bool cgroup_was_removed(int directory);

@@ -1,0 +1,204 @@
+#include "tools/record/session.h"
+
+#include "aggregator/output/snapshots.h"
+#include "aggregator/upkeep.h"
+#include "base/clock.h"
+#include "collector/launch/signals.h"
+#include "collector/rights.h"
+#include "tools/record/console.h"
+
+#include <poll.h>
+#include <sys/param.h>
+
+enum {
+    DRAIN_INTERVAL_MS = 100,
+    CHECK_INTERVAL_NS =
+        50 * 1000 * 1000, // of the target and the memory; drains can be far more frequent
+};
+
+static struct error *open_target(struct session *session)
+{
+    const struct options *options = session->options;
+    if (options->pids.count)
+        return target_init_processes(&session->target, &options->pids, options->with_children);
+    if (options->cgroup)
+        return target_init_cgroup(&session->target, options->cgroup);
+    if (options->all)
+        return target_init_machine(&session->target);
+    target_init_command(&session->target, session->launch.pid);
+    return NULL;
+}
+
+struct error *session_open(struct session *session)
+{
+    const struct options *options = session->options;
+    TRY(publish_check(&options->output));
+    if (options->command) {
+        TRY(launch_prepare(&session->launch, options->command));
+        session->signals = session->launch.signals;
+    } else {
+        TRY(signals_open(&session->signals));
+    }
+    rights_raise_descriptor_limit();
+    TRY(open_target(session));
+    struct source_options wanted = options->source;
+    if (options->kernel) {
+        struct vmlinux_search search = {options->vmlinux, &options->output.debug_directories};
+        TRY(kernel_code_init(&session->kernel, "", search));
+        wanted.kernel = &session->kernel;
+    }
+    TRY(source_open(&wanted, &session->target, &session->source));
+    const struct source *source = session->source;
+    session->run = (struct run_description){.command = options->command,
+                                            .target = session->target.description,
+                                            .source = source_kind_name(source->kind),
+                                            .event = source->event,
+                                            .reason = source->reason,
+                                            .tracker = tracker_kind_name(source->tracker),
+                                            .tracker_reason = source->tracker_reason,
+                                            .kernel = options->kernel};
+    return NULL;
+}
+
+struct collection {
+    struct session *session;
+    struct aggregator aggregator;
+    struct snapshots snapshots;
+    struct status_line status;
+    uint64_t samples, branches; // used, up to the last flush
+    uint64_t wall_ms;           // likewise
+    uint64_t started_at, checked_at, released_at, snapshot_at;
+    bool snapshot_asked_for, snapshot_to_confirm;
+};
+
+static void flush(struct collection *collection)
+{
+    struct aggregator *aggregator = &collection->aggregator;
+    collection->samples += aggregator->samples[FATE_USED];
+    collection->branches += aggregator->branches[FATE_USED];
+    aggregator_flush(aggregator);
+    uint64_t wall_ms = (monotonic_ns() - collection->started_at) / NS_PER_MS;
+    counters_add(&aggregator->profile->counters, "wall_ms", wall_ms - collection->wall_ms);
+    collection->wall_ms = wall_ms;
+}
+
+static void collect_snapshot(struct collection *collection)
+{
+    const struct options *options = collection->session->options;
+    bool failed =
+        console_error(error_prefix(snapshots_collect(&collection->snapshots), "snapshot: "));
+    if (collection->snapshot_to_confirm && !failed && !options->quiet)
+        console_say("wrote a snapshot into %s", options->output.directory);
+    collection->snapshot_to_confirm = false;
+}
+
+static void tend_snapshots(struct collection *collection, uint64_t now)
+{
+    if (snapshots_ready(&collection->snapshots))
+        collect_snapshot(collection);
+    uint64_t interval = collection->session->options->snapshot_interval_ns;
+    bool due = interval && now - collection->snapshot_at >= interval;
+    if (collection->snapshots.writing || (!due && !collection->snapshot_asked_for))
+        return;
+    if (due)
+        collection->snapshot_at = now - (now - collection->snapshot_at) % interval;
+    collection->snapshot_to_confirm = collection->snapshot_asked_for;
+    collection->snapshot_asked_for = false;
+    flush(collection);
+    snapshots_begin(&collection->snapshots, &collection->session->run);
+}
+
+// Each of these returns why the recording ends, as summary.json says it, or NULL.
+static const char *attend_signals(struct collection *collection)
+{
+    struct session *session = collection->session;
+    if (session->options->command) {
+        bool ended = launch_attend(&session->launch);
+        collection->snapshot_asked_for |= session->launch.snapshot_asked_for;
+        session->launch.snapshot_asked_for = false;
+        return ended ? "exit" : NULL;
+    }
+    struct signal_requests requests = signals_attend(session->signals);
+    collection->snapshot_asked_for |= requests.snapshot;
+    return requests.end ? "signal" : NULL;
+}
+
+static const char *check_limits(struct collection *collection, uint64_t now)
+{
+    struct session *session = collection->session;
+    const struct options *options = session->options;
+    if (options->duration_ns && now - collection->started_at >= options->duration_ns)
+        return "duration";
+    if (now - collection->checked_at < CHECK_INTERVAL_NS)
+        return NULL;
+    collection->checked_at = now;
+    if (session->target.kind != TARGET_COMMAND && target_has_ended(&session->target))
+        return "exit";
+    if (now - collection->released_at >= NS_PER_SECOND) {
+        collection->released_at = now;
+        upkeep_release_idle(&collection->aggregator);
+    }
+    if (upkeep_bytes_needed(&collection->aggregator) <= options->max_memory)
+        return NULL;
+    // Leaving out only the new branches would skew the profile.
+    console_say("warning: the counts reached --max-memory (%zu MiB) after %.1f s, so recording "
+                "stops here; the profiles are whole up to now. Raise it to record longer",
+                options->max_memory >> 20, (double)(now - collection->started_at) / NS_PER_SECOND);
+    return "max_memory";
+}
+
+static int time_to_wait_ms(const struct collection *collection)
+{
+    uint64_t duration = collection->session->options->duration_ns;
+    uint64_t elapsed = MIN(monotonic_ns() - collection->started_at, duration);
+    return duration ? (int)MIN((duration - elapsed) / NS_PER_MS + 1, DRAIN_INTERVAL_MS)
+                    : DRAIN_INTERVAL_MS;
+}
+
+void session_collect(struct session *session, struct profile *profile)
+{
+    uint64_t now = monotonic_ns();
+    struct collection collection = {.session = session,
+                                    .snapshots = {&session->options->output, profile},
+                                    .started_at = now,
+                                    .released_at = now,
+                                    .snapshot_at = now};
+    struct aggregator *aggregator = &collection.aggregator;
+    aggregator_init(aggregator, profile, true);
+    aggregator->kernel = session->options->kernel;
+    struct event_sink sink = aggregator_sink(aggregator);
+    status_line_init(&collection.status, !session->options->quiet);
+    counters_add(&profile->counters, "runs", 1);
+    const char *ended_by;
+    for (;;) {
+        session->source->pump(session->source, &sink, session->signals,
+                              time_to_wait_ms(&collection));
+        if ((ended_by = attend_signals(&collection) ?: check_limits(&collection, monotonic_ns())))
+            break;
+        tend_snapshots(&collection, monotonic_ns());
+        status_line_update(&collection.status, collection.samples + aggregator->samples[FATE_USED],
+                           collection.branches + aggregator->branches[FATE_USED]);
+    }
+    session->source->finish(session->source, &sink);
+    flush(&collection);
+    status_line_clear(&collection.status);
+    collect_snapshot(&collection);
+    aggregator_finish(aggregator);
+    session->run.ended_by = ended_by;
+}
+
+void session_await_command(struct session *session)
+{
+    if (session->launch.pid)
+        source_close(TAKE(session->source));
+    while (!launch_attend(&session->launch))
+        poll(&(struct pollfd){.fd = session->signals, .events = POLLIN}, 1, -1);
+}
+
+void session_deinit(struct session *session)
+{
+    source_close(session->source);
+    kernel_code_deinit(&session->kernel);
+    target_deinit(&session->target);
+    launch_deinit(&session->launch);
+}

@@ -1,0 +1,25 @@
+// One recording, from opening its target to its last sample.
+#pragma once
+
+#include "collector/kernel/kernel_code.h"
+#include "collector/launch/launch.h"
+#include "tools/record/options.h"
+
+// Set `options` and zero the rest.
+struct session {
+    const struct options *options;
+    struct launch launch; // if there is a command
+    int signals;          // what wakes us; 0 until it is open
+    struct target target;
+    struct kernel_code kernel;
+    struct source *source;
+    struct run_description run;
+};
+
+// The command, if any, is left waiting before its exec.
+MUST_USE struct error *session_open(struct session *session);
+// Counts into the empty `profile`, writing snapshots as asked, until something ends the recording.
+// The target is then left alone, though the command may still be running.
+void session_collect(struct session *session, struct profile *profile);
+void session_await_command(struct session *session);
+void session_deinit(struct session *session);
