@@ -46,8 +46,9 @@ static struct error *explain(const struct perf_host *host, const struct perf_eve
     if (branches && !pmu.branch_depth)
         return error_new("this %s's PMU does not record branches", machine);
     if (subject.is_cgroup && (code == EBADF || code == ENOENT))
-        return error_new("the perf_event controller does not cover that cgroup (name one in the "
-                         "hierarchy that has it)");
+        return error_new(
+            "the perf_event controller does not cover that cgroup (under v1, name one in its "
+            "hierarchy; under v2, enable any controller in the root's cgroup.subtree_control)");
     return error_errno(code, "perf_event_open refused the event");
 }
 

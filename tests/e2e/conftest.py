@@ -1,8 +1,10 @@
 import functools
+import os
 
 import pytest
 
 import harness
+from attaching import WAYS
 
 
 @pytest.fixture(autouse=True)
@@ -25,3 +27,39 @@ def record(source):
 def hot(tmp_path_factory):
     return harness.build_hot(tmp_path_factory.mktemp("hot") / "hot", "hot_function",
                              "-Wl,--emit-relocs")
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    return harness.build(tmp_path_factory.mktemp("service") / "service", "service.c")
+
+
+@pytest.fixture(scope="session")
+def root():
+    if os.geteuid() != 0 or harness.run("unshare", "--mount", "true", status=None).returncode:
+        harness.give_up("this needs root's rights")
+
+
+@pytest.fixture(scope="session")
+def bpf():
+    verdict = next(line for line in harness.run(harness.RECORD, "--check").stdout.splitlines()
+                   if line.startswith("BPF"))
+    if "tracker loads" not in verdict:
+        harness.give_up(verdict)
+
+
+def options_for(request):
+    if request.param == "bpf":
+        request.getfixturevalue("bpf")
+    return WAYS[request.param]
+
+
+@pytest.fixture(params=WAYS)
+def way(request):
+    """The options for each source, and each tracker that it can have."""
+    return options_for(request)
+
+
+@pytest.fixture(params=["bpf", "perf"])
+def tracker(request):
+    return options_for(request)

@@ -16,10 +16,13 @@ PROGRAMS = ROOT / "tests/programs"
 SOURCES = ["ip", "lookahead"]
 
 
+def give_up(reason):
+    (pytest.fail if os.environ.get("P2B_NO_SKIPS") else pytest.skip)(reason)
+
+
 def shared_folder():
     folder = Path(os.environ.get("P2B_SHARED", ROOT.parent / "shared"))
     if not folder.is_dir():
-        give_up = pytest.fail if os.environ.get("P2B_REQUIRE_SHARED") else pytest.skip
         give_up(f"the public workloads are not in {folder}")
     return folder
 

@@ -1,4 +1,5 @@
 """Binaries are known by what they are, not by their names."""
+import functools
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,11 @@ import pytest
 
 import harness
 from harness import build, build_hot, build_id, run
+
+
+@pytest.fixture
+def record(way):
+    return functools.partial(harness.record, *way)
 
 
 def test_symlink_and_spaces(record):

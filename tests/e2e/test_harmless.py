@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from attaching import children_of
 from harness import PROGRAMS, RECORD, build, denying, record, run, state_of, wait_until
 
 RELENTLESS = ("--source=lookahead", "--overhead=100", "--depth=64")
@@ -65,11 +66,6 @@ def test_sanitizer_builds_pass(sanitizer):
     output = record(*RELENTLESS, "sh", "-c", script)
     assert output.stdout == "ok\n" * 15 and "Sanitizer:" not in output.stderr
     assert output.binaries[app.name]["branches"] > 0
-
-
-def children_of(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children")
-            for child in path.read_text().split()]
 
 
 def has_ended(pid):

@@ -1,4 +1,5 @@
 """Every process and thread of the tree is followed."""
+import functools
 import os
 import shutil
 import tempfile
@@ -8,6 +9,11 @@ import pytest
 
 import harness
 from harness import build, build_hot, run
+
+
+@pytest.fixture
+def record(way):
+    return functools.partial(harness.record, *way)
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +52,12 @@ def test_pid_reuse(record, family):
     output.assert_hot("second", "in_second", share=0.2)
 
 
-def test_thousands_of_short_processes(record, source):
+def test_thousands_of_short_processes(record):
     for name in ("even", "odd"):
         build_hot(name, f"in_{name}", "-no-pie")
     Path("Makefile").write_text(
         "all: $(shell seq 1000)\n$(shell seq 1000):\n\t@./even 2\n\t@./odd 2\n")
-    output = record(*(["--overhead=20"] if source == "lookahead" else []), "make", "-r", "-j8")
+    output = record("make", "-r", "-j8")
     assert output.stdout.count("done") == 2000
     output.assert_hot("even", "in_even", share=0.2)
     output.assert_hot("odd", "in_odd", share=0.2)

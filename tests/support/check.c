@@ -73,5 +73,5 @@ const char *shared_folder(void)
     if (access(folder, R_OK) == 0)
         return folder;
     printf("SKIPPED: the public recordings are not in %s\n", folder);
-    exit(getenv("P2B_REQUIRE_SHARED") ? 1 : 77);
+    exit(getenv("P2B_NO_SKIPS") ? 1 : 77);
 }

@@ -41,5 +41,5 @@ PRINTF_LIKE(1) char *scratch_path(const char *format, ...);
 void write_text_file(const char *path, const char *text);
 
 // The folder of public recordings and workloads. Without it the program exits as skipped, or as
-// failed if P2B_REQUIRE_SHARED is set.
+// failed if P2B_NO_SKIPS is set.
 const char *shared_folder(void);

@@ -1,0 +1,52 @@
+"""Kernel mode on a kernel with KASLR and modules."""
+import os
+import re
+import time
+from pathlib import Path
+
+from attaching import Recorder
+from harness import RECORD, ROOT, Output, build_id, record, run
+
+
+def test_hot_functions_agree_with_perf(programs):
+    run("perf", "record", "-o", "perf.data", "-BN", "-e", "cpu-clock:k", "-F", 997,
+        RECORD, "--kernel", "-F", 1009, programs / "busy_kernel", 1500, "random")
+    report = run("perf", "report", "-i", "perf.data", "--stdio", "--comms=busy_kernel",
+                 "--percentage=relative", "--sort=comm,symbol").stdout
+    theirs = {name: float(share) / 100
+              for share, name in re.findall(r"([\d.]+)%.*\[k\] (\S+)", report)}
+    ours = Output("p2b-out").shares("vmlinux")
+    assert ours["chacha_permute"] > 0.1
+    assert sum(min(share, theirs.get(name, 0)) for name, share in ours.items()) > 0.85
+
+
+def test_modules_and_bpf_are_kept_apart(programs):
+    for name in ("lower", "upper", "work", "merged"):
+        os.mkdir(name)
+    Path("lower/file").touch()
+    with Recorder("--kernel", "-a", "-F", 1000, directory="kernel") as recorder:
+        run("insmod", ROOT / "build/guest/overlay.ko")
+        run("mount", "-t", "overlay", "o", "merged", "-olowerdir=lower,upperdir=upper,workdir=work")
+        # Our own BPF program runs at each system call.
+        user = record("--source=ip", "--tracker=bpf", "-F", 100,
+                      programs / "busy_kernel", 3000, "stat", "merged/file")
+        run("umount", "merged")
+        run("rmmod", "overlay")
+        time.sleep(0.3)
+        output = recorder.finish()
+    assert user.summary["tracker"] == "bpf"
+    assert output.summary["samples"]["dropped"]["bpf_program"] > 0
+    assert "ovl_getattr" in output.shares("overlay.ko")
+    assert output.binaries["overlay.ko"]["build_id"] == build_id(ROOT / "build/guest/overlay.ko")
+    assert output.binaries["vmlinux"]["symbols"] == "kallsyms"
+
+
+def test_hidden_addresses_name_the_setting(setting):
+    setting("/proc/sys/kernel/kptr_restrict", 2)
+    assert "kernel.kptr_restrict is 2" in run(RECORD, "--kernel", "true", status=125).stderr
+
+
+def test_another_build_is_refused_with_both_ids(programs):
+    refusal = run(RECORD, "--kernel", "--vmlinux", programs / "hot", "true", status=125).stderr
+    running = run("perf", "buildid-list", "-k").stdout.strip()
+    assert len(running) == 40 and running in refusal and build_id(programs / "hot") in refusal

@@ -1,0 +1,127 @@
+"""Whole machines, cgroups, CPUs that come and go, and rights."""
+import os
+import shutil
+import signal
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from attaching import WAYS, Recorder, Service
+from harness import RECORD, record, run
+
+CPU1 = "/sys/devices/system/cpu/cpu1/online"
+PARANOIA = "/proc/sys/kernel/perf_event_paranoid"
+
+
+def assert_hottest(output, name, function):
+    shares = output.shares(name)
+    assert max(shares, key=shares.get) == function, shares
+
+
+def test_all_processes(way, programs):
+    with Service(programs / "service").tell("") as before, Recorder(*way, "-a") as recorder:
+        before.tell("spin 700")
+        run(programs / "hot", 700)
+        output = recorder.finish()
+    assert_hottest(output, "service", "in_main")
+    assert_hottest(output, "hot", "hot_function")
+    assert output.summary["target"] == "all processes"
+    assert "unmapped" not in output.summary["samples"]["dropped"]
+
+
+def test_cgroup(way, programs):
+    group = Path(tempfile.mkdtemp(dir="/sys/fs/cgroup"))
+    (group / "below").mkdir()
+    with Service(programs / "service").tell("") as member, \
+            Service(programs / "other").tell("") as newcomer:
+        (group / "below/cgroup.procs").write_text(str(member.pid))
+        with Recorder(*way, "--cgroup", f"/{group.name}") as recorder:
+            member.tell("spin 500", f"run 10 {programs / 'hot'}")
+            newcomer.tell("thread 400")
+            time.sleep(1.5)
+            (group / "cgroup.procs").write_text(str(newcomer.pid))
+            newcomer.tell("spin 900")
+            member.kill()
+            newcomer.kill()
+            output = recorder.finish(by=None)
+    assert_hottest(output, "service", "in_main")
+    assert_hottest(output, "other", "in_other")
+    assert "in_thread" not in output.shares("other")
+    assert not any(name.startswith("python") for name in output.binaries)
+    assert output.summary["ended_by"] == "exit"
+
+
+@pytest.mark.parametrize("tracker", ["bpf", "perf"])
+def test_all_processes_from_inside_a_pid_namespace(tracker, programs):
+    with Service(programs / "service").tell("thread"):
+        output = record(*WAYS[tracker], "-a", programs / "hot", 500,
+                        prefix=["unshare", "--pid", "--fork", "--mount-proc"])
+    assert_hottest(output, "hot", "hot_function")
+    assert "service" not in output.binaries
+    assert output.summary["samples"]["dropped"]["outside_pid_namespace"] > 100
+
+
+def test_bpf_follows_moved_code_and_mends_a_loss(programs):
+    one, two = (f"{programs}/lib{name}.so:{name}" for name in ("one", "two"))
+    steps = (one, "copy-back", "wait", "run", "wait", "flood", two, "relocate", "wait",
+             "run", "relocate", "run", "wait")
+    with Service(programs / "mover", 400, *steps) as app:
+        app.expect_answer()
+        with Recorder(*WAYS["bpf"], "-p", app.pid) as recorder:
+            app.tell("")
+            time.sleep(1)
+            recorder.send_signal(signal.SIGSTOP)
+            app.tell("")
+            recorder.send_signal(signal.SIGCONT)
+            app.tell("")
+            output = recorder.finish()
+    assert output.summary["records"]["bpf_lost"] > 0
+    output.assert_hot("libone.so", "one", share=0.1)
+    output.assert_hot("libtwo.so", "two", share=0.1)
+
+
+@pytest.mark.parametrize("target", ["-a", "-p"])
+def test_a_cpu_that_comes_online(target, programs, setting):
+    setting(CPU1, 0)
+    with Service(programs / "service").tell("") as app, \
+            Recorder(*WAYS["perf"], target, *[app.pid][:target == "-p"]) as recorder:
+        for state in (1, 0, 1):
+            Path(CPU1).write_text(str(state))
+        os.sched_setaffinity(app.pid, [1])
+        app.tell("spin 1200")
+        output = recorder.finish()
+    assert output.binaries["service"]["samples"] > 500
+    assert ("a CPU came online" in output.stderr) == (target == "-a")
+
+
+def test_a_cpu_that_is_offline_for_a_moment(programs):
+    with Service(programs / "service").tell("") as app, Recorder(*WAYS["bpf"], "-a") as recorder:
+        recorder.send_signal(signal.SIGSTOP)
+        for state in (0, 1):
+            Path(CPU1).write_text(str(state))
+        recorder.send_signal(signal.SIGCONT)
+        os.sched_setaffinity(app.pid, [1])
+        app.tell("spin 1200")
+        assert recorder.finish().binaries["service"]["samples"] > 500
+
+
+def test_an_ordinary_user(programs, as_nobody, setting):
+    recorder, program = (shutil.copy(path, ".") for path in (RECORD, programs / "service"))
+
+    def attempt(*words, status=125):
+        return run(*as_nobody, recorder, "-d", "0.5", *words, status=status).stderr
+
+    with Service(*as_nobody, program).tell("thread") as app:
+        assert "perf_event_paranoid is 3 and must be 0" in attempt("-a")
+        assert "source lookahead" in attempt("-p", app.pid, status=0)
+        setting("/proc/sys/kernel/yama/ptrace_scope", 1)
+        assert "Yama" in attempt("-p", app.pid)
+        setting(PARANOIA, 2)
+        assert "service.fdata" in attempt("-p", app.pid, status=0)
+        assert "BPF is denied" in Path("p2b-out/summary.json").read_text()
+        assert "kptr_restrict" in attempt("--kernel", "-p", app.pid)
+        setting("/proc/sys/kernel/perf_event_mlock_kb", 0)
+        as_nobody += ["prlimit", "--memlock=0"]
+        assert "raise ulimit -l" in attempt("-p", app.pid)
