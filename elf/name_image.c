@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -78,7 +79,8 @@ struct error *name_image_create(const code_name_list *names, uint64_t size, enum
                                 const char *build_id, struct elf_image **result)
 {
     AUTO_CLOSE int fd = memfd_create("names", MFD_CLOEXEC);
-    FILE *out = fd < 0 ? NULL : fdopen(dup(fd), "w");
+    int writer = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    FILE *out = writer < 0 ? NULL : fdopen(writer, "w");
     if (out)
         write_file(out, names, size);
     if (!out || fclose(out) != 0)

@@ -47,13 +47,14 @@ static void search_beside(struct search *search, struct binary *binary,
                           const struct map_event *neighbour)
 {
     uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
-    vector_each (loaded, &binary->image->segments) {
+    __auto_type segments = binary->image->segments;
+    vector_each (loaded, &segments) {
         if (neighbour->offset.v + page_size <= loaded->offset.v ||
             neighbour->offset.v >= loaded->offset.v + loaded->size)
             continue;
         uint64_t bias =
             neighbour->start.v - (loaded->address.v - loaded->offset.v + neighbour->offset.v);
-        vector_each (segment, &binary->image->segments) {
+        vector_each (segment, &segments) {
             if (segment->executable)
                 compare_pages(search, (struct mapping){.start = {bias + segment->address.v},
                                                        .size = segment->size,

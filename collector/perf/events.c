@@ -108,7 +108,7 @@ static struct error *open_on_each_cpu(struct perf_events *events, enum stream st
         if (!event->online && target_is_cpu_wide(events->target))
             continue;
         uint64_t epoch = cpu_epoch(events->host, event->cpu);
-        struct ring_member member;
+        struct ring_member member = {.fd = -1};
         AUTO_ERROR struct error *error = open_member(events, stream, event, &member);
         if (error && event->online && error->code != ENODEV)
             return TAKE(error);
@@ -216,7 +216,7 @@ static struct error *add_cpu(struct perf_events *events, int cpu)
     event_plan_init(&plan, events->host, events->request.event);
     vector_each (event, &plan.cpus) {
         for (int stream = events->has_mappings; event->cpu == cpu && stream >= 0; stream--) {
-            struct ring_member member;
+            struct ring_member member = {.fd = -1};
             TRY(open_member(events, (enum stream)stream, event, &member));
             struct error *error = map_member(&member, events->largest_ring);
             if (error) {

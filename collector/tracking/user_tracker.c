@@ -65,9 +65,9 @@ struct error *user_tracker_open(const struct target *target, bool with_bpf, stru
     return NULL;
 }
 
-void user_tracker_start(struct tracker *base)
+void user_tracker_start(struct tracker *tracker)
 {
-    struct recovery *recovery = &((struct user_tracker *)base)->recovery;
+    struct recovery *recovery = &((struct user_tracker *)tracker)->recovery;
     if (recovery->target->kind != TARGET_COMMAND)
         recovery_read_target(recovery);
 }

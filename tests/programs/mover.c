@@ -73,8 +73,10 @@ static void copy_after_unmap(void)
 {
     char *saved = memcpy(page_at(NULL), text(), PAGE);
     munmap(text(), PAGE);
+    // NOLINTBEGIN(clang-analyzer-security.MmapWriteExec): it is executable before it is filled
     char *page = checked(
         mmap(text(), PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, ANONYMOUS | MAP_FIXED, -1, 0));
+    // NOLINTEND(clang-analyzer-security.MmapWriteExec)
     usleep(20000);
     memcpy(page, saved, PAGE);
 }

@@ -1,5 +1,6 @@
 // The hardware source against simulated machines, which refuse what the real drivers refuse.
 #include "aggregator/aggregator.h"
+#include "collector/kernel/kernel_code.h"
 #include "collector/source.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_ring.h"
@@ -29,8 +30,10 @@ struct machine {
 
 static int refusal(const struct machine *machine, const struct perf_event_attr *attr, int cpu)
 {
-    if (machine->paranoia > 2 || !attr->exclude_kernel ||
-        (attr->branch_sample_type & (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV)))
+    bool sees_kernel =
+        !attr->exclude_kernel ||
+        (attr->branch_sample_type & (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV));
+    if (machine->paranoia > (sees_kernel ? 1 : 2))
         return EACCES;
     if (machine->old_kernel && (attr->build_id || attr->read_format))
         return EINVAL;
@@ -79,6 +82,7 @@ static struct error *open_on(struct machine *machine, struct source_options opti
     AUTO_FREE char *depth = xasprintf("%d\n", machine->depth),
                    *paranoia = xasprintf("%d\n", machine->paranoia);
     const char *devices = "sys/bus/event_source/devices";
+    machine->paranoia = machine->paranoia ?: 2;
     machine->host = (struct perf_host){root, open_event};
     put(machine, "proc", "cpuinfo", machine->cpuinfo);
     put(machine, "proc/sys/kernel", "perf_event_paranoid", paranoia);
@@ -163,6 +167,20 @@ TEST(plain_samples_use_cycles_where_there_is_a_pmu)
     assert_string_equal(clock->event, "cpu-clock at 4000 Hz");
 }
 
+TEST(the_kernel_is_sampled_alone)
+{
+    struct machine machine = {.cpuinfo = INTEL(85), .has_pmu = true, .depth = 32, .paranoia = 2};
+    struct kernel_code kernel = {0};
+    AUTO(source_cleanup) struct source *source = NULL;
+    assert_error_says(open_on(&machine, (struct source_options){.kernel = &kernel}, &source),
+                      "kernel.perf_event_paranoid=1");
+    machine.paranoia = 1;
+    assert_ok(open_on(&machine, (struct source_options){.kernel = &kernel}, &source));
+    const struct perf_event_attr *attr = &machine.attrs[0];
+    assert_true(attr->exclude_user && !attr->exclude_kernel);
+    assert_int_equal(attr->branch_sample_type, PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_KERNEL);
+}
+
 TEST(branch_stacks_reach_the_profile)
 {
     struct machine machine = {.cpuinfo = INTEL(85), .has_pmu = true, .depth = 32};
@@ -200,6 +218,7 @@ int main(void)
         cmocka_unit_test(each_cpu_gets_its_own_event),
         cmocka_unit_test(a_named_source_never_falls_back_and_says_why),
         cmocka_unit_test(plain_samples_use_cycles_where_there_is_a_pmu),
+        cmocka_unit_test(the_kernel_is_sampled_alone),
         cmocka_unit_test(branch_stacks_reach_the_profile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,7 +11,7 @@ enum {
 };
 
 // Returns how many records wrapped around the end of the ring.
-static size_t replay(const char *name, struct profile *profile)
+static size_t replay_as(bool kernel_mode, const char *name, struct profile *profile)
 {
     AUTO(recording_free) struct recording recording;
     recording_load(&recording, name);
@@ -24,6 +24,7 @@ static size_t replay(const char *name, struct profile *profile)
 
     struct aggregator aggregator;
     aggregator_init(&aggregator, profile, false);
+    aggregator.kernel = kernel_mode;
     struct event_sink sink = aggregator_sink(&aggregator);
     vector_each (record, &recording.records) {
         if (fake_ring_write(&kernel, *record))
@@ -34,6 +35,11 @@ static size_t replay(const char *name, struct profile *profile)
     ring_set_drain(&rings, &sink);
     aggregator_finish(&aggregator);
     return kernel.wraps;
+}
+
+static size_t replay(const char *name, struct profile *profile)
+{
+    return replay_as(false, name, profile);
 }
 
 TEST(every_sample_and_branch_entry_is_accounted_for)
@@ -74,6 +80,42 @@ TEST(kernel_entries_are_told_apart)
     assert_int_equal(counters_get(&system_wide.counters, "samples.dropped.kernel"), 631);
 }
 
+// From `perf script -F brstack` and the kernel's range in `--show-mmap-events`: the entries that
+// lead into the kernel proper, and the commonest of them as offsets from the start of its code.
+TEST(kernel_stacks_are_counted_from_the_start_of_its_code)
+{
+    static const struct {
+        const char *name;
+        enum elf_origin origin;
+        uint64_t entries, from, to, count;
+    } files[] = {
+        {"amd-zen4-lbrv2.data", ORIGIN_TEXT, 128, 0x3022c4, 0x3022b2, 25},
+        {"arm64-etm-kernel.data", ORIGIN_STEXT, 1445, 0xd7dcc, 0xd7dfc, 320},
+        {"intel-lbr32-skylake.data", ORIGIN_TEXT, 323, 0xa473, 0xa3e3, 12},
+        {"intel-lbr16-callchain.data", ORIGIN_STEXT, 9688, 0x249aa5, 0x249ac5, 118},
+        {"intel-lbr16-raw-callchain.data", ORIGIN_STEXT, 3332, 0x1c4898, 0x1c487a, 64},
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        AUTO(profile_clear) struct profile profile = {0};
+        print_message("%s\n", files[i].name);
+        replay_as(true, files[i].name, &profile);
+        uint64_t entries = 0, count = 0;
+        vector_each (binary, &profile.binaries) {
+            assert_true(binary_is_kernel_code(*binary) || !binary_was_hit(*binary));
+            if ((*binary)->id.layout != files[i].origin)
+                continue;
+            trace_table_each (trace, &(*binary)->traces) {
+                entries += trace->key.to.v != NO_OFFSET ? trace->count : 0;
+                count += trace->key.from.v == files[i].from && trace->key.to.v == files[i].to
+                             ? trace->count
+                             : 0;
+            }
+        }
+        assert_int_equal(entries, files[i].entries);
+        assert_int_equal(count, files[i].count);
+    }
+}
+
 TEST(counts_equal_those_of_simpleperf)
 {
     AUTO(profile_clear) struct profile profile = {0};
@@ -105,6 +147,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_sample_and_branch_entry_is_accounted_for),
         cmocka_unit_test(kernel_entries_are_told_apart),
+        cmocka_unit_test(kernel_stacks_are_counted_from_the_start_of_its_code),
         cmocka_unit_test(counts_equal_those_of_simpleperf),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -108,6 +108,40 @@ TEST(after_an_overflow_samples_are_dropped_until_proc_is_read)
     assert_int_equal(counters_get(&profile.counters, COUNTER_MAPPING_GAPS), 1);
 }
 
+TEST(a_reading_of_proc_takes_effect_at_its_own_time)
+{
+    uint64_t here = (uintptr_t)drain, before = monotonic_ns();
+    AUTO(target_deinit) struct target target = {0};
+    target_init_command(&target, getpid());
+    recovery.target = &target;
+    recovery_read_target(&recovery);
+    // Whatever lay at that address earlier, we cannot know it.
+    write_sample(SAMPLES_A, before, getpid(), here);
+    write_sample(SAMPLES_B, monotonic_ns(), getpid(), here);
+    fake_ring_map(&kernel[MAPPINGS_A], monotonic_ns(), getpid(), here, 16, "/later");
+    write_sample(SAMPLES_A, monotonic_ns(), getpid(), here);
+    drain();
+    assert_int_equal(aggregator.samples[FATE_UNMAPPED], 1);
+    assert_int_equal(samples_in("test_rings"), 1);
+    assert_int_equal(samples_in("/later"), 1);
+}
+
+TEST(one_event_speaks_for_each_thread)
+{
+    struct doubles doubles = {0};
+    uint64_t seed = 5, passed = 0, turns = 100000;
+    for (uint64_t turn = 0; turn < turns; turn++) {
+        // Threads come and go, and each has two events that fire in either order.
+        pid_t thread = (pid_t)(turn / 10 + random_below(&seed, 20));
+        uint64_t first = random_below(&seed, 2), time = (UINT32_MAX - turns / 2 + turn) * NS_PER_MS;
+        passed += !doubles_is_second(&doubles, (struct record_stamp){time, 7 + first, thread});
+        passed += !doubles_is_second(&doubles, (struct record_stamp){time, 8 - first, thread});
+    }
+    assert_int_equal(passed, turns);
+    assert_true(doubles.chosen.count < 2000);
+    u64_map_clear(&doubles.chosen);
+}
+
 TEST(lost_and_throttled_samples_are_counted_and_cost_no_mappings)
 {
     const uint64_t lost[] = {1, 42}, throttle[] = {0, 1, 1};
@@ -140,6 +174,9 @@ int main(void)
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(after_an_overflow_samples_are_dropped_until_proc_is_read,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_reading_of_proc_takes_effect_at_its_own_time, set_up,
+                                        tear_down),
+        cmocka_unit_test(one_event_speaks_for_each_thread),
         cmocka_unit_test_setup_teardown(lost_and_throttled_samples_are_counted_and_cost_no_mappings,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(malformed_records_are_counted_and_passed, set_up,
