@@ -55,6 +55,7 @@ struct map_event {
     const char *build_id;
     uint64_t device, inode, generation;
     uint64_t wall_time; // when it was mapped, in CLOCK_REALTIME nanoseconds
+    pid_t parent;       // of the process, from a source that sends no forks; else 0
     // For the kernel and its modules: what `offset` counts from, and the image if there is one.
     enum elf_origin origin;
     const struct elf_image *image;

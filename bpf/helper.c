@@ -23,6 +23,7 @@ struct bpf_helper {
     bpf_receiver *receive;
     void *context;
     uint64_t latest_time, losses_seen;
+    bool can_single_out; // one task for a snapshot
 };
 
 static int pass_on(void *context, void *bytes, size_t size)
@@ -57,6 +58,13 @@ static struct error *explain(int code, const char *step)
                        step);
 }
 
+static int link_snapshot(const struct bpf_helper *helper, union bpf_iter_link_info whom)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &whom, .iter_info_len = sizeof whom);
+    return bpf_link_create(bpf_program__fd(helper->program->progs.snapshot), 0, BPF_TRACE_ITER,
+                           &options);
+}
+
 static struct error *load(struct bpf_helper *helper, struct bpf_scope scope)
 {
     struct stat namespace;
@@ -76,6 +84,10 @@ static struct error *load(struct bpf_helper *helper, struct bpf_scope scope)
     if (scope.cgroup >= 0 &&
         bpf_map_update_elem(bpf_map__fd(program->maps.cgroup), &(uint32_t){0}, &scope.cgroup, 0))
         return error_errno(errno, "BPF cannot follow this cgroup (it needs cgroup v2)");
+    // Before Linux 6.1 the choice of a task is ignored, so a contradictory one is accepted too.
+    AUTO_CLOSE int contradiction =
+        link_snapshot(helper, (union bpf_iter_link_info){.task = {.tid = 1, .pid = 1}});
+    helper->can_single_out = contradiction < 0;
     helper->ring = ring_buffer__new(bpf_helper_fd(helper), pass_on, helper, NULL);
     return !helper->ring || tracker__attach(program) ? explain(errno, "attach") : NULL;
 }
@@ -151,10 +163,10 @@ uint64_t bpf_helper_consume(struct bpf_helper *helper)
 bool bpf_helper_snapshot(struct bpf_helper *helper, pid_t thread, bpf_receiver *receive,
                          void *context)
 {
-    union bpf_iter_link_info whom = {.task.tid = (uint32_t)thread};
-    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &whom, .iter_info_len = sizeof whom);
-    AUTO_CLOSE int link = bpf_link_create(bpf_program__fd(helper->program->progs.snapshot), 0,
-                                          BPF_TRACE_ITER, &options);
+    if (!helper->can_single_out)
+        return false;
+    AUTO_CLOSE int link =
+        link_snapshot(helper, (union bpf_iter_link_info){.task.tid = (uint32_t)thread});
     AUTO_CLOSE int stream = link < 0 ? -1 : bpf_iter_create(link);
     AUTO_FREE char *bytes = NULL;
     size_t size = 0;

@@ -125,10 +125,16 @@ static struct binary *unopened_binary(struct profile *profile, const char *path,
     return profile_binary(profile, &id, path);
 }
 
+static uint64_t file_number(const struct elf_image *image)
+{
+    return hash_u64(hash_u64(image->status.st_dev) + image->status.st_ino);
+}
+
 // NULL if the file is not ELF.
 static struct binary *identify(struct mapped_files *files, const struct viewpoint *view,
-                               const struct map_event *map)
+                               const struct map_event *map, uint64_t *opened)
 {
+    *opened = 0;
     AUTO_FREE char *path = without_deleted_mark(map->path);
     if (!files->live)
         return unopened_binary(files->profile, path, map);
@@ -142,17 +148,19 @@ static struct binary *identify(struct mapped_files *files, const struct viewpoin
             binary->problem = TAKE(error->message);
         return binary;
     }
+    *opened = file_number(image);
     struct binary_id id = binary_id_of(image);
     struct binary *binary = profile_binary(files->profile, &id, path);
     binary_offer_image(binary, image);
     return binary;
 }
 
-static bool is_unchanged(const struct binary *binary, const struct map_event *map)
+// Without a build ID in the event, only the very file that we hold open can be vouched for. If we
+// hold another copy of that build, the event's device and inode may since have been given out anew.
+static bool is_unchanged(const struct binary *binary, const struct map_event *map, uint64_t opened)
 {
-    // Without a build ID in the event, only the inode that we hold open can be vouched for.
     return binary && binary->image && !elf_image_overwritten(binary->image) &&
-           (*map->build_id || binary->image->status.st_ino == map->inode);
+           (*map->build_id || file_number(binary->image) == opened);
 }
 
 static enum fate fate_outside_files(const char *path)
@@ -187,8 +195,9 @@ struct mapping mapped_files_resolve(struct mapped_files *files, const struct vie
     uint64_t key = hash_u64(hash_u64(hash_text(map->path) + map->device) + map->inode) +
                    hash_text(map->build_id);
     mapping.binary = u64_map_pointer(&files->known, key);
-    if (!is_unchanged(mapping.binary, map)) {
-        mapping.binary = identify(files, view, map);
+    uint64_t *opened = &u64_map_insert(&files->opened, key)->count;
+    if (!is_unchanged(mapping.binary, map, *opened)) {
+        mapping.binary = identify(files, view, map, opened);
         u64_map_insert(&files->known, key)->pointer = mapping.binary;
     }
     mapping.fate = mapping.binary ? FATE_USED : FATE_OUTSIDE_FILES;
@@ -201,6 +210,8 @@ void mapped_files_keep_only(struct mapped_files *files, const struct u64_map *bi
     u64_map_each (slot, &files->known) {
         if (slot->pointer && u64_map_find(binaries, (uintptr_t)slot->pointer))
             u64_map_insert(&kept, slot->key)->pointer = slot->pointer;
+        else
+            u64_map_remove(&files->opened, slot->key);
     }
     u64_map_clear(&files->known);
     files->known = kept;
@@ -209,4 +220,5 @@ void mapped_files_keep_only(struct mapped_files *files, const struct u64_map *bi
 void mapped_files_deinit(struct mapped_files *files)
 {
     u64_map_clear(&files->known);
+    u64_map_clear(&files->opened);
 }

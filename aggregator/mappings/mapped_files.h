@@ -9,8 +9,9 @@
 
 struct mapped_files {
     struct profile *profile;
-    bool live;            // the events are this machine's, now; otherwise no file is opened
-    struct u64_map known; // hash of an event's path and identity -> struct binary
+    bool live;             // the events are this machine's, now; otherwise no file is opened
+    struct u64_map known;  // hash of an event's path and identity -> struct binary
+    struct u64_map opened; // the same hash -> which file was opened for it
 };
 
 // Whose eyes to look through. Ancestors mostly share the process's container, and outlive it.

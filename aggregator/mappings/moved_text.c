@@ -69,7 +69,12 @@ bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view
 {
     struct task_id task = task_alive_in(view->pid);
     AUTO(proc_maps_deinit) struct proc_maps maps;
-    proc_maps_read(&maps, task);
+    bool has_gone = !proc_maps_read(&maps, task);
+    if (has_gone) {
+        proc_maps_deinit(&maps);
+        task = task_alive_in(view->ancestors[0]);
+        proc_maps_read(&maps, task);
+    }
     const struct map_event *itself = NULL, *neighbours[2] = {0};
     vector_each (mapping, &maps.mappings) {
         const struct map_event *map = &mapping->map;
@@ -78,7 +83,8 @@ bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view
         else if (mapped_files_names_a_file(map->path) && !neighbours[1])
             neighbours[map->start.v > anonymous.start.v] = map;
     }
-    if (!itself)
+    if (!itself ||
+        (has_gone && (itself->start.v != anonymous.start.v || itself->size != anonymous.size)))
         return false;
     AUTO_CLOSE int memory = task_open_memory(task);
     struct search search = {memory, mapping_part(anonymous, itself->start, itself->size), space,

@@ -50,27 +50,6 @@ static struct process *start_process(struct processes *processes, pid_t pid)
     return process;
 }
 
-static void on_fork(struct processes *processes, pid_t pid, pid_t parent_pid)
-{
-    struct process *parent = find_process(processes, parent_pid);
-    if (pid == parent_pid) {
-        if (parent && parent->threads)
-            parent->threads++;
-        return;
-    }
-    struct process *child = start_process(processes, pid);
-    child->parent = parent_pid;
-    if (parent)
-        address_space_copy(&child->space, &parent->space);
-}
-
-static void on_exit_of_thread(struct processes *processes, pid_t pid)
-{
-    struct process *process = find_process(processes, pid);
-    if (process && process->threads && --process->threads == 0)
-        forget_process(processes, pid);
-}
-
 static struct viewpoint viewpoint_of(const struct processes *processes, pid_t pid)
 {
     struct viewpoint view = {.pid = pid};
@@ -82,8 +61,49 @@ static struct viewpoint viewpoint_of(const struct processes *processes, pid_t pi
     return view;
 }
 
+// Unless the last search of that process was in vain, and too recent.
+static void search_for_text(struct processes *processes, pid_t pid, struct process *process,
+                            struct mapping *mapping)
+{
+    if (!mapping || !mapping->unsearched || monotonic_ns() < process->next_search_at)
+        return;
+    mapping->unsearched = false;
+    struct viewpoint view = viewpoint_of(processes, pid);
+    uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (!moved_text_recover(&processes->files, &view, *mapping, &process->space))
+        process->next_search_at =
+            monotonic_ns() + SEARCH_PAUSE * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began);
+}
+
+static void on_fork(struct processes *processes, pid_t pid, pid_t parent_pid)
+{
+    struct process *parent = find_process(processes, parent_pid);
+    if (pid == parent_pid) {
+        if (parent && parent->threads)
+            parent->threads++;
+        return;
+    }
+    struct process *child = start_process(processes, pid);
+    child->parent = parent_pid;
+    if (!parent)
+        return;
+    // Once for all its children, which may not live until we get to their samples.
+    for (size_t i = 0; i < parent->space.count; i++)
+        search_for_text(processes, parent_pid, parent, &parent->space.items[i]);
+    address_space_copy(&child->space, &parent->space);
+}
+
+static void on_exit_of_thread(struct processes *processes, pid_t pid)
+{
+    struct process *process = find_process(processes, pid);
+    if (process && process->threads && --process->threads == 0)
+        forget_process(processes, pid);
+}
+
 static void on_map(struct processes *processes, pid_t pid, const struct map_event *map)
 {
+    if (map->parent)
+        process_of(processes, pid)->parent = map->parent;
     struct viewpoint view = viewpoint_of(processes, pid);
     struct mapping mapping = mapped_files_resolve(&processes->files, &view, map);
     address_space *space = &process_of(processes, pid)->space;
@@ -134,15 +154,7 @@ const address_space *processes_space_for(struct processes *processes, pid_t pid,
     struct process *process = find_process(processes, pid);
     if (!process)
         return &no_space;
-    struct mapping *mapping = address_space_find(&process->space, ip);
-    if (!mapping || !mapping->unsearched || monotonic_ns() < process->next_search_at)
-        return &process->space;
-    mapping->unsearched = false;
-    struct viewpoint view = viewpoint_of(processes, pid);
-    uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (!moved_text_recover(&processes->files, &view, *mapping, &process->space))
-        process->next_search_at =
-            monotonic_ns() + SEARCH_PAUSE * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began);
+    search_for_text(processes, pid, process, address_space_find(&process->space, ip));
     return &process->space;
 }
 

@@ -187,6 +187,7 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding, b
     struct task_status status;
     if (!task_read_status(finding->task, &status))
         return SKIP_NOT_RUNNING;
+    finding->parent = status.parent;
     struct task_times before = task_read_times(finding->task);
     uint64_t burst = usual_burst(before);
     bool young = before.running < YOUNG_NS;

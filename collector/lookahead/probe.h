@@ -22,6 +22,7 @@ enum skip {
 
 struct finding {
     struct task_id task;
+    pid_t parent;
     enum skip skip;
     enum mending mending;
     // Unless it was skipped:

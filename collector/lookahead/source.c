@@ -57,6 +57,8 @@ static void deliver_window(struct lookahead_source *source, const struct finding
     __auto_type slot = &source->announced[process % ANNOUNCED_SLOTS];
     if (slot->process && slot->process != process)
         event_emit(sink, &(struct event){.kind = EVENT_FORGET, .pid = slot->process});
+    vector_each (mapping, &finding->layout.maps.mappings)
+        mapping->map.parent = finding->parent;
     if (slot->process != process || slot->code_hash != finding->layout.code_hash)
         proc_maps_announce(&finding->layout.maps, process, sink);
     slot->process = process;

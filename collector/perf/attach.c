@@ -78,6 +78,7 @@ struct error *attachment_add(struct attachment *attachment, const struct perf_ho
                              const struct target *target, const ring_list *rings)
 {
     AUTO(u64_map_clear) struct u64_map seen = {0};
+    attachment->refused = 0;
     for (int round = 0, quiet = 0; round < ROUND_LIMIT && quiet < 2; round++) {
         AUTO_VECTOR pid_list threads = {0};
         if (quiet)
@@ -91,6 +92,7 @@ struct error *attachment_add(struct attachment *attachment, const struct perf_ho
             // A child may have become another user's, which would have ended its events anyway.
             if (error && (error->code != EACCES || is_named(target, *thread)))
                 return TAKE(error);
+            attachment->refused += error != NULL;
         }
     }
     return NULL;

@@ -10,12 +10,15 @@
 
 typedef VECTOR(struct ring_member *) ring_list;
 
+#define COUNTER_THREADS_REFUSED "threads.not_permitted"
+
 // All zeros is attached to nothing.
 struct attachment {
     descriptor_list events;
     VECTOR(struct keeper *) keepers; // of further events
     struct perf_event_attr attr;     // of the latest
     uint64_t lost;                   // records, known once it has ended
+    uint64_t refused;                // threads, by the latest attachment_add()
 };
 
 // Starts a copy of each ring's own event on each thread, writing into that ring.

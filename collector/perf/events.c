@@ -53,6 +53,8 @@ static struct perf_event_attr attr_for(const struct perf_events *events, enum st
     attr.sample_period = request->frequency ?: request->period;
     attr.exclude_kernel = !request->kernel;
     attr.exclude_user = request->kernel;
+    attr.exclude_idle =
+        request->kernel && event->type == PERF_TYPE_SOFTWARE; // a clock runs on in sleep
     attr.ksymbol = request->kernel && level <= KERNEL_5_1;
     if (request->branch_stacks) {
         // Nothing more: this is all that every kind of branch hardware accepts.

@@ -40,6 +40,10 @@ static void pump(struct source *base, const struct event_sink *sink, int wake_fd
     if (monotonic_ns() - source->drained_at < NS_PER_MS)
         poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, 1);
     drain(source, sink);
+    uint64_t *refused = &source->events.attachment.refused;
+    if (*refused)
+        event_emit_counter(sink, COUNTER_THREADS_REFUSED, *refused);
+    *refused = 0;
     event_emit_counter(sink, COUNTER_LOST, 0);
     event_emit_counter(sink, COUNTER_THROTTLED, 0);
 }

@@ -7,6 +7,11 @@
 #include <linux/magic.h>
 #include <sys/statfs.h>
 
+static char *read_member(int directory, const char *name)
+{
+    return file_read_text("/proc/self/fd/%d/%s", directory, name);
+}
+
 struct error *cgroup_open(const char *path, int *directory)
 {
     static const char *const homes[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/perf_event/",
@@ -17,6 +22,10 @@ struct error *cgroup_open(const char *path, int *directory)
         struct statfs system;
         if (fd >= 0 && fstatfs(fd, &system) == 0 &&
             (system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC)) {
+            AUTO_FREE char *type = read_member(fd, "cgroup.type");
+            if (type && strcmp(type, "threaded") == 0)
+                return error_new(
+                    "the cgroup '%s' holds threads, not processes; name the domain above it", path);
             *directory = take_fd(&fd);
             return NULL;
         }
@@ -24,11 +33,6 @@ struct error *cgroup_open(const char *path, int *directory)
     return error_new("there is no cgroup '%s'; give its directory under /sys/fs/cgroup, or its "
                      "name from /proc/PID/cgroup",
                      path);
-}
-
-static char *read_member(int directory, const char *name)
-{
-    return file_read_text("/proc/self/fd/%d/%s", directory, name);
 }
 
 void cgroup_list(int directory, pid_list *processes)

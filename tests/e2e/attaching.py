@@ -56,6 +56,13 @@ class Recorder(subprocess.Popen):
         return Output(self.directory, subprocess.CompletedProcess(
             self.args, status, "", self.said + self.stderr.read()))
 
+    def resume(self):
+        """After a SIGSTOP. Returns once it has dealt with its backlog."""
+        self.send_signal(signal.SIGCONT)
+        for _ in range(2):
+            self.send_signal(signal.SIGUSR1)
+            self.await_line("wrote a snapshot")
+
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.pid}/fd"))
 

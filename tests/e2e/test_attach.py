@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from attaching import WAYS, Recorder, Service, children_of, status_field
-from harness import RECORD, build, build_hot, record, run, state_of, wait_until
+from harness import RECORD, build, build_hot, build_id, record, run, state_of, wait_until
 
 
 def test_threads_and_children_born_before_and_after(way, service):
@@ -139,6 +139,17 @@ def test_another_users_process_is_refused_with_the_reason(root, source, service)
     assert "run as root" in done.stderr
 
 
+def test_a_child_that_is_out_of_reach_is_reported(root, source, service):
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:
+        os.chmod(home, 0o777)
+        with Service(*as_nobody, shutil.copy(service, home)) as app:
+            app.tell("dumpable 0", "child", "dumpable 1")
+            done = run(*as_nobody, shutil.copy(RECORD, home), f"--source={source}", "-p", app.pid,
+                       "--children", "-d", "0.3", cwd=home)
+    assert "left out, as" in done.stderr
+
+
 def in_container(program):
     """It sees `program` as /mnt/app, which means nothing outside, and is pid 1."""
     return ("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", "sh", "-c",
@@ -159,6 +170,16 @@ def test_two_containers_with_one_path(root, way):
     names = [name for name, row in output.binaries.items() if row["path"] == "/mnt/app"]
     assert sorted(max(output.shares(name), key=output.shares(name).get) for name in names) == [
         "in_left", "in_right"]
+
+
+def test_a_new_build_on_a_reused_device_number(root, way):
+    old, new = (build_hot(name, f"in_{name}") for name in ("old", "newer"))
+    script = "; sleep 0.3; ".join(
+        f"unshare --mount sh -c 'mount -t tmpfs t /mnt; cp {program} /mnt/app; /mnt/app 300'"
+        for program in (old, old, new))
+    output = record(*way, "sh", "-c", script)
+    output.assert_hot(f"app-{build_id(old)[:12]}", "in_old")
+    output.assert_hot(f"app-{build_id(new)[:12]}", "in_newer")
 
 
 def test_short_programs_in_a_container(root, tracker, service, hot):

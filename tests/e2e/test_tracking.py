@@ -71,6 +71,16 @@ def test_text_in_anonymous_memory_stays_its_binarys(way, mover, load, how):
     assert share_outside(output) == 0
 
 
+def test_moved_text_in_short_lived_children(way, mover, load):
+    with Service(mover, 15, load["one"], "copy-back", "wait", "children", "wait") as app:
+        app.expect_answer()
+        with Recorder(*way, "-p", app.pid) as recorder:
+            app.tell("")
+            output = recorder.finish()
+    output.assert_hot("libone.so", "one", share=0.8)
+    assert share_outside(output) == 0
+
+
 @pytest.mark.parametrize("before", [[], ["unload"], ["copy-back"]])
 def test_generated_code_at_the_same_address_does_not(way, mover, load, before):
     output = record(*way, mover, 200, load["one"], *before, "compile-in-place", "run")
@@ -102,7 +112,7 @@ def test_a_loss_is_counted_and_mended(tracker, mover, load):
         with Recorder(*tracker, "-p", app.pid) as recorder:
             recorder.send_signal(signal.SIGSTOP)
             app.tell("")
-            recorder.send_signal(signal.SIGCONT)
+            recorder.resume()
             app.tell("")
             output = recorder.finish()
     records = output.summary["records"]
@@ -120,7 +130,7 @@ def test_a_full_sample_ring_costs_no_mappings(tracker, mover, load):
             os.sched_setaffinity(app.pid, [min(os.sched_getaffinity(0))])
             recorder.send_signal(signal.SIGSTOP)
             app.tell("")
-            recorder.send_signal(signal.SIGCONT)
+            recorder.resume()
             app.tell("")
             output = recorder.finish()
     assert output.summary["records"]["lost"] > 0 and "mapping_gaps" not in output.summary["records"]

@@ -41,6 +41,10 @@ def test_modules_and_bpf_are_kept_apart(programs):
     assert output.binaries["vmlinux"]["symbols"] == "kallsyms"
 
 
+def test_idle_time_is_left_out():
+    assert record("--kernel", "-a", "-F", 1000, "-d", 1).summary["samples"]["seen"] < 1000
+
+
 def test_hidden_addresses_name_the_setting(setting):
     setting("/proc/sys/kernel/kptr_restrict", 2)
     assert "kernel.kptr_restrict is 2" in run(RECORD, "--kernel", "true", status=125).stderr

@@ -53,6 +53,13 @@ def test_cgroup(way, programs):
     assert output.summary["ended_by"] == "exit"
 
 
+def test_a_cgroup_of_threads_is_refused():
+    group = Path(tempfile.mkdtemp(dir="/sys/fs/cgroup"), "threads")
+    group.mkdir()
+    (group / "cgroup.type").write_text("threaded")
+    assert "name the domain above" in run(RECORD, "--cgroup", group, status=125).stderr
+
+
 @pytest.mark.parametrize("tracker", ["bpf", "perf"])
 def test_all_processes_from_inside_a_pid_namespace(tracker, programs):
     with Service(programs / "service").tell("thread"):
@@ -71,10 +78,10 @@ def test_bpf_follows_moved_code_and_mends_a_loss(programs):
         app.expect_answer()
         with Recorder(*WAYS["bpf"], "-p", app.pid) as recorder:
             app.tell("")
-            time.sleep(1)
+            recorder.resume()
             recorder.send_signal(signal.SIGSTOP)
             app.tell("")
-            recorder.send_signal(signal.SIGCONT)
+            recorder.resume()
             app.tell("")
             output = recorder.finish()
     assert output.summary["records"]["bpf_lost"] > 0
@@ -101,7 +108,7 @@ def test_a_cpu_that_is_offline_for_a_moment(programs):
         recorder.send_signal(signal.SIGSTOP)
         for state in (0, 1):
             Path(CPU1).write_text(str(state))
-        recorder.send_signal(signal.SIGCONT)
+        recorder.resume()
         os.sched_setaffinity(app.pid, [1])
         app.tell("spin 1200")
         assert recorder.finish().binaries["service"]["samples"] > 500

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -135,6 +136,17 @@ static void contend(void)
     pthread_create(&thread, NULL, map_for_ever, NULL);
 }
 
+static void run_in_children(void)
+{
+    for (int i = 0; i < 40; i++) {
+        if (fork() == 0) {
+            run();
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 static void await_line(void)
 {
     puts("ok");
@@ -148,6 +160,7 @@ static const struct {
     void (*action)(void);
 } STEPS[] = {
     {"run", run},
+    {"children", run_in_children},
     {"unload", unload},
     {"copy-back", copy_back},
     {"copy-after-unmap", copy_after_unmap},

@@ -101,6 +101,8 @@ static void obey(const char *verb, long number, const char *text)
         start_thread(spin_for, number);
     if (strcmp(verb, "child") == 0)
         start_child(number, "");
+    if (strcmp(verb, "dumpable") == 0)
+        prctl(PR_SET_DUMPABLE, number);
     if (strcmp(verb, "spin") == 0)
         HOT(number);
     for (long i = 0; strcmp(verb, "sleepers") == 0 && i < number; i++)

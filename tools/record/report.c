@@ -28,6 +28,10 @@ void report_start(const struct session *session)
         console_say("note: found no vmlinux with build ID %s, so names come from kallsyms; give "
                     "one with --vmlinux",
                     *session->kernel.core.build_id ? session->kernel.core.build_id : "none");
+    if (options->kernel && session->kernel.core.image->names_only &&
+        options->output.formats & FORMAT_PREAGG)
+        console_say(
+            "warning: without a vmlinux there will be no .preagg, which needs link addresses");
     if (target->left_out.count)
         console_say("note: %zu running %s left out; add --children to record %s too",
                     target->left_out.count,
@@ -85,6 +89,8 @@ static void print_losses(const counter_set *counters)
          "times the kernel throttled sampling; sample less often, with -F or -c"},
         {COUNTER_MAPPING_GAPS, "times mappings may have been lost; samples were dropped until they "
                                "were read again"},
+        {COUNTER_THREADS_REFUSED,
+         "threads were left out, as they are another user's or not dumpable; record as root"},
         {COUNTER_BPF_LOST, "reports of the BPF helper were lost"},
         {COUNTER_CPUS_ADDED, "times a CPU came online; its first quarter second was missed"},
         {COUNTER_CPUS_MISSED,
