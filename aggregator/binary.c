@@ -46,12 +46,7 @@ bool binary_matches(const struct binary *binary, const struct elf_image *image)
 void binary_add_path(struct binary *binary, const char *path)
 {
     string_list *paths = &binary->paths;
-    size_t index = 0;
-    while (index < paths->count && strcmp(paths->items[index], path) < 0)
-        index++;
-    if (index < paths->count && strcmp(paths->items[index], path) == 0)
-        return;
-    vector_insert(paths, index, xstrdup(path));
+    string_set_add(paths, path);
     if (paths->count > BINARY_PATH_LIMIT)
         free(paths->items[--paths->count]);
 }
@@ -96,7 +91,7 @@ uint64_t binary_branch_count(const struct binary *binary)
 {
     uint64_t count = 0;
     trace_table_each (trace, &binary->traces)
-        count += trace->count;
+        count += trace_has_branch(trace->key) ? trace->count : 0;
     return count;
 }
 

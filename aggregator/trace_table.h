@@ -8,9 +8,19 @@
 // As `from` or `to`: outside this binary. As `end`: the run is unknown.
 #define NO_OFFSET UINT64_MAX
 
+// As `from`: a run with no branch, as pre-aggregated text has them, by how it was entered.
+#define RUN_FROM_WITHIN (UINT64_MAX - 1)
+#define RUN_FROM_ELSEWHERE (UINT64_MAX - 2)
+#define RUN_AFTER_RETURN (UINT64_MAX - 3)
+
 struct trace_key {
     file_off from, to, end;
 };
+
+static inline bool trace_has_branch(struct trace_key key)
+{
+    return key.from.v < RUN_AFTER_RETURN || key.from.v == NO_OFFSET;
+}
 
 struct trace {
     struct trace_key key;

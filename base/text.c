@@ -75,6 +75,12 @@ char *text_shell_word(const char *text)
     return xasprintf("'%s'", quoted);
 }
 
+char *text_csv_field(const char *text)
+{
+    AUTO_FREE char *escaped = escape(text, ",\"");
+    return xasprintf("%s%s", *escaped && strchr("=+-@", *escaped) ? "'" : "", escaped);
+}
+
 char *text_file_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -95,5 +101,15 @@ char *text_hex(const void *bytes, size_t size)
     char *text = xcalloc(size + 1, 2);
     for (size_t i = 0; i < size; i++)
         snprintf(text + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
+    return text;
+}
+
+char *text_join(const string_list *parts, const char *separator)
+{
+    char *text = xstrdup("");
+    vector_each (part, parts) {
+        AUTO_FREE char *earlier = text;
+        text = xasprintf("%s%s%s", earlier, part == parts->items ? "" : separator, *part);
+    }
     return text;
 }

@@ -2,7 +2,7 @@
 // they go. Each function returns a new string.
 #pragma once
 
-#include <stddef.h>
+#include "base/vector.h"
 
 // Valid UTF-8 with no control characters: any other byte becomes \xNN.
 char *text_printable(const char *text);
@@ -10,5 +10,8 @@ char *text_printable(const char *text);
 char *text_shell_word(const char *text);
 // The last part of `path`, printable, and short enough to take a suffix within NAME_MAX.
 char *text_file_name(const char *path);
+// Printable, and neither split at a comma nor taken for a formula by a spreadsheet.
+char *text_csv_field(const char *text);
 // Lower-case hexadecimal.
 char *text_hex(const void *bytes, size_t size);
+char *text_join(const string_list *parts, const char *separator);

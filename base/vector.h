@@ -82,3 +82,13 @@ static inline void string_list_free(string_list *list)
         free(*text);
     vector_free(list);
 }
+
+// Adds a copy to a list that is kept sorted and free of repeats.
+static inline void string_set_add(string_list *set, const char *text)
+{
+    size_t index = 0;
+    while (index < set->count && strcmp(set->items[index], text) < 0)
+        index++;
+    if (index == set->count || strcmp(set->items[index], text) != 0)
+        vector_insert(set, index, xstrdup(text));
+}

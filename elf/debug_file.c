@@ -58,6 +58,8 @@ struct elf_image *debug_file_find(const struct elf_image *image, const string_li
         vector_push(&roots, its_own);
 
     AUTO(string_list_free) string_list paths = {0};
+    if (image->debug_path)
+        vector_push(&paths, xstrdup(image->debug_path));
     const char *id = image->build_id;
     vector_each (root, &roots) {
         if (*id)

@@ -49,7 +49,8 @@ static void add_symbol_functions(struct function_table *table, const unwind_entr
                                       .exception_table = {entry ? entry->exception_table.v : 0},
                                       .name = symbol->name,
                                       .number = symbol->number,
-                                      .file = symbol->file});
+                                      .file = symbol->file,
+                                      .file_name = symbol->file_name});
         previous = &table->functions.items[table->functions.count - 1];
     }
 }
@@ -169,6 +170,17 @@ static void read_symbols(struct function_table *table, const string_list *debug_
         table->symbol_source = SYMBOLS_DEBUG_FILE;
 }
 
+static void number_within_files(symbol_list *symbols)
+{
+    AUTO(u64_map_clear) struct u64_map seen = {0};
+    vector_each (symbol, symbols) {
+        if (symbol->file_name)
+            symbol->number = (uint32_t)++u64_map_insert(&seen, hash_u64(hash_text(symbol->name)) +
+                                                                   hash_text(symbol->file_name))
+                                 ->count;
+    }
+}
+
 struct error *function_table_init(struct function_table *table, const struct elf_image *image,
                                   const string_list *debug_directories)
 {
@@ -176,9 +188,13 @@ struct error *function_table_init(struct function_table *table, const struct elf
     if (!table->elf)
         return error_new("it is no longer an ELF file");
     struct elf_section section;
-    table->has_relocations = elf_section_named(table->elf, ".rela.text", &section);
+    table->has_relocations = elf_section_named(table->elf, ".rela.text", &section) ||
+                             elf_section_named(table->elf, ".bolt.org.text", &section);
     table->is_bolted = elf_section_named(table->elf, ".note.bolt_info", &section);
     read_symbols(table, debug_directories);
+    TRY(bat_read(table->elf, &table->bat));
+    if (table->bat.count)
+        number_within_files(&table->symbols);
     if (image->origin)
         kernel_patches_read(&table->patches, image, &table->symbols);
 
@@ -198,6 +214,7 @@ void function_table_deinit(struct function_table *table)
 {
     vector_free(&table->functions);
     vector_free(&table->symbols);
+    bat_free(&table->bat);
     u64_map_clear(&table->patches.static_keys);
     elf_end(table->elf);
     elf_end(table->debug_elf);
@@ -211,7 +228,7 @@ const struct function *function_table_find(const struct function_table *table, l
     return function && function_contains(function, address) ? function : NULL;
 }
 
-char *function_bolt_name(const struct function *function)
+char *function_bolt_name(const struct function_table *table, const struct function *function)
 {
     if (function->origin == FUNCTION_FROM_UNWIND_ENTRY)
         return xasprintf("__BOLT_FDE_FUNCat%" PRIx64, function->start.v);
@@ -221,5 +238,8 @@ char *function_bolt_name(const struct function *function)
     if (!function->number)
         return xasprintf("%s%s", function->name, suffix);
     const char *prefix = strncmp(function->name, ".L", 2) == 0 ? "PG" : "";
+    if (table->bat.count && function->file_name)
+        return xasprintf("%s%s/%s/%u", prefix, function->name, function->file_name,
+                         function->number);
     return xasprintf("%s%s/%u%s", prefix, function->name, function->number, suffix);
 }

@@ -1,6 +1,7 @@
 // A binary's functions, with the extents and names that llvm-bolt will find in it.
 #pragma once
 
+#include "elf/bat.h"
 #include "elf/image.h"
 #include "elf/symbols.h"
 #include "elf/unwind.h"
@@ -18,7 +19,8 @@ struct function {
     uint32_t size;
     link_addr exception_table;
     const char *name;
-    uint32_t number, file; // as in struct symbol
+    uint32_t number, file; // as in struct symbol; but see function_bolt_name()
+    const char *file_name;
     enum function_origin origin;
     // The parts of a function that the compiler split (`f`, `f.cold`) form a ring through this
     // index; an unsplit function names itself.
@@ -38,8 +40,9 @@ struct function_table {
     symbol_list symbols;
     enum symbol_source symbol_source;
     struct elf_image *debug_file;
-    bool has_relocations; // linked with --emit-relocs
+    bool has_relocations; // linked with --emit-relocs, or made by llvm-bolt from such a file
     bool is_bolted;       // written by llvm-bolt
+    bat_table bat;
     struct kernel_patches patches;
     Elf *elf, *debug_elf;
 };
@@ -54,8 +57,9 @@ void function_table_deinit(struct function_table *table);
 // NULL if the address lies in no function.
 const struct function *function_table_find(const struct function_table *table, link_addr address);
 
-// A new string: `f`, `local/1`, `puts@PLT`. Not escaped.
-char *function_bolt_name(const struct function *function);
+// A new string: `f`, `local/1`, `puts@PLT`. Not escaped. BOLT numbers local names by address, so in
+// a binary that it has reordered they go by source file, as `local/file.c/1`.
+char *function_bolt_name(const struct function_table *table, const struct function *function);
 
 static inline bool function_is_plt(const struct function *function)
 {

@@ -96,6 +96,7 @@ struct elf_image *elf_image_copy(const struct elf_image *image)
     copy->fd = fd;
     copy->path = xstrdup(image->path);
     copy->root = image->root ? xstrdup(image->root) : NULL;
+    copy->debug_path = image->debug_path ? xstrdup(image->debug_path) : NULL;
     copy->build_id = xstrdup(image->build_id);
     memset(&copy->segments, 0, sizeof copy->segments);
     vector_each (segment, &image->segments)
@@ -110,6 +111,7 @@ void elf_image_close(struct elf_image *image)
     close(image->fd);
     free(image->path);
     free(image->root);
+    free(image->debug_path);
     free(image->build_id);
     vector_free(&image->segments);
     free(image);
@@ -127,6 +129,35 @@ bool elf_image_link_address(const struct elf_image *image, file_off offset, link
             address->v = segment->address.v + into;
             return true;
         }
+    }
+    return false;
+}
+
+void elf_image_file_offset(const struct elf_image *image, link_addr address, file_off *offset)
+{
+    vector_each (segment, &image->segments) {
+        uint64_t into = address.v - segment->address.v;
+        if (segment->executable && into < segment->size)
+            offset->v =
+                image->origin ? address.v - image->origin_address.v : segment->offset.v + into;
+    }
+}
+
+bool elf_image_has_code(const struct elf_image *image)
+{
+    AUTO(elf_handle_cleanup) Elf *elf = elf_handle_open(image->fd);
+    for (struct elf_section section = {0}; elf && elf_section_next(elf, &section);) {
+        if (elf_section_is_code(&section.header) && section.header.sh_size)
+            return section.header.sh_type != SHT_NOBITS;
+    }
+    return image->segments.count;
+}
+
+bool elf_image_is_kernel(const struct elf_image *image)
+{
+    vector_each (segment, &image->segments) {
+        if (segment->executable && segment->address.v >> 63)
+            return true;
     }
     return false;
 }

@@ -31,6 +31,8 @@ struct elf_image {
     int fd;
     char *path;
     char *root;         // the directory that was "/" to `path` when it was opened; may be NULL
+    char *debug_path;   // where its debug file is, if that is known
+    bool is_stand_in;   // found by build ID, so its name says nothing
     struct stat status; // when it was opened
     uint16_t machine;   // EM_*
     char *build_id;     // hexadecimal, of any length; "" if there is none
@@ -55,6 +57,14 @@ static inline void elf_image_cleanup(struct elf_image **image)
 
 // Translates through the executable segment that holds `offset`; no base address is guessed.
 bool elf_image_link_address(const struct elf_image *image, file_off offset, link_addr *address);
+
+// The reverse. Leaves `offset` alone if the address is in no executable segment.
+void elf_image_file_offset(const struct elf_image *image, link_addr address, file_off *offset);
+
+// False for a debug file.
+bool elf_image_has_code(const struct elf_image *image);
+// Whether it is linked to run in the upper half of the address space.
+bool elf_image_is_kernel(const struct elf_image *image);
 
 // False unless one segment holds all the bytes and the file still has them.
 bool elf_image_read(const struct elf_image *image, link_addr address, void *bytes, size_t size);

@@ -56,13 +56,16 @@ bool symbols_read(Elf *elf, symbol_list *symbols)
     GElf_Sym entry;
     Elf32_Word extended = 0;
     uint32_t file = 0;
+    const char *file_name = NULL;
     for (uint32_t i = 1; gelf_getsymshndx(data, extended_data, (int)i, &entry, &extended); i++) {
         uint8_t type = GELF_ST_TYPE(entry.st_info);
         bool local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
         const char *name = elf_strptr(elf, table.header.sh_link, entry.st_name);
         GElf_Shdr section;
-        if (type == STT_FILE)
+        if (type == STT_FILE) {
             file = i;
+            file_name = name && *name ? name : NULL;
+        }
         if (type == STT_FILE || type == STT_SECTION || !entry.st_value || !name || !*name ||
             is_mapping_symbol(name) || !section_of(elf, &entry, extended, &section) ||
             !(section.sh_flags & SHF_ALLOC))
@@ -74,10 +77,20 @@ bool symbols_read(Elf *elf, symbol_list *symbols)
                                              .index = i,
                                              .number = local,
                                              .file = local ? file : 0,
+                                             .file_name = local ? file_name : NULL,
                                              .type = type,
                                              .in_code = inside && elf_section_is_code(&section)});
     }
     vector_sort(symbols, compare_symbols);
     number_locals(symbols);
     return true;
+}
+
+link_addr symbols_address_of(const symbol_list *symbols, const char *name)
+{
+    vector_each (symbol, symbols) {
+        if (strcmp(symbol->name, name) == 0)
+            return symbol->address;
+    }
+    return (link_addr){0};
 }

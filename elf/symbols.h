@@ -8,11 +8,12 @@
 struct symbol {
     link_addr address;
     uint64_t size;
-    const char *name; // lives as long as the Elf handle
-    uint32_t index;   // in the symbol table
-    uint32_t number;  // of a local symbol: its place, from 1, among those of its name; else 0
-    uint32_t file;    // of a local symbol: the index of its STT_FILE symbol; else 0
-    uint8_t type;     // STT_*
+    const char *name;      // lives as long as the Elf handle
+    uint32_t index;        // in the symbol table
+    uint32_t number;       // of a local symbol: its place, from 1, among those of its name; else 0
+    uint32_t file;         // of a local symbol: the index of its STT_FILE symbol; else 0
+    const char *file_name; // of that symbol, or NULL
+    uint8_t type;          // STT_*
     bool in_code;
 };
 
@@ -20,3 +21,5 @@ typedef VECTOR(struct symbol) symbol_list;
 
 // Appends the symbols of .symtab by address, functions first. False if there is no such table.
 bool symbols_read(Elf *elf, symbol_list *symbols);
+// 0 if there is no such symbol.
+link_addr symbols_address_of(const symbol_list *symbols, const char *name);

@@ -10,15 +10,6 @@ struct static_key_site {
     int64_t key;
 };
 
-static link_addr address_of(const symbol_list *symbols, const char *name)
-{
-    vector_each (symbol, symbols) {
-        if (strcmp(symbol->name, name) == 0)
-            return symbol->address;
-    }
-    return (link_addr){0};
-}
-
 struct error *vmlinux_set_origin(struct elf_image *image, enum elf_origin origin)
 {
     const char *name = origin == ORIGIN_STEXT ? "_stext" : "_text";
@@ -26,7 +17,7 @@ struct error *vmlinux_set_origin(struct elf_image *image, enum elf_origin origin
     AUTO_VECTOR symbol_list symbols = {0};
     if (elf)
         symbols_read(elf, &symbols);
-    link_addr address = address_of(&symbols, name);
+    link_addr address = symbols_address_of(&symbols, name);
     if (!address.v)
         return error_new("%s has no symbol %s; give a vmlinux that is not stripped", image->path,
                          name);
@@ -40,10 +31,10 @@ struct error *vmlinux_set_origin(struct elf_image *image, enum elf_origin origin
 void kernel_patches_read(struct kernel_patches *patches, const struct elf_image *image,
                          const symbol_list *symbols)
 {
-    patches->return_thunk = address_of(symbols, "__x86_return_thunk");
-    link_addr start = address_of(symbols, "__start___jump_table");
-    size_t count =
-        (address_of(symbols, "__stop___jump_table").v - start.v) / sizeof(struct static_key_site);
+    patches->return_thunk = symbols_address_of(symbols, "__x86_return_thunk");
+    link_addr start = symbols_address_of(symbols, "__start___jump_table");
+    size_t count = (symbols_address_of(symbols, "__stop___jump_table").v - start.v) /
+                   sizeof(struct static_key_site);
     if (count > STATIC_KEY_LIMIT)
         return;
     AUTO_FREE struct static_key_site *sites = xcalloc(count, sizeof *sites);

@@ -1,10 +1,17 @@
 #include "aggregator/analysis/edges.h"
 
+#include "aggregator/analysis/translation.h"
+
+// A translated site may lie beyond its function.
+static int compare_sites(struct site a, struct site b)
+{
+    return COMPARE(a.address.v, b.address.v) ?: COMPARE(site_offset(a), site_offset(b));
+}
+
 static int compare_edges(const void *left, const void *right)
 {
     const struct edge *a = left, *b = right;
-    return COMPARE(a->from.address.v, b->from.address.v)
-               ?: COMPARE(a->to.address.v, b->to.address.v);
+    return compare_sites(a->from, b->from) ?: compare_sites(a->to, b->to);
 }
 
 static struct site known_or_zero(struct site site)
@@ -56,12 +63,15 @@ static struct edge fall_through_to(struct linked_profile *linked, link_addr bloc
 
 void edges_derive(struct linked_profile *linked, edge_list *edges)
 {
+    const struct function_table *table = &linked->functions;
     AUTO(u64_map_clear) struct u64_map fall_throughs = {0};
     vector_each (trace, &linked->traces) {
         if (trace->has_branch && !trace->is_return)
-            vector_push(edges, (struct edge){known_or_zero(trace->from), known_or_zero(trace->to),
-                                             trace->count, trace->mispredicts});
-        if (trace->has_range)
+            vector_push(edges,
+                        (struct edge){translation_of_site(table, known_or_zero(trace->from), true),
+                                      translation_of_site(table, known_or_zero(trace->to), false),
+                                      trace->count, trace->mispredicts});
+        if (trace->has_range && !translation_add_fall_throughs(table, trace, edges))
             count_fall_throughs(linked, trace, &fall_throughs);
     }
     u64_map_each (slot, &fall_throughs)

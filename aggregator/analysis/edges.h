@@ -12,7 +12,8 @@ struct edge {
 
 typedef VECTOR(struct edge) edge_list;
 
-// Fills the empty `edges`: each once, by address.
+// Fills the empty `edges`: each once, by address. Where the binary has BOLT's table, they are
+// translated.
 void edges_derive(struct linked_profile *linked, edge_list *edges);
 
 // Where the trace's range starts as far as edges go: at the call, if it is a return to a new block.

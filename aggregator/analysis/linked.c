@@ -3,7 +3,7 @@
 static struct site site_at(const struct linked_profile *linked, file_off offset)
 {
     struct site site = {0};
-    if (offset.v != NO_OFFSET &&
+    if (offset.v < RUN_AFTER_RETURN &&
         elf_image_link_address(linked->functions.image, offset, &site.address))
         site.function = function_table_find(&linked->functions, site.address);
     return site;
@@ -37,6 +37,12 @@ static const char *check_branch(struct linked_profile *linked, struct linked_tra
     enum insn_kind kind = flow_kind_at(flow, offset);
     if (!insn_can_branch(kind))
         return "source_is_no_branch";
+    // Arm SPE also reports jumps that were not taken.
+    if (kind == INSN_CONDITIONAL_JUMP && trace->to.function == trace->from.function &&
+        site_offset(trace->to) > offset &&
+        flow_kind_at(flow, site_offset(trace->to)) != INSN_NONE &&
+        flow_previous(flow, site_offset(trace->to)) == offset)
+        return NULL;
     if (insn_has_target(kind) && flow_target_at(flow, offset).v != trace->to.address.v)
         return is_rewritten(linked, trace, kind, flow_target_at(flow, offset)) ? NULL
                                                                                : "wrong_target";
@@ -89,7 +95,12 @@ static void link_trace(struct linked_profile *linked, const struct trace *raw)
                                  .to = site_at(linked, raw->key.to),
                                  .count = raw->count,
                                  .mispredicts = raw->mispredicts};
-    trace.has_branch = passes(linked, check_branch(linked, &trace), raw->count);
+    if (trace_has_branch(raw->key))
+        trace.has_branch = passes(linked, check_branch(linked, &trace), raw->count);
+    else if (raw->key.from.v == RUN_FROM_WITHIN)
+        trace.from = trace.to;
+    else
+        trace.is_return = raw->key.from.v == RUN_AFTER_RETURN;
     if (raw->key.end.v != NO_OFFSET) {
         struct site end = site_at(linked, raw->key.end);
         trace.end = end.address;
@@ -110,9 +121,6 @@ struct error *linked_profile_init(struct linked_profile *linked, const struct bi
 {
     *linked = (struct linked_profile){0};
     TRY(function_table_init(&linked->functions, binary->image, debug_directories));
-    if (linked->functions.is_bolted)
-        return error_new("llvm-bolt has already rewritten it, so its addresses do not fit the "
-                         "original; record the original instead");
     TRY(flow_cache_init(&linked->flows, &linked->functions));
 
     // In address order, so that each function's data is used while it is in the cache.

@@ -2,52 +2,44 @@
 
 #include <inttypes.h>
 
-// NULL for a name that the format has no way to hold.
-static char *escaped_name(const struct function *function)
+static void write_site(FILE *out, struct named_site site)
 {
-    AUTO_FREE char *name = function_bolt_name(function);
-    if (strchr(name, '\n'))
-        return NULL;
-    char *escaped = xcalloc(strlen(name) + 1, 2), *out = escaped;
-    for (const char *in = name; *in; in++) {
-        if (*in == ' ' || *in == '\\')
-            *out++ = '\\';
-        *out++ = *in;
+    // The format has no way to hold a newline.
+    if (strchr(site.name, '\n'))
+        site = (struct named_site){.name = "[unknown]"};
+    fputc('0' + (int)site.kind, out);
+    fputc(' ', out);
+    for (const char *rest = site.name; *rest;) {
+        rest += fwrite(rest, 1, strcspn(rest, " \\"), out);
+        if (ferror(out))
+            return;
+        if (*rest)
+            fprintf(out, "\\%c", *rest++);
     }
-    return escaped;
+    fprintf(out, " %" PRIx64 " ", site.offset);
 }
 
-// `names` caches escaped names by function start.
-static void write_site(FILE *out, struct u64_map *names, struct site site)
+void fdata_write_named(FILE *out, struct named_profile *profile)
 {
-    const char *name = NULL;
-    if (site.function) {
-        struct u64_slot *slot = u64_map_insert(names, site.function->start.v);
-        if (!slot->pointer)
-            slot->pointer = escaped_name(site.function);
-        name = slot->pointer;
+    named_profile_tidy(profile);
+    // BOLT reads these two in this order only.
+    if (profile->has_samples)
+        fprintf(out, "no_lbr%s%s\n", profile->event ? " " : "", profile->event ?: "");
+    if (profile->bolted)
+        fputs("boltedcollection\n", out);
+    vector_each (count, &profile->counts) {
+        write_site(out, count->from);
+        if (count->to.name)
+            write_site(out, count->to);
+        if (count->to.name && count->from.kind < NAMED_UNKNOWN_DATA)
+            fprintf(out, "%" PRIu64 " ", count->mispredicts);
+        fprintf(out, "%" PRIu64 "\n", count->count);
     }
-    if (name)
-        fprintf(out, "1 %s %" PRIx32 " ", name, site_offset(site));
-    else
-        fputs("0 [unknown] 0 ", out);
 }
 
 void fdata_write(FILE *out, struct linked_profile *linked, const edge_list *edges)
 {
-    struct u64_map names = {0};
-    vector_each (edge, edges) {
-        write_site(out, &names, edge->from);
-        write_site(out, &names, edge->to);
-        fprintf(out, "%" PRIu64 " %" PRIu64 "\n", edge->mispredicts, edge->count);
-    }
-    if (linked->samples.count)
-        fputs("no_lbr " PLAIN_SAMPLE_EVENT "\n", out);
-    vector_each (sample, &linked->samples) {
-        write_site(out, &names, sample->site);
-        fprintf(out, "%" PRIu64 "\n", sample->count);
-    }
-    u64_map_each (slot, &names)
-        free(slot->pointer);
-    u64_map_clear(&names);
+    AUTO(named_profile_clear) struct named_profile named = {0};
+    error_free(named_profile_add_linked(&named, linked, edges)); // one binary never mixes kinds
+    fdata_write_named(out, &named);
 }

@@ -1,10 +1,10 @@
-// BOLT's .fdata text.
+// BOLT's text profile.
 #pragma once
 
-#include "aggregator/analysis/edges.h"
+#include "aggregator/named.h"
 
 #include <stdio.h>
 
-// Writes the edges, or if there are none the plain samples. There must be one or the other: BOLT
-// refuses a file without records.
+// Tidies the profile first.
+void fdata_write_named(FILE *out, struct named_profile *profile);
 void fdata_write(FILE *out, struct linked_profile *linked, const edge_list *edges);

@@ -5,14 +5,10 @@
 
 #include <zlib.h>
 
-// The line ends catch a transfer in text mode.
-static const char MAGIC[8] = {'P', '2', 'B', 'R', 'A', 'W', '\r', '\n'};
-
 enum {
     VERSION = 1,
     COUNTER_LIMIT = 4096,
 };
-#define SIZE_LIMIT ((size_t)4 << 30)
 
 typedef VECTOR(uint8_t) byte_buffer;
 
@@ -99,7 +95,7 @@ static void put_binary(byte_buffer *out, const struct binary *binary)
 void raw_write(FILE *out, const struct profile *profile)
 {
     AUTO_VECTOR byte_buffer bytes = {0};
-    put_bytes(&bytes, MAGIC, sizeof MAGIC);
+    put_bytes(&bytes, RAW_MAGIC, strlen(RAW_MAGIC));
     put_bytes(&bytes, &(uint32_t){VERSION}, sizeof(uint32_t));
     put_number(&bytes, profile->counters.count);
     vector_each (counter, &profile->counters) {
@@ -163,8 +159,8 @@ static void get_binary(struct cursor *in, struct profile *profile)
 struct error *raw_parse(const void *bytes, size_t size, struct profile *profile)
 {
     struct cursor in = cursor_over(bytes, size);
-    const void *magic = cursor_take(&in, 1, sizeof MAGIC);
-    if (!magic || memcmp(magic, MAGIC, sizeof MAGIC) != 0)
+    const void *magic = cursor_take(&in, 1, strlen(RAW_MAGIC));
+    if (!magic || memcmp(magic, RAW_MAGIC, strlen(RAW_MAGIC)) != 0)
         return error_new("it is not a p2b profile");
     uint32_t version = cursor_u32(&in), checksum;
     if (version > VERSION)
@@ -195,10 +191,10 @@ struct error *raw_parse(const void *bytes, size_t size, struct profile *profile)
 struct error *raw_read(int fd, struct profile *profile)
 {
     struct stat status;
-    if (fstat(fd, &status) == 0 && (size_t)status.st_size > SIZE_LIMIT)
+    if (fstat(fd, &status) == 0 && (size_t)status.st_size > RAW_SIZE_LIMIT)
         return error_new("it is larger than the limit of 4 GiB");
     AUTO_FREE char *bytes = NULL;
     size_t size = 0;
-    TRY(file_read_all(fd, SIZE_LIMIT, &bytes, &size));
+    TRY(file_read_all(fd, RAW_SIZE_LIMIT, &bytes, &size));
     return raw_parse(bytes, size, profile);
 }

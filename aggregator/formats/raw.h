@@ -7,6 +7,9 @@
 #include <stdio.h>
 
 #define RAW_FILE_NAME "profile.p2b"
+// The line ends catch a transfer in text mode.
+#define RAW_MAGIC "P2BRAW\r\n"
+#define RAW_SIZE_LIMIT ((size_t)4 << 30)
 
 // Equal profiles give equal bytes.
 void raw_write(FILE *out, const struct profile *profile);

@@ -18,6 +18,7 @@ struct binary_result {
     enum symbol_source symbols;
     char *debug_file;
     bool has_relocations;
+    bool translated; // back to the binary that llvm-bolt made this one from
     counter_set dropped;
 
     string_list files;

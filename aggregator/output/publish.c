@@ -3,6 +3,7 @@
 #include "aggregator/formats/raw.h"
 #include "aggregator/output/directory.h"
 #include "aggregator/output/ranking.h"
+#include "aggregator/output/study.h"
 
 #include <fcntl.h>
 
@@ -92,44 +93,21 @@ static struct error *write_file(const struct publisher *publisher, const struct 
 static struct error *write_binary(const struct publisher *publisher, format_set formats,
                                   struct binary_result *result)
 {
-    if (!result->binary->image) {
-        result->problem = xstrdup(result->binary->problem);
+    AUTO(study_deinit) struct study study = {0};
+    if (!study_binary(&study, result, &publisher->options->debug_directories))
         return NULL;
-    }
-    AUTO(linked_profile_deinit) struct linked_profile linked = {0};
-    AUTO_ERROR struct error *problem =
-        linked_profile_init(&linked, result->binary, &publisher->options->debug_directories);
-    if (problem) {
-        result->problem = TAKE(problem->message);
-        return NULL;
-    }
-    AUTO_VECTOR edge_list edges = {0};
-    edges_derive(&linked, &edges);
-    result->analysed = true;
-    result->coverage = coverage_measure(&linked, &edges);
-    result->symbols = linked.functions.symbol_source;
-    result->has_relocations = linked.functions.has_relocations;
-    if (linked.functions.debug_file)
-        result->debug_file = xstrdup(linked.functions.debug_file->path);
-    result->dropped = linked.dropped;
-    linked.dropped = (counter_set){0};
-    if (!edges.count && !linked.samples.count) {
-        result->problem = xstrdup("none of its counts fall in a function");
-        return NULL;
-    }
-    if (result->symbols == SYMBOLS_KALLSYMS && (formats & FORMAT_PREAGG)) {
-        result->problem = xstrdup("preagg needs link addresses, which only a vmlinux gives");
-        formats &= ~(format_set)FORMAT_PREAGG;
-    }
     struct error *error = NULL;
+    const char *problem = NULL;
     for (const struct format *format = FORMATS; format->bit; format++) {
-        if (formats & format->bit)
-            error = error_first(error, write_file(publisher, format, &linked, &edges, result));
+        const char *objection = study_objection(&study, format);
+        if (formats & format->bit && objection)
+            problem = objection;
+        else if (formats & format->bit)
+            error = error_first(error,
+                                write_file(publisher, format, &study.linked, &study.edges, result));
     }
-    if (error) {
-        free(result->problem);
-        result->problem = xstrdup(error->message);
-    }
+    if (error || problem)
+        result->problem = xstrdup(error ? error->message : problem);
     return error;
 }
 
@@ -169,6 +147,7 @@ static void carry_over(const struct publisher *publisher, struct binary_result *
     result->coverage = earlier->coverage;
     result->symbols = earlier->symbols;
     result->has_relocations = earlier->has_relocations;
+    result->translated = earlier->translated;
     result->debug_file = TAKE(earlier->debug_file);
     result->dropped = earlier->dropped;
     earlier->dropped = (counter_set){0};

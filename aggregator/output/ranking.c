@@ -42,11 +42,14 @@ void ranking_build(const struct profile *profile, result_list *results)
     vector_each (slot, &profile->binaries) {
         struct binary *binary = *slot;
         const char *path = binary->image ? binary->image->path : binary->paths.items[0];
-        struct binary_result result = {
-            .binary = binary,
-            .name = text_file_name(binary_is_kernel_code(binary) ? binary->paths.items[0] : path),
-            .path = xstrdup(path),
-            .branches = binary_branch_count(binary)};
+        // A cache keeps files under names of its own.
+        bool by_path =
+            binary->image && !binary_is_kernel_code(binary) && !binary->image->is_stand_in;
+        struct binary_result result = {.binary = binary,
+                                       .name =
+                                           text_file_name(by_path ? path : binary->paths.items[0]),
+                                       .path = xstrdup(path),
+                                       .branches = binary_branch_count(binary)};
         branches += result.branches;
         samples += binary->samples;
         vector_push(results, result);

@@ -91,9 +91,8 @@ static void parse_sample(const struct record_layout *layout, struct cursor *in, 
         sample->branches = entries;
 }
 
-// perf makes these up. For the kernel itself the name ends in a symbol, and the offset is that
-// symbol's address.
-static bool place_kernel_map(struct map_event *map)
+// For the kernel itself the name ends in a symbol, and the offset is that symbol's address.
+bool record_place_kernel_map(struct map_event *map)
 {
     static const char kernel[] = "[kernel.kallsyms]";
     if (strncmp(map->path, kernel, strlen(kernel)) != 0) {
@@ -151,7 +150,7 @@ static bool parse_map(const struct perf_event_header *record, struct cursor *in,
     }
     map->path = cursor_string(in);
     map->build_id = *build_id ?: "";
-    return event->pid == KERNEL_PID ? place_kernel_map(map) : executable;
+    return event->pid == KERNEL_PID ? record_place_kernel_map(map) : executable;
 }
 
 void record_emit(const struct record_layout *layout, const struct perf_event_header *record,
@@ -165,6 +164,10 @@ void record_emit(const struct record_layout *layout, const struct perf_event_hea
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
         parse_sample(layout, &in, &event);
+        // A 32-bit kernel's addresses would pass for a program's.
+        if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
+            event.sample.ip.v <= UINT32_MAX)
+            event.sample.ip.v |= ~(uint64_t)UINT32_MAX;
         break;
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:

@@ -35,3 +35,7 @@ struct record_stamp record_stamp_of(const struct record_layout *layout,
 // Emits the record's event, if it has one, at the time of its stamp. A malformed record is counted.
 void record_emit(const struct record_layout *layout, const struct perf_event_header *record,
                  uint64_t time, const struct event_sink *sink);
+
+// Turns a mapping that perf made up for the kernel or a module into ours. False if its addresses
+// were hidden.
+bool record_place_kernel_map(struct map_event *map);

@@ -22,7 +22,7 @@ static void mark_known(struct recovery *recovery, pid_t pid)
 static void read_process(struct recovery *recovery, pid_t pid)
 {
     struct task_id task = task_alive_in(pid);
-    struct reading reading = {.pid = pid, .time = monotonic_ns()};
+    struct maps_reading reading = {.pid = pid, .time = monotonic_ns()};
     if (!recovery->read || !recovery->read(recovery->reader, task, &reading.maps))
         proc_maps_read(&reading.maps, task);
     vector_push(&recovery->readings, reading);
@@ -32,7 +32,8 @@ static void apply_readings(struct recovery *recovery, uint64_t until)
 {
     while (recovery->readings_applied < recovery->readings.count &&
            recovery->readings.items[recovery->readings_applied].time <= until) {
-        const struct reading *reading = &recovery->readings.items[recovery->readings_applied++];
+        const struct maps_reading *reading =
+            &recovery->readings.items[recovery->readings_applied++];
         // An empty one is of a process that has gone, or that we may not read.
         if (reading->maps.mappings.count || !is_known(recovery, reading->pid))
             proc_maps_announce(&reading->maps, reading->pid, recovery->next);

@@ -9,7 +9,7 @@
 
 #define COUNTER_MAPPING_GAPS "records.mapping_gaps"
 
-struct reading {
+struct maps_reading {
     pid_t pid;
     uint64_t time;
     struct proc_maps maps;
@@ -23,11 +23,11 @@ struct recovery {
     void *reader;
 
     const struct event_sink *next;
-    bool doubts;                     // all but `known`
-    int blind_drains;                // until an overflow is surely behind us
-    struct u64_map known;            // pid -> how many sweeps have found it gone
-    struct u64_map wanted;           // pids to read -> whether to do so even if they are known
-    VECTOR(struct reading) readings; // by time
+    bool doubts;                          // all but `known`
+    int blind_drains;                     // until an overflow is surely behind us
+    struct u64_map known;                 // pid -> how many sweeps have found it gone
+    struct u64_map wanted;                // pids to read -> whether to do so even if they are known
+    VECTOR(struct maps_reading) readings; // by time
     size_t readings_applied;
     uint64_t swept_at, doubted_at;
 };

@@ -1,10 +1,14 @@
 import functools
 import os
+import signal
 
 import pytest
 
 import harness
 from attaching import WAYS
+
+# A shell starts background jobs with it ignored, and our programs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

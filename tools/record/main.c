@@ -1,9 +1,11 @@
+#include "tools/common/console.h"
 #include "tools/record/check.h"
-#include "tools/record/console.h"
 #include "tools/record/report.h"
 
 #include <errno.h>
 #include <sys/wait.h>
+
+const char console_program[] = "p2b-record";
 
 static bool write_and_report(const struct session *session, struct profile *profile)
 {
@@ -37,6 +39,8 @@ static int record(const struct options *options)
     AUTO(profile_clear) struct profile profile = {0};
     session_collect(&session, &profile);
     bool succeeded = write_and_report(&session, &profile);
+    if (options->perf_data && console_error(perf_writer_finish(&session.perf_data, &profile)))
+        succeeded = false;
     profile_clear(&profile);
     session_await_command(&session);
     // The program's own failure is the more important one to pass on.

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "collector/launch/launch.h"
 #include "collector/lookahead/window.h"
-#include "tools/record/values.h"
+#include "tools/common/values.h"
 
 #include <argp.h>
 
@@ -25,6 +25,7 @@ enum {
     OPTION_TRACKER,
     OPTION_SNAPSHOT_EVERY,
     OPTION_MAX_MEMORY,
+    OPTION_PERF_DATA,
 };
 
 static const struct argp_option OPTIONS[] = {
@@ -50,6 +51,7 @@ static const struct argp_option OPTIONS[] = {
     {"append", OPTION_APPEND, NULL, 0, "Add this run to what DIR holds", 0},
     {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
      "Look here for debug files, before /usr/lib/debug; repeatable", 0},
+    {"perf-data", OPTION_PERF_DATA, "FILE", 0, "Also write the samples as a perf.data", 0},
     {"quiet", 'q', NULL, 0, "Print errors only", 0},
     {NULL, 0, NULL, 0, "Sampling:", 4},
     {"source", OPTION_SOURCE, "NAME", 0, "auto (default), hardware, lookahead or ip", 0},
@@ -182,6 +184,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         break;
     case OPTION_BINARY:
         error = add_binary(&options->output, value);
+        break;
+    case OPTION_PERF_DATA:
+        options->perf_data = value;
         break;
     case OPTION_APPEND:
         options->output.append = true;

@@ -10,7 +10,7 @@ struct options {
     const char *cgroup;
     bool all, with_children;
     bool kernel;
-    const char *vmlinux;
+    const char *vmlinux, *perf_data;
     uint64_t duration_ns, snapshot_interval_ns; // 0 for none
     size_t max_memory;
     struct source_options source;

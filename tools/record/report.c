@@ -2,17 +2,11 @@
 
 #include "aggregator/window_counters.h"
 #include "base/text.h"
-#include "collector/perf/events.h"
-#include "collector/tracking/bpf_feed.h"
-#include "collector/tracking/recovery.h"
-#include "tools/record/advice.h"
-#include "tools/record/console.h"
+#include "tools/common/advice.h"
+#include "tools/common/console.h"
+#include "tools/common/overview.h"
 
 #include <inttypes.h>
-
-enum {
-    ROWS_SHOWN = 5
-};
 
 void report_start(const struct session *session)
 {
@@ -27,7 +21,7 @@ void report_start(const struct session *session)
     if (options->kernel && session->kernel.core.image->names_only)
         console_say("note: found no vmlinux with build ID %s, so names come from kallsyms; give "
                     "one with --vmlinux",
-                    *session->kernel.core.build_id ? session->kernel.core.build_id : "none");
+                    build_id_text(session->kernel.core.build_id));
     if (options->kernel && session->kernel.core.image->names_only &&
         options->output.formats & FORMAT_PREAGG)
         console_say(
@@ -41,91 +35,6 @@ void report_start(const struct session *session)
         console_say("recording %s%s%s", options->kernel ? "the kernel for " : "",
                     target->description,
                     options->command ? " while the program runs" : "; Ctrl-C ends it");
-}
-
-static const char *build_id_text(const char *id)
-{
-    return *id ? id : "none";
-}
-
-static void print_row(const struct binary_result *result)
-{
-    AUTO_FREE char *detail =
-        result->files.count
-            ? xasprintf("%zu functions, density %.1f", result->coverage.functions_hit,
-                        result->coverage.density)
-            : xasprintf("no profile: %s", result->problem ?: "not named with --binary");
-    console_detail("%5.1f%%  %-24s %s", 100 * result->share,
-                   result->files.count ? result->files.items[0] : result->name, detail);
-}
-
-static void print_ranking(const struct options *options, const struct profile *profile,
-                          const result_list *results)
-{
-    uint64_t branches = counters_get(&profile->counters, "branches.used");
-    uint64_t runs = counters_get(&profile->counters, "runs");
-    AUTO_FREE char *with = branches ? xasprintf(" with %" PRIu64 " branches", branches) : NULL;
-    AUTO_FREE char *from = runs > 1 ? xasprintf(" from %" PRIu64 " runs", runs) : NULL;
-    console_say("%" PRIu64 " samples%s%s, in %s:", counters_get(&profile->counters, "samples.used"),
-                with ?: "", from ?: "", options->output.directory);
-    size_t hidden = 0;
-    for (size_t i = 0; i < results->count; i++) {
-        if (i < ROWS_SHOWN || results->items[i].named)
-            print_row(&results->items[i]);
-        else
-            hidden++;
-    }
-    if (hidden)
-        console_detail("        and %zu more; see " SUMMARY_FILE_NAME, hidden);
-}
-
-static void print_losses(const counter_set *counters)
-{
-    static const struct {
-        const char *counter, *text;
-    } losses[] = {
-        {COUNTER_LOST, "records were lost to full buffers; sample less often, with -F or -c"},
-        {COUNTER_THROTTLED,
-         "times the kernel throttled sampling; sample less often, with -F or -c"},
-        {COUNTER_MAPPING_GAPS, "times mappings may have been lost; samples were dropped until they "
-                               "were read again"},
-        {COUNTER_THREADS_REFUSED,
-         "threads were left out, as they are another user's or not dumpable; record as root"},
-        {COUNTER_BPF_LOST, "reports of the BPF helper were lost"},
-        {COUNTER_CPUS_ADDED, "times a CPU came online; its first quarter second was missed"},
-        {COUNTER_CPUS_MISSED,
-         "CPUs came online that could not be sampled; start again to include them"},
-        {COUNTER_MALFORMED, "records were malformed"},
-        {COUNTER_SKIPPED_TRACED, "times a thread was left out, as a debugger had it"},
-        {COUNTER_SKIPPED_NOT_PERMITTED,
-         "times a thread was left out, as it is setuid or not dumpable; record as root"},
-        {COUNTER_SKIPPED_32_BIT, "times a 32-bit program was left out"},
-        {COUNTER_SKIPPED_LEAK_CHECKER,
-         "times a thread was left out so as not to upset LeakSanitizer; record a build without it"},
-        {COUNTER_SKIPPED_SANDBOX_FAILED, "windows were lost, as the sandbox died or hung"},
-        {COUNTER_CALLS_CUT_SHORT, "of the program's writes were cut short by our stop; allow "
-                                  "pidfd_getfd, or use --source ip"},
-    };
-    for (size_t i = 0; i < COUNT_OF(losses); i++) {
-        uint64_t count = counters_get(counters, losses[i].counter);
-        if (count)
-            console_say("warning: %" PRIu64 " %s", count, losses[i].text);
-    }
-    static const struct {
-        const char *counter, *text;
-    } drops[] = {
-        {"samples.dropped.outside_elf_files", "outside ELF files, as JIT-compiled code is"},
-        {"samples.dropped.unmapped", "in no mapping that is known"},
-        {"samples.dropped.outside_pid_namespace", "in processes outside our pid namespace"},
-        {"samples.dropped.bpf_program", "in BPF programs"},
-        {"samples.dropped.trampoline", "in the kernel's trampolines"},
-    };
-    double seen = (double)counters_get(counters, "samples.seen");
-    for (size_t i = 0; i < COUNT_OF(drops); i++) {
-        double count = (double)counters_get(counters, drops[i].counter);
-        if (count > 0.02 * seen)
-            console_say("note: %.0f%% of the samples were %s", 100 * count / seen, drops[i].text);
-    }
 }
 
 static void print_windows(const counter_set *counters)
@@ -159,7 +68,7 @@ void report_run(const struct options *options, const struct profile *profile,
                 const result_list *results)
 {
     if (results->count)
-        print_ranking(options, profile, results);
+        overview_print_ranking(options->output.directory, profile, results);
     else if (options->kernel || options_attach(options))
         console_say("warning: no samples, so no profile; the target must be busy in %s while it is "
                     "recorded",
@@ -168,7 +77,7 @@ void report_run(const struct options *options, const struct profile *profile,
         console_say("warning: no samples in any ELF file, so no profile; the program must run "
                     "longer in user space, and must not be setuid");
     print_windows(&profile->counters);
-    print_losses(&profile->counters);
+    overview_print_losses(&profile->counters);
     advice_print(options->output.directory, results,
                  counters_get(&profile->counters, COUNTER_WINDOWS));
 }

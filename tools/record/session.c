@@ -5,7 +5,8 @@
 #include "base/clock.h"
 #include "collector/launch/signals.h"
 #include "collector/rights.h"
-#include "tools/record/console.h"
+#include "tools/common/console.h"
+#include "tools/record/status_line.h"
 
 #include <poll.h>
 #include <sys/param.h>
@@ -40,6 +41,9 @@ struct error *session_open(struct session *session)
         TRY(signals_open(&session->signals));
     }
     rights_raise_descriptor_limit();
+    if (options->perf_data)
+        TRY(output_file_check(options->perf_data)
+                ?: perf_writer_open(&session->perf_data, options->perf_data));
     TRY(open_target(session));
     struct source_options wanted = options->source;
     if (options->kernel) {
@@ -167,6 +171,9 @@ void session_collect(struct session *session, struct profile *profile)
     aggregator_init(aggregator, profile, true);
     aggregator->kernel = session->options->kernel;
     struct event_sink sink = aggregator_sink(aggregator);
+    if (session->options->perf_data)
+        sink = perf_writer_sink(&session->perf_data, session->source->kind != SOURCE_IP,
+                                aggregator->kernel, sink);
     status_line_init(&collection.status, !session->options->quiet);
     counters_add(&profile->counters, "runs", 1);
     const char *ended_by;
@@ -198,6 +205,7 @@ void session_await_command(struct session *session)
 void session_deinit(struct session *session)
 {
     source_close(session->source);
+    perf_writer_deinit(&session->perf_data);
     kernel_code_deinit(&session->kernel);
     target_deinit(&session->target);
     launch_deinit(&session->launch);

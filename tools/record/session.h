@@ -3,6 +3,7 @@
 
 #include "collector/kernel/kernel_code.h"
 #include "collector/launch/launch.h"
+#include "collector/recordings/perf_writer.h"
 #include "tools/record/options.h"
 
 // Set `options` and zero the rest.
@@ -13,6 +14,7 @@ struct session {
     struct target target;
     struct kernel_code kernel;
     struct source *source;
+    struct perf_writer perf_data; // open if asked for
     struct run_description run;
 };
 

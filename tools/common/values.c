@@ -1,4 +1,4 @@
-#include "tools/record/values.h"
+#include "tools/common/values.h"
 
 #include "base/clock.h"
 

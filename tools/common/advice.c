@@ -1,8 +1,8 @@
-#include "tools/record/advice.h"
+#include "tools/common/advice.h"
 
 #include "aggregator/formats/format.h"
 #include "base/text.h"
-#include "tools/record/console.h"
+#include "tools/common/console.h"
 
 #include <math.h>
 
@@ -36,23 +36,32 @@ static void warn_of_mismatches(const struct binary_result *result)
                     100 * (double)dropped / total, result->name);
 }
 
-static void warn_of_thinness(const struct binary_result *result, bool has_windows)
+char *advice_on_thinness(const struct binary_result *result, bool has_windows)
 {
     double have = (double)result->binary->samples;
     double wanted = result->branches ? STACKS_WANTED : PLAIN_SAMPLES_WANTED;
+    // Pre-aggregated text does not say how many samples it came from.
     bool lacks_density =
-        result->branches && result->coverage.density / DENSITY_WANTED < have / wanted;
+        result->branches &&
+        (!result->binary->samples || result->coverage.density / DENSITY_WANTED < have / wanted);
     if (lacks_density)
         have = result->coverage.density, wanted = DENSITY_WANTED;
     if (have >= wanted)
-        return;
+        return NULL;
     AUTO_FREE char *measure = lacks_density
                                   ? xasprintf("density %.1f, BOLT wants %.0f", have, wanted)
                                   : xasprintf("%.0f samples, of %.0f wanted", have, wanted);
     AUTO_FREE char *factor = have > 0 ? xasprintf("about %.0f times as long", ceil(wanted / have))
                                       : xstrdup("much longer");
-    console_say("warning: the profile of %s is thin (%s); run %s,%s or add runs with --append",
-                result->name, measure, factor, has_windows ? " raise --overhead," : "");
+    return xasprintf("thin (%s); run %s,%s or add runs with --append", measure, factor,
+                     has_windows ? " raise --overhead," : "");
+}
+
+static void warn_of_thinness(const struct binary_result *result, bool has_windows)
+{
+    AUTO_FREE char *shortfall = advice_on_thinness(result, has_windows);
+    if (shortfall)
+        console_say("warning: the profile of %s is %s", result->name, shortfall);
 }
 
 static bool is_at_its_path(const struct binary_result *result)
@@ -65,7 +74,11 @@ static bool is_at_its_path(const struct binary_result *result)
 static void note_obstacles(const struct binary_result *result)
 {
     const char *build_id = result->binary->id.build_id;
-    if (!is_at_its_path(result))
+    if (result->translated)
+        console_say("note: llvm-bolt wrote %s, so the profile is translated back to the original, "
+                    "which ORIGINAL stands for below",
+                    result->name);
+    else if (!is_at_its_path(result))
         console_say("note: the %s that ran is in a container, or has been replaced; give llvm-bolt "
                     "a copy of that build%s%s",
                     result->path, *build_id ? ", with ID " : "", build_id);
@@ -106,15 +119,20 @@ static char *path_word(const char *path, const char *suffix)
     return text_shell_word(text);
 }
 
-static void print_command(const char *directory, const struct binary_result *result,
+// The profile that was written.
+struct data_file {
+    const char *path;
+    bool is_preagg;
+};
+
+static void print_command(struct data_file file, const struct binary_result *result,
                           const char *flags)
 {
-    const char *file = result->files.items[0];
-    AUTO_FREE char *within = xasprintf("/%s", file), *program = bolt_program();
-    AUTO_FREE char *input = path_word(result->path, ""), *data = path_word(directory, within);
+    AUTO_FREE char *program = bolt_program(), *data = path_word(file.path, "");
+    AUTO_FREE char *input = path_word(result->translated ? "ORIGINAL" : result->path, "");
     AUTO_FREE char *output = path_word(result->name, ".bolt");
     const char *reading = "";
-    if (format_of_file(file)->bit == FORMAT_PREAGG)
+    if (file.is_preagg)
         reading = result->branches ? " --pa" : " --pa --ba";
     console_detail("%s %s -data %s%s -o %s%s", program, input, data, reading, output, flags);
 }
@@ -133,7 +151,7 @@ static bool deserves_advice(const result_list *results, const struct binary_resu
     return candidate == best;
 }
 
-static void advise_on_kernel(const char *directory, const struct binary_result *result)
+static void advise_on_kernel(struct data_file file, const struct binary_result *result)
 {
     warn_of_thinness(result, false);
     if (result->symbols == SYMBOLS_KALLSYMS) {
@@ -150,7 +168,29 @@ static void advise_on_kernel(const char *directory, const struct binary_result *
         return;
     }
     console_say("next:");
-    print_command(directory, result, KERNEL_FLAGS);
+    print_command(file, result, KERNEL_FLAGS);
+}
+
+void advice_print_for(const struct binary_result *result, const char *profile_path, bool is_preagg,
+                      bool has_windows)
+{
+    struct data_file file = {profile_path, is_preagg};
+    if (binary_is_kernel_code(result->binary)) {
+        advise_on_kernel(file, result);
+        return;
+    }
+    warn_of_mismatches(result);
+    warn_of_thinness(result, has_windows);
+    note_obstacles(result);
+    if (!result->branches)
+        console_say("note: plain samples carry no branch directions, so the command below "
+                    "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
+    console_say("next:");
+    AUTO_FREE char *flags = xasprintf("%s%s%s%s", result->branches ? BRANCH_FLAGS : "",
+                                      result->has_relocations ? " -reorder-functions=cdsort" : "",
+                                      result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "",
+                                      result->translated ? " --enable-bat" : "");
+    print_command(file, result, flags);
 }
 
 void advice_print(const char *directory, const result_list *results, bool has_windows)
@@ -158,21 +198,7 @@ void advice_print(const char *directory, const result_list *results, bool has_wi
     vector_each (result, results) {
         if (!deserves_advice(results, result))
             continue;
-        if (binary_is_kernel_code(result->binary)) {
-            advise_on_kernel(directory, result);
-            continue;
-        }
-        warn_of_mismatches(result);
-        warn_of_thinness(result, has_windows);
-        note_obstacles(result);
-        if (!result->branches)
-            console_say("note: plain samples carry no branch directions, so the command below "
-                        "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
-        console_say("next:");
-        AUTO_FREE char *flags =
-            xasprintf("%s%s%s", result->branches ? BRANCH_FLAGS : "",
-                      result->has_relocations ? " -reorder-functions=cdsort" : "",
-                      result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "");
-        print_command(directory, result, flags);
+        AUTO_FREE char *path = xasprintf("%s/%s", directory, result->files.items[0]);
+        advice_print_for(result, path, format_of_file(path)->bit == FORMAT_PREAGG, has_windows);
     }
 }

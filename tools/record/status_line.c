@@ -1,8 +1,7 @@
-#include "tools/record/console.h"
+#include "tools/record/status_line.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/text.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -10,39 +9,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <termios.h>
-
-__attribute__((format(printf, 2, 0))) static void print_line(const char *prefix, const char *format,
-                                                             va_list arguments)
-{
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    AUTO_FREE char *printable = text_printable(text);
-    fprintf(stderr, "%s%s\n", prefix, printable);
-}
-
-void console_say(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_line("p2b-record: ", format, arguments);
-    va_end(arguments);
-}
-
-void console_detail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_line("  ", format, arguments);
-    va_end(arguments);
-}
-
-bool console_error(struct error *error)
-{
-    bool failed = error != NULL;
-    if (failed)
-        console_say("error: %s", error->message);
-    error_free(error);
-    return failed;
-}
 
 void status_line_init(struct status_line *line, bool wanted)
 {

@@ -1,0 +1,8 @@
+// The files of BOLT's heat map.
+#pragma once
+
+#include "aggregator/analysis/heat.h"
+
+// Writes the coloured maps PATH, PATH-4096 and PATH-262144, and the tables PATH.csv and
+// PATH-section-hotness.csv.
+MUST_USE struct error *heatmap_write(const char *path, const struct heat *heat);

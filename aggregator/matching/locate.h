@@ -1,0 +1,20 @@
+// Finds the files of a profile's binaries by build ID: where they were recorded, under the
+// directories to search, in perf's cache, in the debug directories, and last from debuginfod.
+#pragma once
+
+#include "aggregator/profile.h"
+
+// Set the first two fields and zero the rest.
+struct locator_places {
+    const string_list *search_directories, *debug_directories;
+
+    bool indexed;
+    VECTOR(struct indexed_file) index; // of the ELF files under the directories to search
+};
+
+// NULL if it is not found. A binary with no build ID is found only if its inode is still at its
+// path.
+struct elf_image *locate_file(struct locator_places *places, const struct binary *recorded);
+// Adopts each file that is found, and gives every other binary a problem.
+void locate_all(struct locator_places *places, struct profile *profile);
+void locator_places_deinit(struct locator_places *places);

@@ -1,0 +1,134 @@
+#include "aggregator/named.h"
+
+#include "aggregator/analysis/translation.h"
+
+enum {
+    SMALLEST_TIDIED = 1 << 16,
+};
+
+static const char *intern(struct named_profile *profile, const char *name)
+{
+    if (!name)
+        return NULL;
+    for (uint64_t key = hash_text(name);; key++) {
+        struct u64_slot *slot = u64_map_insert(&profile->names, key);
+        slot->pointer = slot->pointer ?: xstrdup(name);
+        if (strcmp(slot->pointer, name) == 0)
+            return slot->pointer;
+    }
+}
+
+static int compare_sites(const struct named_site *a, const struct named_site *b)
+{
+    return (a->name == b->name ? 0 : strcmp(a->name ?: "", b->name ?: "")) ?: COMPARE(a->offset, b->offset) ?: COMPARE(a->kind, b->kind);
+}
+
+static int compare_counts(const void *left, const void *right)
+{
+    const struct named_count *a = left, *b = right;
+    return COMPARE(a->from.kind >= NAMED_UNKNOWN_DATA, b->from.kind >= NAMED_UNKNOWN_DATA) ?: compare_sites(&a->from, &b->from) ?: compare_sites(&a->to, &b->to);
+}
+
+// BOLT reads signed numbers.
+static uint64_t capped_sum(uint64_t a, uint64_t b)
+{
+    return a + b > INT64_MAX ? INT64_MAX : a + b;
+}
+
+void named_profile_tidy(struct named_profile *profile)
+{
+    vector_sort(&profile->counts, compare_counts);
+    size_t kept = 0;
+    vector_each (count, &profile->counts) {
+        struct named_count *last = kept ? &profile->counts.items[kept - 1] : NULL;
+        if (last && compare_counts(last, count) == 0) {
+            last->count = capped_sum(last->count, count->count);
+            last->mispredicts = capped_sum(last->mispredicts, count->mispredicts);
+        } else {
+            profile->counts.items[kept++] = *count;
+        }
+    }
+    profile->counts.count = profile->tidy_count = kept;
+}
+
+void named_profile_count(struct named_profile *profile, struct named_count count)
+{
+    count.from.name = intern(profile, count.from.name);
+    count.to.name = intern(profile, count.to.name);
+    vector_push(&profile->counts, count);
+    if (profile->counts.count > 2 * profile->tidy_count + SMALLEST_TIDIED)
+        named_profile_tidy(profile);
+}
+
+static struct error *take_on_kind(struct named_profile *profile, const struct named_profile *from)
+{
+    profile->has_branches |= from->has_branches;
+    profile->has_samples |= from->has_samples;
+    profile->bolted |= from->bolted;
+    // Any rule will do that does not depend on the order.
+    if (from->event && (!profile->event || strcmp(from->event, profile->event) < 0)) {
+        free(profile->event);
+        profile->event = xstrdup(from->event);
+    }
+    if (profile->has_branches && profile->has_samples)
+        return error_new("some inputs hold branches and others plain samples, which one .fdata "
+                         "cannot mix; leave out the plain ones");
+    return NULL;
+}
+
+struct error *named_profile_add(struct named_profile *profile, const struct named_profile *from)
+{
+    TRY(take_on_kind(profile, from));
+    vector_each (count, &from->counts)
+        named_profile_count(profile, *count);
+    return NULL;
+}
+
+// `names` remembers them by function.
+static struct named_site name_site(struct named_profile *profile,
+                                   const struct function_table *table, struct u64_map *names,
+                                   struct site site)
+{
+    if (!site.function)
+        return (struct named_site){.name = "[unknown]"};
+    struct u64_slot *slot = u64_map_insert(names, site.function->start.v);
+    if (!slot->pointer) {
+        AUTO_FREE char *name = function_bolt_name(table, site.function);
+        slot->pointer = (void *)intern(profile, name);
+    }
+    return (struct named_site){slot->pointer, site_offset(site), NAMED_CODE};
+}
+
+struct error *named_profile_add_linked(struct named_profile *profile,
+                                       const struct linked_profile *linked, const edge_list *edges)
+{
+    const struct function_table *table = &linked->functions;
+    TRY(take_on_kind(profile, &(struct named_profile){
+                                  .has_branches = edges->count,
+                                  .has_samples = linked->samples.count,
+                                  .bolted = table->bat.count,
+                                  .event = linked->samples.count ? PLAIN_SAMPLE_EVENT : NULL}));
+    AUTO(u64_map_clear) struct u64_map names = {0};
+    vector_each (edge, edges)
+        vector_push(&profile->counts,
+                    (struct named_count){name_site(profile, table, &names, edge->from),
+                                         name_site(profile, table, &names, edge->to), edge->count,
+                                         edge->mispredicts});
+    vector_each (sample, &linked->samples) {
+        struct site site = translation_of_site(table, sample->site, false);
+        vector_push(&profile->counts,
+                    (struct named_count){.from = name_site(profile, table, &names, site),
+                                         .count = sample->count});
+    }
+    return NULL;
+}
+
+void named_profile_clear(struct named_profile *profile)
+{
+    u64_map_each (slot, &profile->names)
+        free(slot->pointer);
+    u64_map_clear(&profile->names);
+    vector_free(&profile->counts);
+    free(profile->event);
+    *profile = (struct named_profile){0};
+}

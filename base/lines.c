@@ -1,0 +1,98 @@
+#include "base/lines.h"
+
+static bool is_blank(char character)
+{
+    return character == ' ' || character == '\t';
+}
+
+// The length of the next line, without its end. Afterwards all of it is at hand.
+static size_t find_line_end(struct input *input)
+{
+    for (size_t searched = 0;;) {
+        size_t at_hand = input_fill(input, searched + 1);
+        const uint8_t *bytes = input_bytes(input);
+        const uint8_t *feed = memchr(bytes + searched, '\n', at_hand - searched);
+        size_t length = feed ? (size_t)(feed - bytes) : at_hand;
+        const uint8_t *carriage = memchr(bytes + searched, '\r', length - searched);
+        if (carriage || feed || at_hand == searched || at_hand > LINE_LIMIT)
+            return carriage ? (size_t)(carriage - bytes) : length;
+        searched = at_hand;
+    }
+}
+
+static bool skip_text(struct input *input, const char *text)
+{
+    const uint8_t *next = input_peek(input, strlen(text));
+    return next && memcmp(next, text, strlen(text)) == 0 && input_skip(input, strlen(text));
+}
+
+struct error *lines_next(struct lines *lines, char **line)
+{
+    struct input *input = lines->input;
+    *line = NULL;
+    // On any line, as files get joined with cat.
+    skip_text(input, "\xef\xbb\xbf");
+    if (!input_peek(input, 1))
+        return NULL;
+    lines->number++;
+    size_t length = find_line_end(input);
+    if (length > LINE_LIMIT)
+        return error_new("it is longer than the limit of %d MiB", LINE_LIMIT >> 20);
+    vector_reserve(&lines->text, length + 1);
+    char *text = memcpy(lines->text.items, input_bytes(input), length);
+    input_skip(input, length);
+    skip_text(input, "\r");
+    skip_text(input, "\n");
+    if (memchr(text, '\0', length))
+        return error_new(
+            "it has a zero byte, so this is not text, and not a format that p2b reads");
+    while (length && is_blank(text[length - 1]))
+        length--;
+    text[length] = '\0';
+    *line = text;
+    return NULL;
+}
+
+void lines_deinit(struct lines *lines)
+{
+    vector_free(&lines->text);
+}
+
+char *line_word(char **at)
+{
+    char *word = *at + strspn(*at, " \t"), *end = word + strcspn(word, " \t");
+    *at = end + (*end != '\0');
+    *end = '\0';
+    return *word ? word : NULL;
+}
+
+bool scan_digits(char **at, int base, uint64_t *value)
+{
+    char *text = *at;
+    if (base == 16 && text[0] == '0' && (text[1] | 0x20) == 'x')
+        text += 2;
+    const char *first = text;
+    uint64_t sum = 0;
+    for (;; text++) {
+        unsigned digit = (unsigned char)*text - '0', letter = (unsigned char)(*text | 0x20) - 'a';
+        if (digit > 9 && (base != 16 || letter > 5))
+            break;
+        if (__builtin_mul_overflow(sum, base, &sum) ||
+            __builtin_add_overflow(sum, digit > 9 ? letter + 10 : digit, &sum))
+            return false;
+    }
+    if (text == first)
+        return false;
+    *at = text;
+    *value = sum;
+    return true;
+}
+
+bool line_number(char **at, int base, uint64_t *value)
+{
+    char *text = *at + strspn(*at, " \t");
+    if (!scan_digits(&text, base, value) || (*text && !is_blank(*text)))
+        return false;
+    *at = text;
+    return true;
+}

@@ -1,0 +1,167 @@
+#include "collector/recordings/load.h"
+
+#include "aggregator/formats/fdata_read.h"
+#include "aggregator/formats/preagg_read.h"
+#include "aggregator/formats/raw.h"
+#include "base/lines.h"
+#include "collector/recordings/perf_data.h"
+#include "collector/recordings/perf_format.h"
+#include "collector/recordings/perf_script.h"
+
+enum {
+    BANNER_LIMIT = 1000, // lines
+};
+
+#define FORMATS_READ "perf.data, perf script, pre-aggregated, .fdata or .p2b"
+
+enum text_kind {
+    TEXT_UNKNOWN,
+    TEXT_FDATA,
+    TEXT_PREAGG,
+    TEXT_SCRIPT,
+};
+
+static enum text_kind kind_of(const char *line)
+{
+    return fdata_recognises(line)         ? TEXT_FDATA
+           : preagg_recognises(line)      ? TEXT_PREAGG
+           : perf_script_recognises(line) ? TEXT_SCRIPT
+                                          : TEXT_UNKNOWN;
+}
+
+// Comments, and what perf says on stderr, which is often saved along with its output.
+static bool is_remark(const char *line)
+{
+    static const char *const starts[] = {
+        "#", "//", "Warning:", "Processed ", "Check IO/CPU", "[ perf "};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (*line == *starts[i] && strncmp(line, starts[i], strlen(starts[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct text_reader {
+    struct reading *reading;
+    struct lines lines;
+    enum text_kind kind;
+    size_t banners;
+    struct perf_script script;
+};
+
+static void text_reader_deinit(struct text_reader *reader)
+{
+    lines_deinit(&reader->lines);
+    perf_script_deinit(&reader->script);
+}
+
+static struct error *add_line(struct text_reader *reader, char *line)
+{
+    struct reading *reading = reader->reading;
+    if (is_remark(line) || (!*line && reader->kind != TEXT_SCRIPT))
+        return NULL;
+    if (!reader->kind && !(reader->kind = kind_of(line))) {
+        // It might have been meant as data, so it is not passed over in silence.
+        if (!reader->banners++)
+            vector_push(&reading->warnings, xasprintf("line %zu is taken for a banner: %.60s",
+                                                      reader->lines.number, line));
+        return NULL;
+    }
+    if (reader->kind == TEXT_FDATA)
+        return fdata_add_line(&reading->named, line);
+    if (reader->kind == TEXT_SCRIPT)
+        return perf_script_add_line(&reader->script, line);
+    if (!reading->options->binary)
+        return error_new("pre-aggregated text does not say which binary it is of; name that too");
+    return preagg_add_line(&reading->profile, reading->options->binary, line);
+}
+
+static struct error *read_text(struct reading *reading, struct input *input, const char *path)
+{
+    static const char *const names[] = {
+        [TEXT_FDATA] = "fdata", [TEXT_PREAGG] = "preagg", [TEXT_SCRIPT] = "perf script"};
+    AUTO(text_reader_deinit)
+    struct text_reader reader = {
+        .reading = reading, .lines.input = input, .script.reading = reading};
+    while (reader.banners < BANNER_LIMIT) {
+        char *line;
+        struct error *error = lines_next(&reader.lines, &line);
+        if (!error && !line)
+            break;
+        TRY(error_prefix(error ?: add_line(&reader, line), "%s:%zu: ", path, reader.lines.number));
+    }
+    if (input->failure)
+        return error_errno(input->failure, "%s: cannot read it", path);
+    if (!reader.kind)
+        return error_new("%s: it %s; give " FORMATS_READ, path,
+                         reader.banners ? "is in no format that p2b reads" : "is empty");
+    reading->format = names[reader.kind];
+    perf_script_finish(&reader.script);
+    aggregator_finish(&reading->aggregator);
+    return NULL;
+}
+
+static bool starts_with(struct input *input, const char *magic)
+{
+    const uint8_t *bytes = input_peek(input, strlen(magic));
+    return bytes && memcmp(bytes, magic, strlen(magic)) == 0;
+}
+
+static struct error *refuse_known_strangers(struct input *input)
+{
+    static const struct {
+        const char *magic, *complaint;
+    } strangers[] = {
+        {"2ELIFREP",
+         "it was recorded on a big-endian machine; give the text of perf script instead"},
+        {"PERFFILE",
+         "it is from a perf older than Linux 3.4; give the text of perf script instead"},
+        {"\x7f"
+         "ELF",
+         "it is a program, not a recording or a profile"},
+        {"\x1f\x8b", "it is compressed; give it as <(zcat FILE)"},
+        {"\x28\xb5\x2f\xfd", "it is compressed; give it as <(zstdcat FILE)"},
+        {"\xfd"
+         "7zXZ",
+         "it is compressed; give it as <(xzcat FILE)"},
+        {"\xff\xfe", "it is UTF-16; give it as <(iconv -f UTF-16 FILE)"},
+        {"\xfe\xff", "it is UTF-16; give it as <(iconv -f UTF-16 FILE)"},
+        {"---\nheader:",
+         "it is one of BOLT's YAML profiles, which only llvm-bolt and merge-fdata read"},
+    };
+    for (size_t i = 0; i < COUNT_OF(strangers); i++) {
+        if (starts_with(input, strangers[i].magic))
+            return error_new("%s", strangers[i].complaint);
+    }
+    return NULL;
+}
+
+static struct error *read_raw(struct reading *reading, struct input *input)
+{
+    reading->format = "p2b";
+    if (input->seekable)
+        return raw_read(input->fd, &reading->profile);
+    size_t size = input_fill(input, RAW_SIZE_LIMIT);
+    return raw_parse(input_bytes(input), size, &reading->profile);
+}
+
+struct error *load_input(struct reading *reading, const char *path)
+{
+    AUTO_FREE char *recording = xasprintf("%s/data", path),
+                   *raw = xasprintf("%s/" RAW_FILE_NAME, path);
+    const char *file = access(raw, F_OK) == 0         ? raw
+                       : access(recording, F_OK) == 0 ? recording
+                                                      : path;
+    struct stat status;
+    if (stat(file, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_new("%s: this directory holds no " RAW_FILE_NAME " and no recording", path);
+    AUTO(input_close) struct input input;
+    TRY(error_prefix(input_open(&input, file) ?: refuse_known_strangers(&input), "%s: ", file));
+    if (starts_with(&input, RAW_MAGIC))
+        return error_prefix(read_raw(reading, &input), "%s: ", file);
+    if (!starts_with(&input, PERF_MAGIC))
+        return read_text(reading, &input, file);
+    reading->format = "perf.data";
+    return error_prefix(perf_data_read(reading, &input, file == recording ? path : NULL),
+                        "%s: ", path);
+}

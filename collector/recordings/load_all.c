@@ -1,0 +1,93 @@
+#include "collector/recordings/load_all.h"
+
+#include "collector/recordings/load.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+struct work {
+    const string_list *paths;
+    const struct reading_options *options;
+    pthread_mutex_t lock; // guards all below
+    struct loaded *sum;
+    size_t next, failed;
+    struct error *error;
+};
+
+static struct error *add_to_sum(struct loaded *sum, struct reading *reading, const char *path)
+{
+    profile_absorb(&sum->profile, &reading->profile);
+    vector_each (warning, &reading->warnings) {
+        AUTO_FREE char *text = xasprintf("%s: %s", path, *warning);
+        string_set_add(&sum->warnings, text);
+    }
+    string_set_add(&sum->formats, reading->format);
+    if (reading->event)
+        string_set_add(&sum->events, reading->event);
+    sum->named_inputs += strcmp(reading->format, "fdata") == 0;
+    return named_profile_add(&sum->named, &reading->named);
+}
+
+static void *load_some(void *argument)
+{
+    struct work *work = argument;
+    pthread_mutex_lock(&work->lock);
+    while (work->next < work->paths->count && !work->error) {
+        size_t index = work->next++;
+        const char *path = work->paths->items[index];
+        pthread_mutex_unlock(&work->lock);
+        AUTO(reading_deinit) struct reading reading;
+        reading_init(&reading, work->options);
+        struct error *error = load_input(&reading, path);
+        if (!error && strcmp(reading.format, "p2b") != 0)
+            counters_add(&reading.profile.counters, "runs", 1);
+        pthread_mutex_lock(&work->lock);
+        error = error ?: add_to_sum(work->sum, &reading, path);
+        if (error && (!work->error || index < work->failed)) {
+            error_free(work->error);
+            work->error = TAKE(error);
+            work->failed = index;
+        }
+        error_free(error);
+    }
+    pthread_mutex_unlock(&work->lock);
+    return NULL;
+}
+
+static struct error *check_paths(const string_list *paths)
+{
+    size_t standard_inputs = 0;
+    vector_each (path, paths) {
+        if (strcmp(*path, "-") == 0)
+            standard_inputs++;
+        else if (access(*path, R_OK) < 0)
+            return error_errno(errno, "%s", *path);
+    }
+    return standard_inputs > 1 ? error_new("standard input can be read only once") : NULL;
+}
+
+struct error *load_all(struct loaded *loaded, const string_list *paths,
+                       const struct reading_options *options, size_t jobs)
+{
+    TRY(check_paths(paths));
+    struct work work = {
+        .paths = paths, .options = options, .lock = PTHREAD_MUTEX_INITIALIZER, .sum = loaded};
+    AUTO_VECTOR VECTOR(pthread_t) helpers = {0};
+    pthread_t helper;
+    for (size_t i = 1;
+         i < jobs && i < paths->count && pthread_create(&helper, NULL, load_some, &work) == 0; i++)
+        vector_push(&helpers, helper);
+    load_some(&work);
+    vector_each (thread, &helpers)
+        pthread_join(*thread, NULL);
+    return work.error;
+}
+
+void loaded_deinit(struct loaded *loaded)
+{
+    profile_clear(&loaded->profile);
+    named_profile_clear(&loaded->named);
+    string_list_free(&loaded->warnings);
+    string_list_free(&loaded->formats);
+    string_list_free(&loaded->events);
+}

@@ -1,0 +1,188 @@
+#include "collector/recordings/perf_data.h"
+
+#include "collector/recordings/event_choice.h"
+#include "collector/recordings/perf_stream.h"
+#include "collector/recordings/time_order.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+struct part {
+    struct input own_input;
+    struct perf_stream stream;
+    uint64_t time; // of its latest record
+    bool ended;
+};
+
+struct perf_reader {
+    struct reading *reading;
+    struct event_sink sink;
+    struct perf_header header;
+    VECTOR(struct part *) parts;
+    struct time_order order;
+    size_t events_considered;
+    bool had_loss;
+};
+
+static void perf_reader_deinit(struct perf_reader *reader)
+{
+    vector_each (part, &reader->parts) {
+        perf_stream_deinit(&(*part)->stream);
+        input_close(&(*part)->own_input);
+        free(*part);
+    }
+    vector_free(&reader->parts);
+    time_order_deinit(&reader->order);
+    perf_header_deinit(&reader->header);
+}
+
+static void deliver(void *context, const struct perf_event_header *record, uint64_t time,
+                    uint32_t event)
+{
+    struct perf_reader *reader = context;
+    reader->had_loss |= record->type == PERF_RECORD_LOST;
+    // With the birth of a thread lost, its process would seem to end too soon.
+    if (record->type == PERF_RECORD_EXIT && reader->had_loss)
+        return;
+    bool maps = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+    if (maps && time && time < reader->order.delivered_until)
+        event_emit_counter(&reader->sink, COUNTER_OUT_OF_ORDER, 1);
+    record_emit(&reader->header.events.items[event].layout, record, time, &reader->sink);
+}
+
+static struct error *choose_event(struct perf_reader *reader)
+{
+    struct reading *reading = reader->reading;
+    reader->events_considered = reader->header.events.count;
+    TRY(event_choose(&reader->header, reading->options->event, reading->options->plain));
+    vector_each (event, &reader->header.events) {
+        if (event->chosen && !reading->event)
+            reading->event = xstrdup(event->name);
+    }
+    return NULL;
+}
+
+static struct error *take_kernel_record(struct perf_reader *reader, struct part *part,
+                                        const struct perf_event_header *record)
+{
+    const struct recorded_event *event = perf_header_event_of(&reader->header, record);
+    if (!event)
+        return error_new("it has records before any description of an event");
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    if (is_sample && reader->events_considered != reader->header.events.count)
+        TRY(choose_event(reader));
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    bool of_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+    if (is_sample && (!event->chosen || of_guest))
+        event_emit_counter(&reader->sink, COUNTER_OTHER_EVENTS, 1);
+    if (of_guest || (is_sample && !event->chosen))
+        return NULL;
+    uint32_t index = (uint32_t)(event - reader->header.events.items);
+    uint64_t time = record_stamp_of(&event->layout, record).time;
+    // What perf made up at the start has no time, and in some old recordings nothing has.
+    if (!time || time == UINT64_MAX) {
+        deliver(reader, record, 0, index);
+        return NULL;
+    }
+    part->time = time;
+    time_order_add(&reader->order, record, time, index);
+    return NULL;
+}
+
+static struct error *take_record(struct perf_reader *reader, struct part *part,
+                                 const struct perf_event_header *record)
+{
+    if (record->type && record->type <= PERF_LAST_KERNEL_RECORD)
+        return take_kernel_record(reader, part, record);
+    if (record->type < PERF_USER_ATTR || record->type > PERF_LAST_USER_RECORD)
+        event_emit_counter(&reader->sink, COUNTER_UNKNOWN, 1);
+    // A round says nothing of the other files.
+    if (record->type == PERF_USER_FINISHED_ROUND && reader->parts.count == 1)
+        time_order_end_round(&reader->order);
+    return perf_header_add_record(&reader->header, record);
+}
+
+// The first holds what was there at the start, so it is read first.
+static struct part *part_behind(const struct perf_reader *reader)
+{
+    struct part *behind = NULL;
+    vector_each (part, &reader->parts) {
+        if (!(*part)->ended && (!behind || (*part)->time < behind->time))
+            behind = *part;
+    }
+    return behind;
+}
+
+static struct error *open_parts(struct perf_reader *reader, struct input *input,
+                                const char *directory)
+{
+    const struct perf_header *header = &reader->header;
+    struct part *part = xcalloc(1, sizeof *part);
+    const struct perf_section *data = &header->file.data;
+    bool has_size = !header->is_pipe && data->size;
+    part->stream = (struct perf_stream){.input = input,
+                                        .end = has_size ? data->offset + data->size : UINT64_MAX};
+    vector_push(&reader->parts, part);
+    for (int number = 0; directory; number++) {
+        AUTO_FREE char *path = xasprintf("%s/data.%d", directory, number);
+        if (access(path, F_OK) < 0)
+            break;
+        part = xcalloc(1, sizeof *part);
+        vector_push(&reader->parts, part);
+        part->stream = (struct perf_stream){.input = &part->own_input, .end = UINT64_MAX};
+        TRY(error_prefix(input_open(&part->own_input, path), "data.%d: ", number));
+    }
+    return NULL;
+}
+
+static struct error *check_ends(struct perf_reader *reader)
+{
+    const struct perf_header *header = &reader->header;
+    char *warning = NULL;
+    vector_each (slot, &reader->parts) {
+        const struct perf_stream *stream = &(*slot)->stream;
+        if (stream->input->failure)
+            return error_errno(stream->input->failure, "cannot read it");
+        if (stream->trouble && !warning)
+            warning = xasprintf("it %s near byte %" PRIu64 "; what comes before was read",
+                                stream->trouble, stream->input->position);
+    }
+    if (!warning && !header->is_pipe && !header->file.data.size)
+        warning = xstrdup("it is cut short, as perf did not finish it; what is there was read");
+    if (warning) {
+        vector_push(&reader->reading->warnings, warning);
+        event_emit_counter(&reader->sink, COUNTER_CUT_SHORT, 1);
+    }
+    return NULL;
+}
+
+struct error *perf_data_read(struct reading *reading, struct input *input, const char *directory)
+{
+    AUTO(perf_reader_deinit)
+    struct perf_reader reader = {.reading = reading, .sink = reading_sink(reading)};
+    reader.order = (struct time_order){.deliver = deliver, .context = &reader};
+    TRY(perf_header_read(&reader.header, input));
+    if (input->seekable)
+        perf_header_read_features(&reader.header, input);
+    TRY(open_parts(&reader, input, directory));
+    // A pipe is read to its end even so: the build IDs come last, and the writer must not be cut
+    // off.
+    for (struct part *part;
+         (part = part_behind(&reader)) &&
+         !(input->seekable && !reader.header.is_pipe && reading_has_enough(reading));) {
+        const struct perf_event_header *record = perf_stream_next(&part->stream);
+        part->ended = !record;
+        if (record)
+            TRY(take_record(&reader, part, record));
+    }
+    time_order_flush(&reader.order);
+    if (!input->seekable)
+        perf_header_read_features(&reader.header, input);
+    if (!reader.events_considered)
+        TRY(choose_event(&reader));
+    TRY(check_ends(&reader));
+    // This ends the address spaces, which point at binaries that may now be merged.
+    aggregator_finish(&reading->aggregator);
+    perf_header_identify(&reader.header, &reading->profile);
+    return NULL;
+}

@@ -1,0 +1,44 @@
+// What a recording says of itself: its events, and the build IDs of its files.
+#pragma once
+
+#include "aggregator/profile.h"
+#include "base/input.h"
+#include "collector/perf/records.h"
+#include "collector/recordings/perf_format.h"
+
+struct recorded_event {
+    struct perf_event_attr attr;
+    struct record_layout layout;
+    char *name;
+    bool chosen;
+};
+
+struct recorded_build_id {
+    char *path, *id;
+};
+
+// All zeros is an empty header.
+struct perf_header {
+    struct perf_file_header file;
+    bool is_pipe;
+    VECTOR(struct recorded_event) events;
+    struct u64_map event_by_id; // -> index
+    VECTOR(struct recorded_build_id) build_ids;
+};
+
+// Leaves `input` at the first record.
+MUST_USE struct error *perf_header_read(struct perf_header *header, struct input *input);
+// These follow the data, so a pipe must have been read that far. Any that are missing are left out.
+void perf_header_read_features(struct perf_header *header, struct input *input);
+// Takes in a record of a pipe that stands for a part of the header; ignores any other.
+MUST_USE struct error *perf_header_add_record(struct perf_header *header,
+                                              const struct perf_event_header *record);
+void perf_header_deinit(struct perf_header *header);
+
+// The event that wrote a record; NULL if there are no events.
+const struct recorded_event *perf_header_event_of(const struct perf_header *header,
+                                                  const struct perf_event_header *record);
+
+// Gives the binaries that have no build ID the one that is listed for their path. Where a path
+// stood for several files, none can be told, and none is given.
+void perf_header_identify(const struct perf_header *header, struct profile *profile);

@@ -1,0 +1,173 @@
+#include "collector/recordings/perf_script.h"
+
+#include "base/lines.h"
+#include "collector/recordings/event_choice.h"
+
+enum {
+    // Has the latest mappings of all processes, for samples that name none.
+    ANY_PROCESS = INT32_MAX,
+    NEARBY = 1 << 20, // bytes
+};
+
+bool perf_script_recognises(const char *line)
+{
+    if (strstr(line, "PERF_RECORD_") || script_find_stack(line))
+        return true;
+    // Prose can hold numbers too, but does not start with white space or have an event.
+    AUTO_FREE char *copy = xstrdup(line);
+    struct script_fields fields;
+    return script_parse_fields(copy, &fields) && !fields.is_empty &&
+           ((fields.event && fields.has_pid) ||
+            (fields.has_ip && !line[strspn(line, " \t0123456789abcdefABCDEF/")]));
+}
+
+static void emit(const struct perf_script *script, const struct event *event)
+{
+    struct event_sink sink = reading_sink(script->reading);
+    event_emit(&sink, event);
+}
+
+static void map_at_link_addresses(struct perf_script *script, const struct elf_image *image)
+{
+    struct map_event map = {.path = image->path, .build_id = image->build_id};
+    vector_each (segment, &image->segments) {
+        map.start.v = segment->address.v;
+        map.size = segment->size;
+        map.offset = segment->offset;
+        if (segment->executable)
+            emit(script, &(struct event){.kind = EVENT_MAP,
+                                         .pid = script->reading->options->pid ?: ANY_PROCESS,
+                                         .map = map});
+    }
+    script->has_mappings = true;
+    vector_push(&script->reading->warnings,
+                xstrdup("it has no mappings, so its addresses are taken as the binary's own; "
+                        "run perf script with --show-mmap-events"));
+}
+
+// Ends the pending sample, with the stack if there is one.
+static void emit_sample(struct perf_script *script)
+{
+    struct script_sample sample = script->pending;
+    const branch_list *stack = &script->stack;
+    const struct reading_options *options = script->reading->options;
+    if (sample.open && sample.of_other_event) {
+        counters_add(&script->reading->profile.counters, COUNTER_OTHER_EVENTS, 1);
+    } else if (stack->count || sample.has_ip) {
+        if (!script->has_mappings && options->binary)
+            map_at_link_addresses(script, options->binary);
+        bool follows_pids = sample.pid && (script->pids.count || options->pid);
+        emit(script,
+             &(struct event){.kind = EVENT_SAMPLE,
+                             .pid = follows_pids ? sample.pid : ANY_PROCESS,
+                             .sample = {.ip = sample.has_ip ? sample.ip : stack->items[0].to,
+                                        .has_branch_stack = stack->count,
+                                        .branch_count = stack->count,
+                                        .branches = stack->items}});
+    }
+    script->pending = (struct script_sample){0};
+    script->stack.count = 0;
+}
+
+static struct error *add_record(struct perf_script *script, char *text)
+{
+    struct event event;
+    bool known;
+    TRY(script_parse_record(text, &event, &known));
+    if (!known)
+        return NULL;
+    emit(script, &event);
+    if (event.pid > 0)
+        u64_map_insert(&script->pids, (uint32_t)event.pid);
+    if (event.kind == EVENT_MAP && event.pid != KERNEL_PID) {
+        script->has_mappings = true;
+        event.pid = ANY_PROCESS;
+        emit(script, &event);
+    }
+    return NULL;
+}
+
+static bool is_other_event(struct perf_script *script, const char *event)
+{
+    struct reading *reading = script->reading;
+    const char *wanted = reading->options->event;
+    if (!event)
+        return false;
+    if (!reading->event && (!wanted || event_is_called(event, wanted)))
+        reading->event = xstrdup(event);
+    return wanted ? !event_is_called(event, wanted) : !event_is_twin(event, reading->event);
+}
+
+// A number by itself is a pid if we know it, or if it is far from the stack's own addresses.
+static void settle_lone_number(const struct perf_script *script, struct script_fields *fields)
+{
+    const struct branch *newest = script->stack.count ? script->stack.items : NULL;
+    bool is_pid = u64_map_find(&script->pids, (uint32_t)fields->pid) || !fields->has_ip ||
+                  (newest && fields->ip.v + NEARBY - newest->to.v > 2 * (uint64_t)NEARBY &&
+                   fields->ip.v + NEARBY - newest->from.v > 2 * (uint64_t)NEARBY);
+    fields->has_pid = is_pid;
+    fields->has_ip = !is_pid;
+}
+
+static void begin_sample(struct perf_script *script, struct script_fields *fields)
+{
+    if (fields->is_lone_number)
+        settle_lone_number(script, fields);
+    script->pending =
+        (struct script_sample){.open = true,
+                               .has_ip = fields->has_ip,
+                               .ip = fields->ip,
+                               .pid = fields->has_pid ? fields->pid : 0,
+                               .lone_number = fields->is_lone_number ? fields->pid : 0,
+                               .of_other_event = is_other_event(script, fields->event)};
+}
+
+// The first frame of a call chain is where the sample was taken.
+static bool add_frame(struct perf_script *script, char *line)
+{
+    uint64_t address;
+    if (*line != '\t' || !line_number(&line, 16, &address))
+        return false;
+    struct script_sample *sample = &script->pending;
+    if (!sample->has_frames)
+        sample->ip.v = address;
+    sample->pid = sample->pid ?: sample->lone_number; // so it was no address
+    sample->open = sample->has_ip = sample->has_frames = true;
+    return true;
+}
+
+struct error *perf_script_add_line(struct perf_script *script, char *line)
+{
+    char *stack = script_find_stack(line), *record = stack ? NULL : strstr(line, "PERF_RECORD_");
+    if (!stack && add_frame(script, line))
+        return NULL;
+    bool continues = stack && stack == line + strspn(line, " \t");
+    if (!continues)
+        emit_sample(script);
+    if (record)
+        return add_record(script, record);
+    if (stack) {
+        TRY(script_parse_stack(stack, &script->stack));
+        *stack = '\0';
+    }
+    struct script_fields fields;
+    if (!continues && !script_parse_fields(line, &fields))
+        return error_new(
+            "this is not a line of perf script, with fields such as -F pid,ip,brstack");
+    if (!continues && !fields.is_empty)
+        begin_sample(script, &fields);
+    if (stack)
+        emit_sample(script);
+    return NULL;
+}
+
+void perf_script_finish(struct perf_script *script)
+{
+    emit_sample(script);
+}
+
+void perf_script_deinit(struct perf_script *script)
+{
+    vector_free(&script->stack);
+    u64_map_clear(&script->pids);
+}

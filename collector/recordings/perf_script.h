@@ -1,0 +1,28 @@
+// Reads the text of `perf script`, with any of the usual fields. It should be made with
+// --show-mmap-events; without mappings, addresses are taken for link addresses of the binary.
+#pragma once
+
+#include "collector/recordings/reading.h"
+#include "collector/recordings/script_line.h"
+
+// Set `reading` and zero the rest.
+struct perf_script {
+    struct reading *reading;
+    branch_list stack;
+    struct u64_map pids; // that mappings or forks have named
+    bool has_mappings;
+    // The start of a sample, which a call chain and a branch stack may follow on lines of their
+    // own.
+    struct script_sample {
+        bool open, has_ip, has_frames, of_other_event;
+        pid_t pid, lone_number;
+        run_addr ip;
+    } pending;
+};
+
+// Whether the line is surely of this format.
+bool perf_script_recognises(const char *line);
+// Takes each line, blank ones too.
+MUST_USE struct error *perf_script_add_line(struct perf_script *script, char *line);
+void perf_script_finish(struct perf_script *script);
+void perf_script_deinit(struct perf_script *script);

@@ -1,0 +1,29 @@
+// Writes the events of a live source as a perf.data, on their way to the aggregator.
+#pragma once
+
+#include "aggregator/event.h"
+#include "aggregator/profile.h"
+#include "base/output_file.h"
+
+enum {
+    // A record holds 64 KiB. A deeper stack is split, and loses one range at each cut.
+    PERF_WRITER_DEPTH = 2048,
+};
+
+// All zeros is a writer that is not open.
+struct perf_writer {
+    struct output_file file;
+    struct event_sink next;
+    bool has_stacks, kernel;
+    uint64_t time, written, round_ended_at;
+    VECTOR(uint64_t) record;
+};
+
+// The file appears at perf_writer_finish(). It cannot be a pipe.
+MUST_USE struct error *perf_writer_open(struct perf_writer *writer, const char *path);
+struct event_sink perf_writer_sink(struct perf_writer *writer, bool has_stacks, bool kernel,
+                                   struct event_sink next);
+// `profile` gives the build IDs.
+MUST_USE struct error *perf_writer_finish(struct perf_writer *writer,
+                                          const struct profile *profile);
+void perf_writer_deinit(struct perf_writer *writer);

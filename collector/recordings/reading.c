@@ -1,0 +1,40 @@
+#include "collector/recordings/reading.h"
+
+void reading_init(struct reading *reading, const struct reading_options *options)
+{
+    *reading = (struct reading){.options = options};
+    aggregator_init(&reading->aggregator, &reading->profile, false);
+    reading->aggregator.kernel = options->kernel;
+}
+
+void reading_deinit(struct reading *reading)
+{
+    processes_deinit(&reading->aggregator.processes);
+    profile_clear(&reading->profile);
+    named_profile_clear(&reading->named);
+    string_list_free(&reading->warnings);
+    free(reading->event);
+}
+
+static void receive(void *context, const struct event *event)
+{
+    struct reading *reading = context;
+    const struct reading_options *options = reading->options;
+    struct event_sink counting = aggregator_sink(&reading->aggregator);
+    if (event->kind != EVENT_SAMPLE) {
+        event_emit(&counting, event);
+    } else if (options->pid && event->pid != options->pid) {
+        event_emit_counter(&counting, COUNTER_OTHER_PROCESSES, 1);
+    } else if (!reading_has_enough(reading)) {
+        // A virtual machine may accept the request for stacks, and leave them all empty.
+        struct event sample = *event;
+        sample.sample.has_branch_stack = event->sample.branch_count && !options->plain;
+        reading->samples++;
+        event_emit(&counting, &sample);
+    }
+}
+
+struct event_sink reading_sink(struct reading *reading)
+{
+    return (struct event_sink){receive, reading};
+}

@@ -1,0 +1,45 @@
+// The state of reading one input, which the reader of each format fills.
+#pragma once
+
+#include "aggregator/aggregator.h"
+#include "aggregator/named.h"
+
+#define COUNTER_OTHER_EVENTS "records.other_events"
+#define COUNTER_OTHER_PROCESSES "records.other_processes"
+#define COUNTER_UNKNOWN "records.unknown"
+#define COUNTER_OUT_OF_ORDER "records.out_of_order"
+#define COUNTER_CUT_SHORT "records.inputs_cut_short"
+
+// Zero means the default.
+struct reading_options {
+    const char *event;
+    pid_t pid;            // the only process whose samples count
+    uint64_t max_samples; // of each input
+    bool plain;           // leave out branch stacks
+    bool kernel;          // as in struct aggregator
+    // What addresses refer to where the input has no mappings.
+    const struct elf_image *binary;
+};
+
+struct reading {
+    const struct reading_options *options;
+    struct profile profile;
+    struct named_profile named; // from .fdata
+    string_list warnings;
+    const char *format;
+    char *event; // that was counted, if the input names it
+
+    struct aggregator aggregator;
+    uint64_t samples; // passed on so far
+};
+
+void reading_init(struct reading *reading, const struct reading_options *options);
+void reading_deinit(struct reading *reading);
+
+// Applies the options to samples, and counts into `profile`.
+struct event_sink reading_sink(struct reading *reading);
+
+static inline bool reading_has_enough(const struct reading *reading)
+{
+    return reading->options->max_samples && reading->samples >= reading->options->max_samples;
+}

@@ -1,0 +1,33 @@
+// BOLT's address translation table, which `llvm-bolt --enable-bat` leaves in its output. It leads
+// from places in the rewritten functions back to offsets in the original ones.
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "elf/address.h"
+#include "elf/sections.h"
+
+struct bat_entry {
+    uint32_t output, input; // offsets
+    bool is_branch;         // or else it starts a block
+};
+
+struct bat_function {
+    link_addr start;
+    link_addr parent;                 // the hot part, if this is a cold one; else `start`
+    VECTOR(struct bat_entry) entries; // by output offset
+};
+
+// By start. Empty if the file has no table.
+typedef VECTOR(struct bat_function) bat_table;
+
+MUST_USE struct error *bat_read(Elf *elf, bat_table *table);
+// Reads the note's contents, in the layout of BOLT 15 and 16 or that of 19 and later.
+bool bat_parse(const void *bytes, size_t size, bat_table *table);
+void bat_free(bat_table *table);
+
+// NULL for a function that BOLT left as it was.
+const struct bat_function *bat_find(const bat_table *table, link_addr start);
+// The source of a branch becomes that of the original branch; anything else keeps its distance from
+// the entry before it.
+uint32_t bat_translate(const struct bat_function *function, uint32_t offset, bool is_source);

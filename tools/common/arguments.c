@@ -1,0 +1,83 @@
+#include "tools/common/arguments.h"
+
+#include "tools/common/console.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+enum {
+    HELP_COLUMN = 26,
+};
+
+static bool is_among(const char *name, size_t length, const char *names)
+{
+    for (const char *at = names; *at; at += strspn(at, " ")) {
+        size_t size = strcspn(at, " ");
+        if (size == length && strncasecmp(at, name, length) == 0 && (length > 1 || *at == *name))
+            return true;
+        at += size;
+    }
+    return false;
+}
+
+static _Noreturn void print_help(const struct command_line *command)
+{
+    printf("Usage: %s\n%s\n\n", command->usage, command->description);
+    for (const struct argument *argument = command->arguments; argument->names; argument++) {
+        if (!argument->help)
+            continue;
+        int length = (int)strcspn(argument->names, " ");
+        int used = printf("  %s%.*s %s", length > 1 ? "--" : "-", length, argument->names,
+                          argument->value ?: "");
+        printf("%*s%s\n", used < HELP_COLUMN ? HELP_COLUMN - used : 1, "", argument->help);
+    }
+    exit(0);
+}
+
+static struct error *apply(const struct argument *argument, const char *word, const char *value)
+{
+    bool on = !value || is_among(value, strlen(value), "1 true");
+    if (!argument->value && !on && !is_among(value, strlen(value), "0 false"))
+        return error_new("%s takes no value but 0 or 1", word);
+    if (argument->refusal && (argument->value || on))
+        return error_new("%s: %s", word, argument->refusal);
+    if (argument->flag)
+        *argument->flag = on;
+    if (argument->text)
+        *argument->text = value;
+    if (argument->list && value)
+        vector_push(argument->list, xstrdup(value));
+    return NULL;
+}
+
+struct error *arguments_parse(const struct command_line *command, char **argv,
+                              string_list *operands)
+{
+    bool options_ended = false;
+    for (const char *word; (word = *++argv);) {
+        if (options_ended || word[0] != '-' || !word[1]) {
+            vector_push(operands, xstrdup(word));
+            continue;
+        }
+        const char *name = word + 1 + (word[1] == '-');
+        size_t length = strcspn(name, "=");
+        if ((options_ended = !*name))
+            continue;
+        if (is_among(name, length, "h help"))
+            print_help(command);
+        if (is_among(name, length, "version")) {
+            printf("%s " P2B_VERSION "\n", console_program);
+            exit(0);
+        }
+        const struct argument *argument = command->arguments;
+        while (argument->names && !is_among(name, length, argument->names))
+            argument++;
+        if (!argument->names)
+            return error_new("unknown option %s; see --help", word);
+        const char *value = name[length] ? name + length + 1 : NULL;
+        if (argument->value && !value && !(value = *++argv))
+            return error_new("%s needs %s", word, argument->value);
+        TRY(apply(argument, word, value));
+    }
+    return NULL;
+}

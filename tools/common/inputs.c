@@ -1,0 +1,149 @@
+#include "tools/common/inputs.h"
+
+#include "aggregator/matching/build_id.h"
+#include "aggregator/matching/match.h"
+#include "aggregator/output/ranking.h"
+#include "collector/rights.h"
+#include "tools/common/console.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+enum {
+    DEFAULT_JOBS = 4,
+    CANDIDATES_SHOWN = 10,
+};
+
+static struct error *open_binary(const char *path, struct elf_image **image)
+{
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    struct error *error = elf_image_open(resolved ?: path, image);
+    if (error && error->code == ENOEXEC)
+        return error_append(error, "; name the executable or library that ran");
+    TRY(error);
+    if (!elf_image_has_code(*image))
+        return error_new("%s has symbols but no code; name the binary itself, and the place of "
+                         "this file with --debug-dir",
+                         path);
+    return NULL;
+}
+
+static int most_samples_first(const void *left, const void *right)
+{
+    const struct binary_result *a = left, *b = right;
+    return COMPARE(b->binary->samples, a->binary->samples) ?: strcmp(a->name, b->name);
+}
+
+static int likeness(const struct binary *recorded, const struct elf_image *image)
+{
+    return 2 * build_id_is_flipped(recorded->id.build_id, image->build_id) +
+           match_is_namesake(recorded, image->path);
+}
+
+static void suggest_file(const struct binary_result *likeliest, const struct elf_image *image,
+                         const struct input_options *options)
+{
+    AUTO(locator_places_deinit)
+    struct locator_places places = {.search_directories = &options->search_directories,
+                                    .debug_directories = &options->debug_directories};
+    AUTO(elf_image_cleanup) struct elf_image *found = locate_file(&places, likeliest->binary);
+    int alike = likeness(likeliest->binary, image);
+    console_detail("The likeliest is %s, %s.", likeliest->path,
+                   alike > 1 ? "as one of the two is llvm-bolt's output from the other"
+                   : alike   ? "another build of that name"
+                             : "which has the most samples");
+    if (found)
+        console_detail("That build is here: %s", found->path);
+    else if (alike == 1)
+        console_detail("Name that build; --ignore-build-id is right only if the code is the same.");
+}
+
+static void explain_mismatch(struct profile *profile, const struct elf_image *image,
+                             const struct input_options *options)
+{
+    profile_tidy(profile);
+    AUTO(result_list_free) result_list results = {0};
+    ranking_build(profile, &results);
+    vector_sort(&results, most_samples_first);
+    console_say("error: the input has no samples of %s (build ID %s)", options->binary,
+                build_id_text(image->build_id));
+    if (!results.count) {
+        console_detail("It has %" PRIu64 " samples, and none in any file%s.",
+                       counters_get(&profile->counters, "samples.seen"),
+                       counters_get(&profile->counters, COUNTER_OTHER_PROCESSES) ? "; check --pid"
+                                                                                 : "");
+        return;
+    }
+    console_detail("It has these:");
+    const struct binary_result *likeliest = results.items;
+    vector_each (result, &results) {
+        int alike = likeness(result->binary, image);
+        likeliest = alike > likeness(likeliest->binary, image) ? result : likeliest;
+        if (alike || result < results.items + CANDIDATES_SHOWN)
+            console_detail("%9" PRIu64 " samples  %s (build ID %s)", result->binary->samples,
+                           result->path, build_id_text(result->binary->id.build_id));
+    }
+    suggest_file(likeliest, image, options);
+}
+
+static bool match_named(struct inputs *inputs, const struct input_options *options)
+{
+    struct match match;
+    if (console_error(match_image(&inputs->loaded.profile, inputs->image, options->binary,
+                                  options->ignore_build_id, &match)))
+        return false;
+    if (!match.binary)
+        explain_mismatch(&inputs->loaded.profile, inputs->image, options);
+    else if (match.namesakes > 1)
+        console_say(
+            "warning: %zu files of that name were taken for %s, as no build ID tells them apart",
+            match.namesakes, options->binary);
+    else if (match.namesakes)
+        console_say("note: %s was matched by name, not by build ID", options->binary);
+    profile_tidy(&inputs->loaded.profile);
+    inputs->binary = match.binary;
+    return match.binary;
+}
+
+bool inputs_read(struct inputs *inputs, const string_list *paths,
+                 const struct input_options *options, bool locate)
+{
+    rights_raise_descriptor_limit();
+    vector_each (directory, &options->search_directories) {
+        if (access(*directory, R_OK) < 0)
+            return !console_error(error_errno(errno, "--search %s", *directory));
+    }
+    if (options->binary && console_error(open_binary(options->binary, &inputs->image)))
+        return false;
+    struct reading_options reading = options->reading;
+    reading.binary = inputs->image;
+    reading.kernel |= inputs->image && elf_image_is_kernel(inputs->image);
+    struct loaded *loaded = &inputs->loaded;
+    if (console_error(load_all(loaded, paths, &reading, options->jobs ?: DEFAULT_JOBS)))
+        return false;
+    vector_each (warning, &loaded->warnings)
+        console_say("warning: %s", *warning);
+    if (loaded->named_inputs == paths->count)
+        return true;
+    if (options->binary)
+        return match_named(inputs, options);
+    AUTO(locator_places_deinit)
+    struct locator_places places = {.search_directories = &options->search_directories,
+                                    .debug_directories = &options->debug_directories};
+    if (locate)
+        locate_all(&places, &loaded->profile);
+    profile_tidy(&loaded->profile);
+    return true;
+}
+
+void inputs_deinit(struct inputs *inputs)
+{
+    loaded_deinit(&inputs->loaded);
+    elf_image_close(inputs->image);
+}
+
+void input_options_deinit(struct input_options *options)
+{
+    string_list_free(&options->search_directories);
+    string_list_free(&options->debug_directories);
+}

@@ -1,0 +1,28 @@
+// Reads the inputs that a user named, and ties them to the binary that they named.
+#pragma once
+
+#include "aggregator/matching/locate.h"
+#include "collector/recordings/load_all.h"
+
+// All zeros is the default for each.
+struct input_options {
+    struct reading_options reading;
+    size_t jobs;
+    const char *binary;
+    bool ignore_build_id;
+    string_list search_directories, debug_directories;
+};
+
+// All zeros before inputs_read().
+struct inputs {
+    struct loaded loaded;
+    struct elf_image *image; // that was named
+    struct binary *binary;   // its counts; NULL if none was named, or all inputs are .fdata
+};
+
+// Prints the inputs' warnings. If a binary is named and nothing matches, it prints what the inputs
+// hold instead, and fails. With none named, it looks for them all if `locate` is set.
+bool inputs_read(struct inputs *inputs, const string_list *paths,
+                 const struct input_options *options, bool locate);
+void inputs_deinit(struct inputs *inputs);
+void input_options_deinit(struct input_options *options);

@@ -1,0 +1,14 @@
+#include "tools/common/console.h"
+#include "tools/convert/write.h"
+
+const char console_program[] = "p2b-convert";
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    AUTO(options_deinit) struct options options = {0};
+    AUTO(inputs_deinit) struct inputs inputs = {0};
+    return console_error(options_parse(&options, argv)) || console_error(write_check(&options)) ||
+           !inputs_read(&inputs, &options.paths, &options.input, write_needs_files(&options)) ||
+           console_error(write_outputs(&options, &inputs));
+}

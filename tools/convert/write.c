@@ -1,0 +1,223 @@
+#include "tools/convert/write.h"
+
+#include "aggregator/formats/fdata.h"
+#include "aggregator/formats/heatmap.h"
+#include "aggregator/formats/raw.h"
+#include "aggregator/output/publish.h"
+#include "aggregator/output/ranking.h"
+#include "aggregator/output/study.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "tools/common/advice.h"
+#include "tools/common/console.h"
+#include "tools/common/overview.h"
+
+struct conversion {
+    const struct options *options;
+    struct loaded *loaded;
+    struct run_description run;
+    result_list results;
+};
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+struct error *write_check(const struct options *options)
+{
+    const char *binary = options->input.binary;
+    const char *files[] = {binary || !options->formats ? options->output : NULL, options->summary,
+                           options->heatmap};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && binary && is_same_file(files[i], binary))
+            return error_new("%s is the binary itself; name another output", files[i]);
+        if (files[i])
+            TRY(output_file_check(files[i]));
+    }
+    return NULL;
+}
+
+bool write_needs_files(const struct options *options)
+{
+    return options->formats;
+}
+
+// With several formats, each takes the place of the output's extension.
+static char *path_for(const struct options *options, const char *extension)
+{
+    const char *output = options->output, *dot = strrchr(output, '.');
+    if (__builtin_popcount(options->formats) + options->writes_raw == 1)
+        return xstrdup(output);
+    bool has_extension = format_of_file(output) || (dot && strcmp(dot, ".p2b") == 0);
+    return xasprintf("%.*s%s", (int)(has_extension ? (size_t)(dot - output) : strlen(output)),
+                     output, extension);
+}
+
+static struct error *write_raw(const struct conversion *conversion)
+{
+    AUTO_FREE char *path = path_for(conversion->options, ".p2b");
+    AUTO(output_file_deinit) struct output_file file = {0};
+    TRY(output_file_open(&file, path));
+    raw_write(file.stream, &conversion->loaded->profile);
+    return output_file_commit(&file);
+}
+
+// `study` is NULL if all the inputs are .fdata.
+static struct error *write_format(struct conversion *conversion, const struct format *format,
+                                  struct study *study, string_list *written)
+{
+    struct named_profile *named = &conversion->loaded->named;
+    bool merges = conversion->loaded->named_inputs;
+    const char *objection = study ? study_objection(study, format) : NULL;
+    if (objection)
+        return error_new("no profile for %s: %s", conversion->options->input.binary, objection);
+    if (merges && study)
+        TRY(named_profile_add_linked(named, &study->linked, &study->edges));
+    if (merges && !named->counts.count)
+        return error_new("the inputs hold no counts");
+    AUTO_FREE char *path = path_for(conversion->options, format->extension);
+    AUTO(output_file_deinit) struct output_file file = {0};
+    TRY(output_file_open(&file, path));
+    if (merges)
+        fdata_write_named(file.stream, named);
+    else if (study)
+        format->write(file.stream, &study->linked, &study->edges);
+    TRY(output_file_commit(&file));
+    vector_push(written, TAKE(path));
+    return NULL;
+}
+
+static struct error *write_binary(struct conversion *conversion, struct binary_result *result)
+{
+    const struct options *options = conversion->options;
+    AUTO(study_deinit) struct study study = {0};
+    if (!study_binary(&study, result, &options->input.debug_directories))
+        return error_new("no profile for %s: %s", options->input.binary, result->problem);
+    if (options->heatmap) {
+        AUTO(heat_deinit) struct heat heat;
+        heat_measure(&heat, result->binary, &study.linked.functions);
+        TRY(heatmap_write(options->heatmap, &heat));
+    }
+    // Those who want only the map of an optimised binary write the profile nowhere.
+    bool discards =
+        !options->output || (options->heatmap && strcmp(options->output, "/dev/null") == 0);
+    for (const struct format *format = FORMATS; format->bit && !discards; format++) {
+        if (options->formats & format->bit)
+            TRY(write_format(conversion, format, &study, &result->files));
+    }
+    if (options->show_density)
+        printf("Functions with density >= %.1f account for 99.00%% total sample counts.\n",
+               result->coverage.density);
+    return NULL;
+}
+
+static struct error *convert_one(struct conversion *conversion, const struct binary *binary)
+{
+    const struct options *options = conversion->options;
+    ranking_build(&conversion->loaded->profile, &conversion->results);
+    vector_each (result, &conversion->results) {
+        if (!(result->named = result->binary == binary))
+            continue;
+        TRY(write_binary(conversion, result));
+        if (options->quiet || !result->files.count)
+            continue;
+        console_say("wrote %s: %zu functions, density %.1f; it has %.1f%% of the input",
+                    result->files.items[0], result->coverage.functions_hit,
+                    result->coverage.density, 100 * result->share);
+        overview_print_losses(&conversion->loaded->profile.counters);
+        advice_print_for(result, result->files.items[0], !(options->formats & FORMAT_FDATA), false);
+    }
+    return NULL;
+}
+
+static struct error *convert_all(struct conversion *conversion)
+{
+    const struct options *options = conversion->options;
+    struct profile *profile = &conversion->loaded->profile;
+    struct publish_options publishing = {.directory = options->output,
+                                         .formats = options->formats,
+                                         .debug_directories = options->input.debug_directories};
+    TRY(publish(&publishing, &conversion->run, profile, &conversion->results, NULL));
+    if (!options->quiet) {
+        overview_print_ranking(options->output, profile, &conversion->results);
+        overview_print_losses(&profile->counters);
+        advice_print(options->output, &conversion->results, false);
+    }
+    vector_each (result, &conversion->results) {
+        if (result->files.count)
+            return NULL;
+    }
+    return error_new("no binary got a profile; %s/" SUMMARY_FILE_NAME
+                     " says why for each, and " RAW_FILE_NAME " keeps the counts",
+                     options->output);
+}
+
+static struct error *merge_named(struct conversion *conversion)
+{
+    const struct options *options = conversion->options;
+    if (!options->output || options->heatmap || options->show_density)
+        return error_new(".fdata inputs have no ranges, and can only be merged, with -o");
+    AUTO(string_list_free) string_list written = {0};
+    TRY(write_format(conversion, format_of_file(".fdata"), NULL, &written));
+    if (!options->quiet)
+        console_say("wrote %s: %zu lines", options->output, conversion->loaded->named.counts.count);
+    return NULL;
+}
+
+static struct error *write_profiles(struct conversion *conversion, const struct inputs *inputs)
+{
+    const struct options *options = conversion->options;
+    size_t named = conversion->loaded->named_inputs;
+    if (named && (options->writes_raw || options->formats & ~(format_set)FORMAT_FDATA))
+        return error_new(
+            ".fdata inputs have names and no addresses, so they can be merged into .fdata only");
+    if (named == options->paths.count)
+        return merge_named(conversion);
+    if (named && !inputs->binary)
+        return error_new("an .fdata does not say which binary it is of; name that too");
+    if (!inputs->binary && options->formats && options->output)
+        return convert_all(conversion);
+    if (options->writes_raw && options->output)
+        TRY(write_raw(conversion));
+    if (inputs->binary)
+        return convert_one(conversion, inputs->binary);
+    ranking_build(&conversion->loaded->profile, &conversion->results);
+    if (!options->quiet)
+        overview_print_losses(&conversion->loaded->profile.counters);
+    return NULL;
+}
+
+struct error *write_outputs(const struct options *options, struct inputs *inputs)
+{
+    struct loaded *loaded = &inputs->loaded;
+    AUTO_FREE char *formats = text_join(&loaded->formats, ", "),
+                   *events = text_join(&loaded->events, ", ");
+    struct conversion conversion = {
+        options, loaded,
+        .run = {.target = "recording",
+                .source = formats,
+                .reason = "converted",
+                .event = *events ? events : NULL,
+                .kernel = options->input.reading.kernel ||
+                          (inputs->image && elf_image_is_kernel(inputs->image))}};
+    const counter_set *counters = &loaded->profile.counters;
+    if (!options->quiet && !options->input.reading.plain &&
+        counters_get(counters, "samples.seen") && !counters_get(counters, "branches.seen"))
+        console_say("note: the input has no branch stacks, so it is converted as plain samples");
+    if (!options->quiet && counters_get(counters, COUNTER_OTHER_EVENTS) &&
+        !options->input.reading.event)
+        console_say("note: of several events, %s was counted; --event chooses another", events);
+    struct error *error = write_profiles(&conversion, inputs);
+    AUTO(output_file_deinit) struct output_file summary = {0};
+    struct error *summary_error =
+        options->summary ? output_file_open(&summary, options->summary) : NULL;
+    if (summary.stream) {
+        summary_write(summary.stream, &conversion.run, &loaded->profile, &conversion.results);
+        summary_error = output_file_commit(&summary);
+    }
+    result_list_free(&conversion.results);
+    return error_first(error, summary_error);
+}

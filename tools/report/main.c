@@ -1,0 +1,106 @@
+#include "base/output_file.h"
+#include "tools/common/arguments.h"
+#include "tools/common/console.h"
+#include "tools/common/values.h"
+#include "tools/report/diff.h"
+#include "tools/report/print.h"
+
+const char console_program[] = "p2b-report";
+
+enum {
+    ROWS_OF_TEXT = 10,
+    ROWS_OF_DATA = 500,
+};
+
+struct options {
+    string_list paths;
+    struct view_options view;
+    bool json, diff;
+    const char *page;
+};
+
+static void options_deinit(struct options *options)
+{
+    string_list_free(&options->paths);
+    input_options_deinit(&options->view.input);
+}
+
+static struct error *options_parse(struct options *options, char **argv)
+{
+    struct input_options *input = &options->view.input;
+    const char *top = NULL;
+    const struct argument arguments[] = {
+        {"json", NULL, "Print JSON", .flag = &options->json},
+        {"html", "FILE", "Write one page with the heat map and sortable tables",
+         .text = &options->page},
+        {"diff", NULL, "Compare two profiles", .flag = &options->diff},
+        {"top", "N", "Rows in each table (default 10 as text, else 500)", .text = &top},
+        {"binary", "FILE", "Show this binary only", .text = &input->binary},
+        {"search", "DIR", "Look here and below for binaries; repeatable",
+         .list = &input->search_directories},
+        {"debug-dir", "DIR", "Look here for debug files; repeatable",
+         .list = &input->debug_directories},
+        {"event", "NAME", "Of a recording, count this event", .text = &input->reading.event},
+        {"kernel", NULL, "Of a recording, count kernel code", .flag = &input->reading.kernel},
+        {0},
+    };
+    const struct command_line command = {
+        "p2b-report [DIR|FILE]\n       p2b-report --diff A B",
+        "Say whether a profile is good enough, and where the time went. It reads a directory of\n"
+        "p2b-record (default p2b-out), or any input of p2b-convert.",
+        arguments};
+    TRY(arguments_parse(&command, argv, &options->paths));
+    if (!options->paths.count && !options->diff)
+        vector_push(&options->paths, xstrdup("p2b-out"));
+    if (options->paths.count != 1U + options->diff)
+        return error_new("name one profile, or two with --diff; p2b-convert merges more");
+    uint64_t rows = options->json || options->page ? ROWS_OF_DATA : ROWS_OF_TEXT;
+    if (top)
+        TRY(value_positive("--top", top, &rows));
+    options->view.top = rows;
+    options->view.with_heat = options->page;
+    return options->page ? output_file_check(options->page) : NULL;
+}
+
+static void print_json(FILE *out, const json_t *report)
+{
+    json_dumpf(report, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    fputc('\n', out);
+}
+
+static struct error *write_to(const char *path, void (*print)(FILE *, const json_t *),
+                              const json_t *report)
+{
+    AUTO(output_file_deinit) struct output_file file = {0};
+    TRY(output_file_open(&file, path));
+    print(file.stream, report);
+    return output_file_commit(&file);
+}
+
+static struct error *write_report(const struct options *options, const struct view *a,
+                                  const struct view *b)
+{
+    json_auto_t *report = json_pack("{si s[OO*]}", "version", 1, "profiles", a->json, b->json);
+    if (options->diff && (!a->binaries.count || !b->binaries.count))
+        return error_new("no binary of %s was found, so there are no functions to compare; give "
+                         "their place with --search",
+                         options->paths.items[a->binaries.count > 0]);
+    if (options->diff)
+        json_object_set_new(report, "diff", diff_compare(a, b, options->view.top));
+    if (options->page)
+        TRY(write_to(options->page, print_page, report));
+    return options->page && !options->json
+               ? NULL
+               : write_to("-", options->json ? print_json : print_text, report);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    AUTO(options_deinit) struct options options = {0};
+    AUTO(view_deinit) struct view a = {0}, b = {0};
+    return console_error(options_parse(&options, argv)) ||
+           !view_build(&a, options.paths.items[0], &options.view) ||
+           (options.diff && !view_build(&b, options.paths.items[1], &options.view)) ||
+           console_error(write_report(&options, &a, &b));
+}

@@ -1,0 +1,108 @@
+#include "tools/report/tables.h"
+
+#include "aggregator/formats/json.h"
+
+enum {
+    LONGEST_DEMANGLED =
+        1024, // of the mangled name; the demangler recurses, and its output can explode
+};
+
+// From the C++ run-time library.
+char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
+
+size_t tables_bare_length(const char *symbol)
+{
+    return strcspn(symbol, "/");
+}
+
+json_t *tables_display_name(const char *symbol)
+{
+    size_t length = strcspn(symbol, "/@");
+    AUTO_FREE char *mangled = xstrndup(symbol, length);
+    bool is_mangled = strncmp(symbol, "_Z", 2) == 0 && length <= LONGEST_DEMANGLED;
+    AUTO_FREE char *plain = is_mangled ? __cxa_demangle(mangled, NULL, NULL, &(int){0}) : NULL;
+    AUTO_FREE char *name = xasprintf("%s%s", plain ?: mangled, strchr(symbol, '@') ?: "");
+    return json_text(name);
+}
+
+void tables_sum_by_function(struct named_profile *totals, const struct named_profile *counts)
+{
+    vector_each (count, &counts->counts) {
+        if (count->from.kind == NAMED_CODE)
+            named_profile_count(totals,
+                                (struct named_count){.from = {count->from.name, 0, NAMED_CODE},
+                                                     .count = count->count});
+    }
+    named_profile_tidy(totals);
+}
+
+// Pointers into a tidy profile, so that ties keep its order.
+typedef VECTOR(const struct named_count *) ranking;
+
+static int by_count(const void *left, const void *right)
+{
+    const struct named_count *const *a = left, *const *b = right;
+    return COMPARE((*b)->count, (*a)->count) ?: COMPARE(*a, *b);
+}
+
+static int by_mispredicts(const void *left, const void *right)
+{
+    const struct named_count *const *a = left, *const *b = right;
+    return COMPARE((*b)->mispredicts, (*a)->mispredicts) ?: by_count(a, b);
+}
+
+static json_t *function_rows(const struct named_profile *totals, size_t top)
+{
+    AUTO_VECTOR ranking ranked = {0};
+    double sum = 0;
+    vector_each (total, &totals->counts) {
+        vector_push(&ranked, total);
+        sum += (double)total->count;
+    }
+    vector_sort(&ranked, by_count);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < ranked.count && i < top && ranked.items[i]->count; i++) {
+        const char *symbol = ranked.items[i]->from.name;
+        json_array_append_new(rows, json_pack("{so so sf}", "name", tables_display_name(symbol),
+                                              "symbol", json_text(symbol), "share",
+                                              (double)ranked.items[i]->count / sum));
+    }
+    return rows;
+}
+
+static json_t *branch_row(const struct named_count *branch)
+{
+    return json_pack("{so so so so so so}", "from", tables_display_name(branch->from.name),
+                     "from_offset", json_address(branch->from.offset), "to",
+                     tables_display_name(branch->to.name), "to_offset",
+                     json_address(branch->to.offset), "count", json_count(branch->count),
+                     "mispredicts", json_count(branch->mispredicts));
+}
+
+void tables_add(json_t *row, struct binary_view *binary, size_t top)
+{
+    named_profile_tidy(&binary->counts);
+    AUTO(named_profile_clear) struct named_profile totals = {0};
+    bool has_time = binary->time.counts.count;
+    tables_sum_by_function(&totals, has_time ? &binary->time : &binary->counts);
+    json_object_set_new(row, "functions_by",
+                        json_string(binary->counts.has_samples ? "samples"
+                                    : has_time                 ? "bytes run"
+                                                               : "branches"));
+    json_object_set_new(row, "functions", function_rows(&totals, top));
+
+    AUTO_VECTOR ranking ranked = {0};
+    vector_each (count, &binary->counts.counts) {
+        if (count->to.name && count->from.kind < NAMED_UNKNOWN_DATA)
+            vector_push(&ranked, count);
+    }
+    json_t *hottest = json_array(), *mispredicted = json_array();
+    vector_sort(&ranked, by_count);
+    for (size_t i = 0; i < ranked.count && i < top; i++)
+        json_array_append_new(hottest, branch_row(ranked.items[i]));
+    vector_sort(&ranked, by_mispredicts);
+    for (size_t i = 0; i < ranked.count && i < top && ranked.items[i]->mispredicts; i++)
+        json_array_append_new(mispredicted, branch_row(ranked.items[i]));
+    json_object_set_new(row, "hottest_branches", hottest);
+    json_object_set_new(row, "most_mispredicted", mispredicted);
+}

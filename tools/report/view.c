@@ -1,0 +1,147 @@
+#include "tools/report/view.h"
+
+#include "aggregator/analysis/heat.h"
+#include "aggregator/analysis/translation.h"
+#include "aggregator/formats/json.h"
+#include "aggregator/output/ranking.h"
+#include "aggregator/output/study.h"
+#include "base/text.h"
+#include "tools/common/advice.h"
+#include "tools/common/console.h"
+#include "tools/report/tables.h"
+
+// The bytes that a function was seen to run stand for its time.
+static void measure_time(struct named_profile *time, const struct linked_profile *linked)
+{
+    const struct function_table *table = &linked->functions;
+    AUTO(u64_map_clear) struct u64_map amounts = {0};
+    vector_each (trace, &linked->traces) {
+        if (trace->has_range)
+            u64_map_insert(&amounts, trace->to.function->start.v)->count +=
+                trace->count * (trace->end.v - trace->to.address.v + 1);
+    }
+    vector_each (sample, &linked->samples)
+        u64_map_insert(&amounts, sample->site.function->start.v)->count += sample->count;
+    u64_map_each (slot, &amounts) {
+        struct site start = {{slot->key}, function_table_find(table, (link_addr){slot->key})};
+        const struct function *function = translation_of_site(table, start, false).function;
+        AUTO_FREE char *name = function_bolt_name(table, function ?: start.function);
+        named_profile_count(
+            time, (struct named_count){.from = {name, 0, NAMED_CODE}, .count = slot->count});
+    }
+    named_profile_tidy(time);
+}
+
+static json_t *buckets_in(const struct heat *heat, const struct heat_section *section)
+{
+    json_t *pairs = json_array();
+    uint64_t first = section->start.v / HEAT_LINE_BYTES;
+    vector_each (bucket, &heat->buckets) {
+        if (heat_section_of(heat, bucket->start) == section)
+            json_array_append_new(
+                pairs, json_pack("[oo]", json_count(bucket->start.v / HEAT_LINE_BYTES - first),
+                                 json_count(bucket->count)));
+    }
+    return pairs;
+}
+
+static void add_heat(json_t *row, const struct binary *binary, const struct function_table *table,
+                     bool with_buckets)
+{
+    AUTO(heat_deinit) struct heat lines, pages;
+    heat_measure(&lines, binary, table);
+    heat_coarsen(&pages, &lines, HEAT_PAGE_BYTES);
+    json_t *sections = json_array();
+    uint64_t code_bytes = 0;
+    vector_each (section, &lines.sections) {
+        code_bytes += section->end.v - section->start.v;
+        json_t *entry = json_pack(
+            "{so so so sf sf}", "name", json_text(section->name), "address",
+            json_address(section->start.v), "bytes", json_count(section->end.v - section->start.v),
+            "share", (double)section->count / (double)(lines.total ?: 1), "utilisation",
+            (double)section->buckets_hit / (double)section->buckets);
+        if (with_buckets)
+            json_object_set_new(entry, "lines", buckets_in(&lines, section));
+        json_array_append_new(sections, entry);
+    }
+    json_object_set_new(row, "sections", sections);
+    json_object_set_new(row, "code",
+                        json_pack("{so so so so so}", "bytes", json_count(code_bytes), "bytes_hit",
+                                  json_count(lines.buckets.count * HEAT_LINE_BYTES), "pages_hit",
+                                  json_count(pages.buckets.count), "hot_bytes",
+                                  json_count(heat_buckets_holding(&lines, 0.99) * HEAT_LINE_BYTES),
+                                  "hot_pages", json_count(heat_buckets_holding(&pages, 0.99))));
+}
+
+static void add_binary(struct view *view, struct binary_result *result,
+                       const struct view_options *options)
+{
+    const struct binary *binary = result->binary;
+    AUTO(study_deinit) struct study study = {0};
+    bool studied = study_binary(&study, result, &options->input.debug_directories);
+    json_t *row = json_pack("{so so so sf so so so}", "name", json_text(result->name), "path",
+                            json_text(result->path), "build_id",
+                            json_text(*binary->id.build_id ? binary->id.build_id : NULL), "share",
+                            result->share, "samples", json_count(binary->samples), "branches",
+                            json_count(result->branches), "problem", json_text(result->problem));
+    json_array_append_new(json_object_get(view->json, "binaries"), row);
+    if (!studied)
+        return;
+    AUTO_FREE char *shortfall = advice_on_thinness(result, false);
+    json_object_update_new(row, json_pack("{so sf sb so}", "functions_hit",
+                                          json_count(result->coverage.functions_hit), "density",
+                                          result->coverage.density, "enough", !shortfall,
+                                          "shortfall", json_text(shortfall)));
+    add_heat(row, binary, &study.linked.functions, options->with_heat);
+    struct binary_view counted = {.name = xstrdup(result->name)};
+    error_free(named_profile_add_linked(&counted.counts, &study.linked, &study.edges));
+    measure_time(&counted.time, &study.linked);
+    tables_add(row, &counted, options->top);
+    vector_push(&view->binaries, counted);
+}
+
+static void add_named(struct view *view, const char *path, struct named_profile *named, size_t top)
+{
+    struct binary_view counted = {.name = text_file_name(path), .counts = *named};
+    *named = (struct named_profile){0};
+    json_t *row = json_pack("{so so sf sn}", "name", json_text(counted.name), "path",
+                            json_text(path), "share", 1.0, "problem");
+    tables_add(row, &counted, top);
+    json_array_append_new(json_object_get(view->json, "binaries"), row);
+    vector_push(&view->binaries, counted);
+}
+
+bool view_build(struct view *view, const char *path, const struct view_options *options)
+{
+    AUTO(string_list_free) string_list paths = {0};
+    vector_push(&paths, xstrdup(path));
+    AUTO(inputs_deinit) struct inputs inputs = {0};
+    if (!inputs_read(&inputs, &paths, &options->input, true))
+        return false;
+    const struct profile *profile = &inputs.loaded.profile;
+    view->json =
+        json_pack("{so so so s[]}", "input", json_text(path), "samples",
+                  json_count(counters_get(&profile->counters, "samples.used")), "branches",
+                  json_count(counters_get(&profile->counters, "branches.used")), "binaries");
+    if (inputs.loaded.named.counts.count)
+        add_named(view, path, &inputs.loaded.named, options->top);
+    AUTO(result_list_free) result_list results = {0};
+    ranking_build(profile, &results);
+    vector_each (result, &results) {
+        if (!inputs.binary || result->binary == inputs.binary)
+            add_binary(view, result, options);
+    }
+    return json_array_size(json_object_get(view->json, "binaries")) ||
+           !console_error(error_new("%s has no samples in any file", path));
+}
+
+void view_deinit(struct view *view)
+{
+    json_decref(view->json);
+    vector_each (binary, &view->binaries) {
+        free(binary->name);
+        named_profile_clear(&binary->counts);
+        named_profile_clear(&binary->time);
+    }
+    vector_free(&view->binaries);
+}
