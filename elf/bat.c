@@ -8,13 +8,11 @@ static int by_start(const void *left, const void *right)
     return COMPARE(a->start.v, b->start.v);
 }
 
-// Of entries with one output offset, the last counts.
 static void add_entry(struct cursor *in, struct bat_function *function, struct bat_entry entry)
 {
     const struct bat_entry *last =
         function->entries.count ? &function->entries.items[function->entries.count - 1] : NULL;
     in->failed |= last && last->output > entry.output;
-    function->entries.count -= last && last->output == entry.output;
     vector_push(&function->entries, entry);
 }
 

@@ -15,7 +15,7 @@ struct bat_entry {
 struct bat_function {
     link_addr start;
     link_addr parent;                 // the hot part, if this is a cold one; else `start`
-    VECTOR(struct bat_entry) entries; // by output offset
+    VECTOR(struct bat_entry) entries; // by output offset, which may repeat
 };
 
 // By start. Empty if the file has no table.
@@ -29,5 +29,5 @@ void bat_free(bat_table *table);
 // NULL for a function that BOLT left as it was.
 const struct bat_function *bat_find(const bat_table *table, link_addr start);
 // The source of a branch becomes that of the original branch; anything else keeps its distance from
-// the entry before it.
+// the last entry before it.
 uint32_t bat_translate(const struct bat_function *function, uint32_t offset, bool is_source);

@@ -92,7 +92,9 @@ static void write_map(FILE *out, const struct heat *heat)
             }
             const struct heat_section *section = heat_section_of(heat, bucket->start);
             paint_count(&painter, bucket->count,
-                        (char)(section ? 'a' + (section - heat->sections.items) % 26 : 'o'));
+                        (char)(section && section->start.v <= bucket->start.v
+                                   ? 'a' + (section - heat->sections.items) % 26
+                                   : 'o'));
             i++;
         }
         paint(&painter, WHITE, '\n');

@@ -96,7 +96,7 @@ static struct error *read_text(struct reading *reading, struct input *input, con
         return error_new("%s: it %s; give " FORMATS_READ, path,
                          reader.banners ? "is in no format that p2b reads" : "is empty");
     reading->format = names[reader.kind];
-    perf_script_finish(&reader.script);
+    TRY(error_prefix(perf_script_finish(&reader.script), "%s: ", path));
     aggregator_finish(&reading->aggregator);
     return NULL;
 }

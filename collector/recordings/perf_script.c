@@ -53,6 +53,8 @@ static void emit_sample(struct perf_script *script)
     const struct reading_options *options = script->reading->options;
     if (sample.open && sample.of_other_event) {
         counters_add(&script->reading->profile.counters, COUNTER_OTHER_EVENTS, 1);
+    } else if (sample.has_frames && !stack->count) {
+        script->chains_alone++;
     } else if (stack->count || sample.has_ip) {
         if (!script->has_mappings && options->binary)
             map_at_link_addresses(script, options->binary);
@@ -122,17 +124,17 @@ static void begin_sample(struct perf_script *script, struct script_fields *field
                                .of_other_event = is_other_event(script, fields->event)};
 }
 
-// The first frame of a call chain is where the sample was taken.
+// Some versions of perf print a frame as an offset in its file, and nothing says which, so not even
+// the first can stand for the sample's address.
 static bool add_frame(struct perf_script *script, char *line)
 {
     uint64_t address;
     if (*line != '\t' || !line_number(&line, 16, &address))
         return false;
     struct script_sample *sample = &script->pending;
-    if (!sample->has_frames)
-        sample->ip.v = address;
     sample->pid = sample->pid ?: sample->lone_number; // so it was no address
-    sample->open = sample->has_ip = sample->has_frames = true;
+    sample->has_ip = false;
+    sample->open = sample->has_frames = true;
     return true;
 }
 
@@ -161,9 +163,16 @@ struct error *perf_script_add_line(struct perf_script *script, char *line)
     return NULL;
 }
 
-void perf_script_finish(struct perf_script *script)
+struct error *perf_script_finish(struct perf_script *script)
 {
     emit_sample(script);
+    if (script->chains_alone && !script->reading->samples)
+        return error_new("its samples have call chains in place of addresses; run perf script with "
+                         "-G, or give the perf.data");
+    if (script->chains_alone)
+        counters_add(&script->reading->profile.counters, "records.call_chains_alone",
+                     script->chains_alone);
+    return NULL;
 }
 
 void perf_script_deinit(struct perf_script *script)

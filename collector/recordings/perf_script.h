@@ -11,6 +11,7 @@ struct perf_script {
     branch_list stack;
     struct u64_map pids; // that mappings or forks have named
     bool has_mappings;
+    uint64_t chains_alone; // samples with no branch stack and no usable address
     // The start of a sample, which a call chain and a branch stack may follow on lines of their
     // own.
     struct script_sample {
@@ -24,5 +25,5 @@ struct perf_script {
 bool perf_script_recognises(const char *line);
 // Takes each line, blank ones too.
 MUST_USE struct error *perf_script_add_line(struct perf_script *script, char *line);
-void perf_script_finish(struct perf_script *script);
+MUST_USE struct error *perf_script_finish(struct perf_script *script);
 void perf_script_deinit(struct perf_script *script);

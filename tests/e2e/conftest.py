@@ -1,6 +1,7 @@
 import functools
 import os
 import signal
+import types
 
 import pytest
 
@@ -67,3 +68,14 @@ def way(request):
 @pytest.fixture(params=["bpf", "perf"])
 def tracker(request):
     return options_for(request)
+
+
+@pytest.fixture(scope="session")
+def recorded(tmp_path_factory):
+    """One run with branch stacks: its program, its perf.data and its directory of profiles."""
+    folder = tmp_path_factory.mktemp("recorded")
+    # At a fixed address, as perf2bolt before 22 misplaces an optimised PIE.
+    app = harness.build(folder / "app", "busy.c", "-g", "-no-pie", "-Wl,--emit-relocs")
+    harness.record("--source=lookahead", "--overhead=100", "--depth=200", "--perf-data",
+                   folder / "perf.data", app, directory=folder / "out")
+    return types.SimpleNamespace(app=app, data=folder / "perf.data", directory=folder / "out")

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Output, build, fdata_lines, run
+import converting
+from converting import counts as edges
+from harness import BUILD, Output, build, run
 
 C = ["shapes.c", "shapes_twin.c"]
 LLD = "-fuse-ld=lld"
@@ -39,13 +41,6 @@ def write_oracle_input(app, trace, path):
                                   if key[:2] != ("0", "0")))
 
 
-def edges(path):
-    counts = collections.Counter()
-    for fields in fdata_lines(path):
-        counts[" ".join(fields[:6])] += int(fields[-1])
-    return counts
-
-
 def trace(name, directory, strip=False):
     compiler, arguments = BUILDS[name]
     app = build(directory / "app", *arguments, "-Wl,--emit-relocs", compiler=compiler)
@@ -56,9 +51,8 @@ def trace(name, directory, strip=False):
 
 
 def perf2bolt(app, preagg, *flags, version=22):
-    # Before version 20 it knows its job by that exact name, which perf2bolt-19 is not.
-    return run(f"/usr/lib/llvm-{version}/bin/perf2bolt", app, "--pa", "-p", preagg,
-               "-o", "oracle.fdata", *flags)
+    return converting.perf2bolt(app, "--pa", "-p", preagg, "-o", "oracle.fdata", *flags,
+                                version=version)
 
 
 @pytest.fixture(scope="module", params=BUILDS)

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,11 +64,12 @@ class Workload:
             counting.unlink()
         return profile
 
-    def optimise(self, label: str, profile: Path, flags: list[str] | None = None) -> Path:
+    def optimise(self, label: str, profile: Path, flags: list[str] | None = None,
+                 extra: Sequence[str] = ()) -> Path:
         """With the workloads' usual flags, unless others are given."""
         output = self.path(f"{label}.bolt")
         if flags is None:
-            run(SHARED / "workloads/bolt.sh", self.binary, profile, output)
+            run(SHARED / "workloads/bolt.sh", self.binary, profile, output, *extra)
         else:
             run("llvm-bolt-22", self.binary, "-data", profile, "-o", output, *flags)
         return output

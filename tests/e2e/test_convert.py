@@ -1,0 +1,225 @@
+"""p2b-convert in perf2bolt's place."""
+import functools
+import http.server
+import itertools
+import os
+import re
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+
+import perf_data
+from converting import CONVERT, convert, counts, perf2bolt, refusal, summary_of
+from harness import Output, build, build_hot, build_id, record, run
+
+
+def test_a_recording_of_ours_suits_the_other_tools(recorded):
+    convert("-p", recorded.data, recorded.app)
+    assert "matched build-id" in perf2bolt("-p", recorded.data, "-o", "theirs", recorded.app).stdout
+    assert counts("out.fdata") == counts("theirs") and len(counts("theirs")) > 20
+    assert Path("out.fdata").read_bytes() == (recorded.directory / "app.fdata").read_bytes()
+    run("llvm-profgen-22", "--binary", recorded.app, "--perfdata", recorded.data, "--format=text",
+        "--output=app.prof")
+    assert re.search(r"^main:[1-9]", Path("app.prof").read_text(), re.M)
+
+
+@pytest.mark.parametrize("words", [["--source=ip", "--tracker=perf"], ["--depth=5000"]])
+def test_plain_samples_and_deep_stacks_in_a_perf_data(hot, words):
+    record(*words, "--perf-data=perf.data", "sh", "-c", '"$0"; true', hot)
+    convert("-p", "perf.data", hot)
+    assert counts("out.fdata").total() == pytest.approx(counts("p2b-out/hot.fdata").total(), 0.002)
+    assert "hot_function" in run("perf", "script", "-i", "perf.data", "-F", "ip,sym").stdout
+
+
+def test_spellings(recorded):
+    data, app = recorded.data, recorded.app
+    expected = convert("-p", data, app)
+    for words in ([f"-p={data}", app], [app, "--perfdata", data, "-strict=0", "--pa=false"],
+                  [f"-perfdata={data}", "--ignore-build-id", "-perfdata-jobs", 1, "--", app],
+                  ["--p", data, "-profile-format=fdata", "--pid=0", app]):
+        assert convert(*words) == expected
+    for word in ("--ba", "-basic-events", "-nl", "--nl=1"):
+        assert convert("-p", data, word, app).startswith(b"no_lbr")
+    assert run(CONVERT, "-q", "-p", data, "-o", "-", app).stdout.encode() == expected
+
+
+@pytest.mark.parametrize("words, complaint", [
+    (["-w", "x.yaml"], "llvm-bolt BINARY -data"), (["--profile-format=yaml"], "-w FILE.yaml"),
+    (["--spe"], "perf script"), (["--frobnicate"], "unknown option"), (["--pid=x"], "whole number"),
+    (["--format=gcov"], "choose from"), (["--ba=2"], "no value but"), (["other"], "one binary"),
+    (["-o", "no/such/place"], "No such file"), (["-o", "."], "is a directory"),
+    (["-p", "a,missing.data"], "missing.data: No such file or directory"),
+    (["-o", "app"], "is the binary itself"), (["--search=nowhere"], "No such file")])
+def test_refusals_come_before_any_work(hot, words, complaint):
+    os.mkfifo("a")  # reading it would never end
+    shutil.copy(hot, "app")
+    assert complaint in refusal("-p", "a", "-o", "out.fdata", "app", *words, timeout=20)
+
+
+def test_several_formats_and_the_summary(recorded):
+    run(CONVERT, "-p", recorded.data, "--format=fdata,preagg,p2b", "-o", "x.fdata",
+        "--summary=summary.json", recorded.app)
+    for name in ("x.preagg", "x.p2b", "x.fdata"):
+        assert convert("-p", name, recorded.app) == Path("x.fdata").read_bytes()
+    ours, live = Output("."), Output(recorded.directory)
+    assert ours.summary["branches"] == live.summary["branches"]
+    assert {**ours.binaries["app"], "files": 0} == {**live.binaries["app"], "files": 0}
+
+
+def test_the_sum_depends_on_neither_order_nor_jobs(recorded):
+    run(CONVERT, "-p", recorded.data, "--format=fdata,preagg", "-o", "one", recorded.app)
+    inputs = [str(recorded.data), "one.fdata", "one.preagg", str(recorded.directory)]
+    results = {convert("-p", ",".join(order[:3]), "-p", order[3], f"--perfdata-jobs={jobs}",
+                       recorded.app)
+               for order, jobs in zip(itertools.permutations(inputs), itertools.cycle([1, 2, 7]))}
+    assert len(results) == 1
+    assert counts("out.fdata") == {edge: 4 * count for edge, count in counts("one.fdata").items()}
+    Path("theirs").write_text(run("merge-fdata-22", "one.fdata", "one.fdata").stdout)
+    for twice in (["-p", f"{recorded.data},{recorded.data}", recorded.app],
+                  ["-p", "one.fdata,one.fdata"]):
+        assert sorted(convert(*twice).splitlines()) == sorted(
+            Path("theirs").read_bytes().splitlines())
+
+
+def test_a_thousand_raw_profiles(recorded):
+    raw = recorded.directory / "profile.p2b"
+    summary = summary_of(*["-p", raw] * 1000)
+    assert summary["runs"] == 1000
+    assert summary["branches"]["used"] == 1000 * Output(raw.parent).summary["branches"]["used"]
+
+
+def test_fdata_keeps_odd_names_and_memory_events_but_never_mixes_kinds():
+    Path("a").write_text("boltedcollection\n4 f 1 3 [unknown] 0 5\n2 odd\\ na\\\\me A 1 g 0 1 2\n")
+    assert convert("-p", "a,a") == (
+        b"boltedcollection\n1 odd\\ na\\\\me a 1 g 0 2 4\n4 f 1 3 [unknown] 0 10\n")
+    Path("b").write_text("no_lbr cycles\n1 f 0 3\n")
+    assert "cannot mix" in refusal("-p", "a,b", "-o", "out.fdata")
+
+
+def recording_of(app, path, identity, *others):
+    """Three samples at the start of hot_function."""
+    address = int(re.search(r"(\w+) T hot_function", run("nm", app).stdout)[1], 16)
+    Path("made.data").write_bytes(perf_data.recording(
+        [perf_data.mapping(1, 5, 0x10000, 0x10000, 0, path), *others,
+         *[perf_data.sample(2, 5, 0x10000 + address)] * 3], [(path, identity)] if identity else []))
+    return "-p", "made.data"
+
+
+THREE = b"no_lbr cycles:u\n1 hot_function 0 3\n"
+
+
+@pytest.mark.parametrize("style", ["0x0123456789abcdef", "md5", "sha1", "0x" + "ab" * 32])
+def test_a_renamed_file_matches_by_its_build_id(style):
+    app = build_hot("app", "hot_function", f"-Wl,--build-id={style}")
+    assert convert(*recording_of(app, "/elsewhere/server", build_id(app)), app) == THREE
+
+
+def test_matching_by_name_only_where_ids_do_not_disagree(hot):
+    assert convert(*recording_of(hot, "/elsewhere/hot", None), hot) == THREE
+    words = recording_of(hot, "/elsewhere/hot", "12" * 20,
+                         perf_data.mapping(1, 6, 0x1000, 0x1000, 0, "/lib/busy.so"),
+                         *[perf_data.sample(2, 6, 0x1000)] * 9)
+    complaint = refusal(*words, "-o", "never", hot)
+    assert re.search(rf"{build_id(hot)}.*9 samples  /lib/busy.so.*3 samples  /elsewhere/hot "
+                     rf"\(build ID {'12' * 20}.*likeliest is /elsewhere/hot", complaint, re.S)
+    assert convert(*words, "--ignore-build-id", hot) == THREE
+
+
+@pytest.fixture
+def server():
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory="served")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as running:
+        threading.Thread(target=running.serve_forever, args=(0.02,)).start()
+        yield f"http://127.0.0.1:{running.server_port}"
+        running.shutdown()
+
+
+@pytest.mark.parametrize("code, symbols, words", [
+    ("builds/deep/x", "builds/x.dbg", ["--search=builds"]),
+    (".debug/.build-id/{split}/elf", ".debug/.build-id/{split}/debug", []),
+    ("dbg/.build-id/{split}", "dbg/.build-id/{split}.debug", ["--debug-dir=dbg"]),
+    ("served/buildid/{whole}/executable", "served/buildid/{whole}/debuginfo", [])])
+def test_binaries_are_found_by_build_id(server, code, symbols, words):
+    app = build_hot("app", "hot_function", "-Wl,--build-id=md5")
+    whole = build_id(app)
+    words = [*recording_of(app, "/gone/server", whole), "-o", "out", *words]
+    environment = {"HOME": os.getcwd(), "DEBUGINFOD_URLS": server}
+    for place, flag in ((code, "--strip-all"), (symbols, "--only-keep-debug")):
+        path = Path(place.format(whole=whole, split=f"{whole[:2]}/{whole[2:]}"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        run("objcopy", flag, app, path)
+    run(CONVERT, *words, env=environment)
+    assert Path("out/server.fdata").read_bytes() == THREE
+
+
+def test_a_file_at_the_recorded_path_is_not_trusted_for_its_name(hot):
+    for identity in (None, "12" * 20):
+        words = recording_of(hot, hot, identity)
+        assert "no binary got a profile" in refusal(*words, "-o", "out", env={})
+
+
+def test_all_binaries_in_one_pass(recorded):
+    run(CONVERT, "-p", recorded.data, "-o", "out")
+    for name in Output(recorded.directory).files("*.fdata"):
+        assert Path("out", name).read_bytes() == (recorded.directory / name).read_bytes()
+    assert "libc.so.6" in Output("out").binaries
+
+
+def test_heat_map_and_density_equal_perf2bolts(recorded):
+    words = ["-p", recorded.data, "-o", "/dev/null", "--show-density", recorded.app]
+    logs = [run(CONVERT, *words, "--heatmap=ours").stdout,
+            perf2bolt(*words, "--heatmap=theirs").stdout]
+    for suffix in (".csv", "-section-hotness.csv"):
+        assert Path(f"ours{suffix}").read_text() == Path(f"theirs{suffix}").read_text()
+    for suffix in ("", "-4096", "-262144"):
+        ours, theirs = (re.sub(r"\x1b.*?m", "", Path(name + suffix).read_text())
+                        for name in ("ours", "theirs"))
+        assert ours == theirs
+    ours, theirs = (float(re.search(r"density >= ([\d.]+)", log)[1]) for log in logs)
+    assert ours == pytest.approx(theirs, rel=0.01)
+
+
+def optimise(recorded, version, *flags):
+    run(f"llvm-bolt-{version}", recorded.app, "-data", recorded.directory / "app.fdata", "-o",
+        "app.bolt", "-reorder-blocks=ext-tsp", "-reorder-functions=hfsort", "-split-functions",
+        "-split-all-cold", *flags)
+
+
+@pytest.mark.parametrize("version", [15, 16, 19, 22])
+def test_an_optimised_binary_translates_back(recorded, version):
+    optimise(recorded, version, "--enable-bat")
+    # The other input reaches code that was split off as cold.
+    live = record("--overhead=50", "--depth=500", "--perf-data=bolt.data", "./app.bolt", "rare")
+    assert live.binaries["app.bolt"]["translated"] and "ORIGINAL" in live.suggested_command()
+    ours = convert("-p", "bolt.data", "app.bolt")
+    assert ours == Path("p2b-out/app.bolt.fdata").read_bytes()
+    assert ours.startswith(b"boltedcollection\n") and b" rare_path" in ours
+    log = run("llvm-bolt-22", recorded.app, "-data", "out.fdata", "-o", "again")
+    assert "stale" not in log.stdout + log.stderr
+
+    perf2bolt("-p", "bolt.data", "-o", "theirs.fdata", "app.bolt", version=version)
+    # Older versions differ in returns and call continuations, so only jumps are compared there.
+    ours, theirs = ({edge: count for edge, count in counts(path).items()
+                     if version == 22 or edge.count(" classify/") == 2}
+                    for path in ("out.fdata", "theirs.fdata"))
+    assert ours == theirs and len(ours) > 5
+    assert "llvm-bolt's output" in refusal("-p", "bolt.data", "-o", "x", recorded.app)
+
+
+def test_an_optimised_binary_without_a_table(recorded):
+    optimise(recorded, 22)
+    record("--perf-data=bolt.data", "./app.bolt")
+    assert "--enable-bat" in refusal("-p", "bolt.data", "-o", "x", "app.bolt")
+    run(CONVERT, "-p", "bolt.data", "-o", "/dev/null", "--heatmap=map", "app.bolt")
+    assert "[hot text]" in Path("map-section-hotness.csv").read_text()
+
+
+def test_aarch64_jumps_that_were_not_taken():
+    Path("a.s").write_text(".globl f\n.type f,@function\nf: cbz x0,1f\nnop\n1: ret\n.size f,.-f\n")
+    app = build("app", "a.s", "--target=aarch64-linux-gnu", "-nostdlib", "-static",
+                "-fuse-ld=lld", "-Wl,-e,f,-Ttext=0x400000", compiler="clang-22")
+    Path("text").write_text(" 7 0x400000/0x400004/MN/-/-/4/COND/-\n"
+                            " 7 0x400000/0x400008/P/-/-/4/COND/-\n")
+    assert convert("-p", "text", app) == b"1 f 0 1 f 4 1 1\n1 f 0 1 f 8 0 1\n"
