@@ -54,6 +54,8 @@ static void count_branch_stack(struct aggregator *aggregator, struct locator *lo
     const struct branch *newer = NULL;
     struct place end = {0};
     uint64_t weight = sample->weight ?: 1;
+    struct trace_batch batch;
+    batch.count = 0;
     for (size_t i = 0; i < sample->branch_count; i++) {
         const struct branch *entry = &sample->branches[i];
         enum fate fate = screen_entry(entry, locator->kernel);
@@ -78,15 +80,16 @@ static void count_branch_stack(struct aggregator *aggregator, struct locator *lo
         if (from.binary == to.binary)
             key.from = from.offset;
         else if (from.binary)
-            trace_table_add(&from.binary->traces,
-                            (struct trace_key){from.offset, {NO_OFFSET}, {NO_OFFSET}}, weight,
-                            mispredicted);
+            trace_batch_add(
+                &batch, &from.binary->traces,
+                (struct trace){{from.offset, {NO_OFFSET}, {NO_OFFSET}}, weight, mispredicted});
         if (to.binary)
-            trace_table_add(&to.binary->traces, key, weight, mispredicted);
+            trace_batch_add(&batch, &to.binary->traces, (struct trace){key, weight, mispredicted});
         aggregator->branches[to.binary ? FATE_USED : from.fate] += weight;
         newer = entry;
         end = from;
     }
+    trace_batch_flush(&batch);
 }
 
 static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sample_event *sample)

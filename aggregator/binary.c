@@ -125,7 +125,13 @@ void binary_reset_counts(struct binary *binary)
 
 void binary_absorb(struct binary *binary, struct binary *from)
 {
+    if (binary->traces.count < from->traces.count) {
+        struct trace_table smaller = binary->traces;
+        binary->traces = from->traces;
+        from->traces = smaller;
+    }
     binary_add_counts(binary, from);
+    binary_reset_counts(from);
     if (from->image)
         binary_offer_image(binary, TAKE(from->image));
 }

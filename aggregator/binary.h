@@ -52,6 +52,6 @@ bool binary_was_hit(const struct binary *binary);
 // Adds the counts and paths of `from`.
 void binary_add_counts(struct binary *binary, const struct binary *from);
 void binary_reset_counts(struct binary *binary);
-// As binary_add_counts(), and takes the image of `from` if that helps.
+// As binary_add_counts(), but leaves `from` with no counts, and takes its image if that helps.
 void binary_absorb(struct binary *binary, struct binary *from);
 void binary_destroy(struct binary *binary);

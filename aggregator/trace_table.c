@@ -2,11 +2,26 @@
 
 #include "base/vector.h"
 
+#include <sys/mman.h>
+
+enum {
+    HUGE_PAGE = 2 << 20,
+};
+
+// Look-ups are random, so with small pages nearly each misses the TLB.
+static void ask_for_huge_pages(void *memory, size_t size)
+{
+    size_t before = -(uintptr_t)memory % HUGE_PAGE;
+    if (size >= before + HUGE_PAGE)
+        madvise((char *)memory + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
 void trace_table_grow(struct trace_table *table)
 {
     struct trace_table old = *table;
     table->capacity = old.capacity ? 2 * old.capacity : 64;
     table->slots = xcalloc(table->capacity, sizeof *table->slots);
+    ask_for_huge_pages(table->slots, table->capacity * sizeof *table->slots);
     trace_table_each (trace, &old)
         *trace_table_slot(table, trace->key) = *trace;
     free(old.slots);

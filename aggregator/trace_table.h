@@ -39,11 +39,16 @@ void trace_table_clear(struct trace_table *table);
 // A new array of `table->count` traces, ordered by key.
 struct trace *trace_table_sorted(const struct trace_table *table);
 
+static inline size_t trace_key_hash(struct trace_key key)
+{
+    return hash_u64(key.from.v ^ key.to.v << 20 ^ key.end.v << 40);
+}
+
 // The key's slot, or the free one where it belongs. The table must have capacity.
 static inline struct trace *trace_table_slot(const struct trace_table *table, struct trace_key key)
 {
     size_t mask = table->capacity - 1;
-    size_t index = hash_u64(key.from.v ^ key.to.v << 20 ^ key.end.v << 40);
+    size_t index = trace_key_hash(key);
     for (;; index++) {
         struct trace *slot = &table->slots[index & mask];
         if (!slot->count || (slot->key.from.v == key.from.v && slot->key.to.v == key.to.v &&
@@ -65,6 +70,39 @@ static inline void trace_table_add(struct trace_table *table, struct trace_key k
     }
     slot->count += count;
     slot->mispredicts += mispredicts;
+}
+
+// Puts additions off until their slots have been fetched, as a large table misses the cache. Start
+// with `count` at 0, and end with trace_batch_flush().
+struct trace_batch {
+    size_t count;
+    struct {
+        struct trace_table *table;
+        struct trace trace;
+    } waiting[32];
+};
+
+static inline void trace_batch_flush(struct trace_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct trace *trace = &batch->waiting[i].trace;
+        trace_table_add(batch->waiting[i].table, trace->key, trace->count, trace->mispredicts);
+    }
+    batch->count = 0;
+}
+
+static inline void trace_batch_add(struct trace_batch *batch, struct trace_table *table,
+                                   struct trace trace)
+{
+    if (table->capacity) {
+        const struct trace *slot = &table->slots[trace_key_hash(trace.key) & (table->capacity - 1)];
+        __builtin_prefetch(slot);
+        __builtin_prefetch(&slot->mispredicts);
+    }
+    batch->waiting[batch->count].table = table;
+    batch->waiting[batch->count].trace = trace;
+    if (++batch->count == sizeof batch->waiting / sizeof *batch->waiting)
+        trace_batch_flush(batch);
 }
 
 #define trace_table_each(slot, table)                                                              \

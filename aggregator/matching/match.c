@@ -38,10 +38,8 @@ struct error *match_adopt(struct profile *profile, struct binary *recorded,
         TRY(vmlinux_set_origin(copy, (enum elf_origin)recorded->id.layout));
     struct binary_id id = binary_id_of(copy);
     struct binary *binary = *adopted = profile_binary(profile, &id, recorded->paths.items[0]);
-    if (binary != recorded) {
-        binary_add_counts(binary, recorded);
-        binary_reset_counts(recorded);
-    }
+    if (binary != recorded)
+        binary_absorb(binary, recorded);
     elf_image_close(binary->image);
     binary->image = TAKE(copy);
     return NULL;

@@ -200,7 +200,6 @@ void perf_header_identify(const struct perf_header *header, struct profile *prof
             profile_binary(&identified,
                            &(struct binary_id){.build_id = id, .layout = binary->id.layout}, path),
             binary);
-        binary_reset_counts(binary);
     }
     profile_absorb(profile, &identified);
 }

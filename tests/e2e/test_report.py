@@ -59,6 +59,8 @@ def test_diff(recorded):
     assert (diff["edge_overlap"], diff["function_overlap"]) == (0.45, 0.45)
     assert [(row["name"], row["change"]) for row in diff["moved"]] == [
         ("f", -0.55), ("g", 0.35), ("h", 0.2)]
+    Path("b").write_text("boltedcollection\n1 f 0 1 f 9 0 40\n")
+    assert report("--diff", "a", "b")["diff"][0]["edge_overlap"] is None
     assert "app against app: functions overlap by 100.0%, edges by 100.0%" in run(
         REPORT, "--diff", recorded.directory, recorded.data).stdout
 

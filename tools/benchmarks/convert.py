@@ -15,7 +15,7 @@ from .workloads import RECORD, ROOT, Word, Workload, run
 
 CONVERT = ROOT / "build/p2b-convert"
 PERF2BOLT = "/usr/lib/llvm-22/bin/perf2bolt"
-RUNS_IN_A_RECORDING = {"sqlite": 1, "python": 1, "clang": 4}
+RUNS_IN_A_RECORDING = {"sqlite": 1, "python": 1, "clang": 3}
 
 
 def measure(*command: Word, feed: Iterable[bytes] = ()) -> tuple[float, float]:

@@ -82,7 +82,9 @@ static json_t *compare_binaries(const struct binary_view *a, const struct binary
                 moved, json_pack("{so sf sf sf}", "name", tables_display_name(row->symbol), "a",
                                  row->of[0], "b", row->of[1], "change", row->of[1] - row->of[0]));
     }
-    bool have_edges = a->counts.has_branches && b->counts.has_branches;
+    // A translated fall-through starts at its block, and any other at the last instruction.
+    bool have_edges =
+        a->counts.has_branches && b->counts.has_branches && a->counts.bolted == b->counts.bolted;
     return json_pack("{so so sf so so}", "a", json_text(a->name), "b", json_text(b->name),
                      "function_overlap", function_overlap, "edge_overlap",
                      have_edges ? json_real(overlap(&edges, &a->counts, &b->counts)) : json_null(),
