@@ -22,6 +22,17 @@ need() {
         apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# unpack PACKAGE DIRECTORY, for what must not be installed: a kernel, or a server that would start.
+unpack() {
+    local scratch
+    scratch=$(mktemp -d)
+    (cd "$scratch" && apt-get download -qq "$1" 2>/dev/null) ||
+        { as_root apt-get update -qq && (cd "$scratch" && apt-get download -qq "$1"); }
+    mkdir -p "$2"
+    dpkg -x "$scratch"/*.deb "$2"
+    rm -r "$scratch"
+}
+
 need_to_build() {
     need gcc libc6-dev make cmake pkg-config libelf-dev libdw-dev libbpf-dev libcapstone-dev \
         libzydis-dev libjansson-dev zlib1g-dev libzstd-dev g++ clang-22 bpftool "$@"

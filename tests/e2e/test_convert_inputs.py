@@ -114,7 +114,8 @@ def test_damage_never_crashes():
 
 
 def samples_by_path(*words):
-    return {row["path"]: row["samples"] for row in summary_of("-p", "made.data", *words)["binaries"]}
+    rows = summary_of("-p", "made.data", *words)["binaries"]
+    return {row["path"]: row["samples"] for row in rows}
 
 
 def test_records_are_put_in_time_order_across_rounds():

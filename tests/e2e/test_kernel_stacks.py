@@ -74,8 +74,8 @@ def test_without_a_vmlinux_the_raw_counts_are_the_same():
 
 
 def test_modules_and_generated_code():
-    output = convert([[MODULE + 8, MODULE + 0x40], [BPF + 8, BPF + 0x10], [BPF + 0x108, BPF + 0x110],
-                      [0x1000, 0x2000], [BPF - 0x20, BPF - 0x10]])
+    output = convert([[MODULE + 8, MODULE + 0x40], [BPF + 8, BPF + 0x10],
+                      [BPF + 0x108, BPF + 0x110], [0x1000, 0x2000], [BPF - 0x20, BPF - 0x10]])
     assert edges("disk.ko") == {("disk_open", 8, "disk_read/1", 0): 1}
     assert output.summary["samples"]["dropped"] == {
         "bpf_program": 1, "trampoline": 1, "user": 1, "unmapped": 1}

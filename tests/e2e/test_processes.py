@@ -43,7 +43,8 @@ def test_exec_at_the_same_address(record, family, mode, before):
 
 
 def test_pid_reuse(record, family):
-    namespace = ["unshare", *(["--map-root-user"] if os.geteuid() else []), "--pid", "--fork", "--mount-proc"]
+    namespace = ["unshare", *(["--map-root-user"] if os.geteuid() else []),
+                 "--pid", "--fork", "--mount-proc"]
     if run(*namespace, "true", status=None).returncode:
         pytest.skip("choosing a pid needs user namespaces")
     programs = [build_hot(name, f"in_{name}", "-no-pie") for name in ("first", "second")]

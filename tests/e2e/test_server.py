@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from attaching import children_of
-from harness import record, wait_until
+from harness import ROOT, record, wait_until
 
 CONFIGURATION = """
 daemon off; user {user}; worker_processes 2; pid nginx.pid; error_log error.log; events {{}}
@@ -27,8 +27,8 @@ def nginx():
     Path("nginx.conf").write_text(
         CONFIGURATION.format(user=Path().owner(), port=port, temporary=temporary))
     Path("page.txt").write_text(" ".join(map(str, range(100))))
-    with subprocess.Popen(["/usr/sbin/nginx", "-p", Path().absolute(), "-c", "nginx.conf",
-                           "-e", "error.log"]) as server:
+    with subprocess.Popen([ROOT / "build/nginx/usr/sbin/nginx", "-p", Path().absolute(),
+                           "-c", "nginx.conf", "-e", "error.log"]) as server:
         try:
             wait_until(lambda: len(children_of(server.pid)) == 2)
             yield server.pid, f"http://127.0.0.1:{port}/page.txt"

@@ -32,4 +32,5 @@ def compare(rounds: int) -> None:
         for name in RECORDERS:
             values = [result[name][figure] for result in results]
             ratios = [result[name][figure] / result["perf record"][figure] for result in results]
-            show("", f"{figure}, {name}", f"{spread(values, '.0f')}; {spread(ratios, '.2f')} of perf")
+            show("", f"{figure}, {name}",
+                 f"{spread(values, '.0f')}; {spread(ratios, '.2f')} of perf")
