@@ -65,10 +65,10 @@ static void fill(struct heat *heat, const struct u64_map *counts)
 void heat_measure(struct heat *heat, const struct binary *binary,
                   const struct function_table *table)
 {
-    *heat =
-        (struct heat){.bucket_bytes = HEAT_LINE_BYTES,
-                      .hot_text = {"[hot text]", symbols_address_of(&table->symbols, "__hot_start"),
-                                   symbols_address_of(&table->symbols, "__hot_end")}};
+    *heat = (struct heat){.bucket_bytes = HEAT_LINE_BYTES,
+                          .hot_text = {.name = "[hot text]",
+                                       .start = symbols_address_of(&table->symbols, "__hot_start"),
+                                       .end = symbols_address_of(&table->symbols, "__hot_end")}};
     for (struct elf_section section = {0}; elf_section_next(table->elf, &section);) {
         const GElf_Shdr *header = &section.header;
         if (elf_section_is_code(header) && header->sh_size)

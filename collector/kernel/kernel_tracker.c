@@ -35,9 +35,10 @@ static void withdraw(struct kernel_tracker *tracker, const struct kernel_module 
     tracker->modules_changed = true;
     vector_each (map, &tracker->code->others) {
         if (module->start.v - map->start.v < map->size)
-            event_emit(tracker->next, &(struct event){.kind = EVENT_UNMAP,
-                                                      .pid = KERNEL_PID,
-                                                      .map = {map->start, map->size}});
+            event_emit(tracker->next,
+                       &(struct event){.kind = EVENT_UNMAP,
+                                       .pid = KERNEL_PID,
+                                       .map = {.start = map->start, .size = map->size}});
     }
 }
 

@@ -162,11 +162,12 @@ static int time_to_wait_ms(const struct collection *collection)
 void session_collect(struct session *session, struct profile *profile)
 {
     uint64_t now = monotonic_ns();
-    struct collection collection = {.session = session,
-                                    .snapshots = {&session->options->output, profile},
-                                    .started_at = now,
-                                    .released_at = now,
-                                    .snapshot_at = now};
+    struct collection collection = {
+        .session = session,
+        .snapshots = {.options = &session->options->output, .live = profile},
+        .started_at = now,
+        .released_at = now,
+        .snapshot_at = now};
     struct aggregator *aggregator = &collection.aggregator;
     aggregator_init(aggregator, profile, true);
     aggregator->kernel = session->options->kernel;
