@@ -34,6 +34,19 @@ int binary_id_compare(const struct binary_id *a, const struct binary_id *b);
 // A new string that differs between binaries, for file names.
 char *binary_id_tag(const struct binary_id *id);
 
+// For a file with no build ID that was never opened. The path and generation keep apart files that
+// had one inode number in turn, or none.
+static inline void binary_id_set_generation(struct binary_id *id, const char *path,
+                                            uint64_t generation)
+{
+    id->modified = hash_text(path) + generation;
+}
+
+static inline uint64_t binary_id_generation(const struct binary_id *id, const char *path)
+{
+    return id->modified - hash_text(path);
+}
+
 static inline bool binary_is_kernel_code(const struct binary *binary)
 {
     return binary->id.layout && binary->id.layout <= ORIGIN_MODULE;

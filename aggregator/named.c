@@ -62,6 +62,10 @@ void named_profile_count(struct named_profile *profile, struct named_count count
 
 static struct error *take_on_kind(struct named_profile *profile, const struct named_profile *from)
 {
+    if ((profile->has_branches || profile->has_samples) &&
+        (from->has_branches || from->has_samples) && profile->bolted != from->bolted)
+        return error_new("some inputs are of a binary that llvm-bolt wrote and others are not, "
+                         "which one .fdata cannot mix; leave out one kind");
     profile->has_branches |= from->has_branches;
     profile->has_samples |= from->has_samples;
     profile->bolted |= from->bolted;

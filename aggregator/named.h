@@ -36,7 +36,8 @@ struct named_profile {
 
 // Copies the names.
 void named_profile_count(struct named_profile *profile, struct named_count count);
-// Both fail if branches would meet plain samples, which BOLT cannot mix.
+// Both fail if branches would meet plain samples, or translated counts others: BOLT cannot mix
+// them.
 MUST_USE struct error *named_profile_add(struct named_profile *profile,
                                          const struct named_profile *from);
 MUST_USE struct error *named_profile_add_linked(struct named_profile *profile,

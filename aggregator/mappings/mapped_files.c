@@ -117,10 +117,9 @@ static struct binary *unopened_binary(struct profile *profile, const char *path,
 {
     struct binary_id id = {.build_id = (char *)map->build_id, .layout = map->origin};
     if (!*map->build_id) {
-        // The path and generation keep apart files that had one inode number in turn, or none.
         id.device = map->device;
         id.inode = map->inode;
-        id.modified = hash_text(path) + map->generation;
+        binary_id_set_generation(&id, path, map->generation);
     }
     return profile_binary(profile, &id, path);
 }

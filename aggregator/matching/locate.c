@@ -3,10 +3,13 @@
 #include "aggregator/matching/build_id.h"
 #include "aggregator/matching/debuginfod.h"
 #include "aggregator/matching/match.h"
+#include "base/clock.h"
 #include "elf/debug_file.h"
 #include "elf/sections.h"
 
 #include <fts.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 
 struct indexed_file {
     char *path, *build_id;
@@ -49,15 +52,24 @@ static bool has_symbols(const struct elf_image *image)
 
 struct finds {
     const struct binary *recorded;
+    uint64_t recorded_by;
     struct elf_image *code; // the best so far
     char *symbols;          // a file that has symbols but no code
     bool complete;
 };
 
-static bool is_same_inode(const struct binary_id *id, const struct elf_image *image)
+// A linker's new file often gets the number of the one that it has just removed.
+static bool is_same_inode(const struct finds *finds, const struct elf_image *image)
 {
-    return !*id->build_id && !id->layout && id->inode == image->status.st_ino &&
-           id->device == image->status.st_dev;
+    const struct binary_id *id = &finds->recorded->id;
+    if (*id->build_id || id->layout || id->inode != image->status.st_ino ||
+        id->device != image->status.st_dev ||
+        (finds->recorded_by && timespec_ns(image->status.st_mtim) > finds->recorded_by))
+        return false;
+    uint64_t recorded = binary_id_generation(id, image->path);
+    long generation = 0;
+    return !recorded || ioctl(image->fd, FS_IOC_GETVERSION, &generation) < 0 ||
+           (uint32_t)generation == (uint32_t)recorded;
 }
 
 // Takes over `path`, which may be NULL.
@@ -73,7 +85,7 @@ static void consider(struct finds *finds, char *path)
     if (!elf_image_has_code(image)) {
         if (!finds->symbols && build_id_matches(recorded->id.build_id, image->build_id))
             finds->symbols = TAKE(owned);
-    } else if (match_is_certain(recorded, image) || is_same_inode(&recorded->id, image)) {
+    } else if (match_is_certain(recorded, image) || is_same_inode(finds, image)) {
         finds->complete = has_symbols(image);
         if (finds->code && !finds->complete)
             return;
@@ -113,7 +125,7 @@ static void list_spellings(const char *id, string_list *spellings)
 
 struct elf_image *locate_file(struct locator_places *places, const struct binary *recorded)
 {
-    struct finds finds = {.recorded = recorded};
+    struct finds finds = {.recorded = recorded, .recorded_by = places->recorded_by};
     vector_each (path, &recorded->paths)
         consider(&finds, xstrdup(*path));
     if (!finds.complete && !places->indexed)
@@ -146,7 +158,8 @@ static const char *explain_absence(const struct binary *binary)
         return "a module can be named only while it is recorded";
     return *binary->id.build_id
                ? "no file with its build ID was found; give its place with --search"
-               : "the input has no build ID for it; name the file to match it by name";
+               : "the input has no build ID for it, and the file is gone or has changed; name the "
+                 "file that ran";
 }
 
 void locate_all(struct locator_places *places, struct profile *profile)

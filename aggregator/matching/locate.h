@@ -4,16 +4,17 @@
 
 #include "aggregator/profile.h"
 
-// Set the first two fields and zero the rest.
+// Set the first three fields and zero the rest.
 struct locator_places {
     const string_list *search_directories, *debug_directories;
+    uint64_t recorded_by; // CLOCK_REALTIME nanoseconds, or 0; a later file is another
 
     bool indexed;
     VECTOR(struct indexed_file) index; // of the ELF files under the directories to search
 };
 
 // NULL if it is not found. A binary with no build ID is found only if its inode is still at its
-// path.
+// path, unchanged.
 struct elf_image *locate_file(struct locator_places *places, const struct binary *recorded);
 // Adopts each file that is found, and gives every other binary a problem.
 void locate_all(struct locator_places *places, struct profile *profile);

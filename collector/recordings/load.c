@@ -8,6 +8,8 @@
 #include "collector/recordings/perf_format.h"
 #include "collector/recordings/perf_script.h"
 
+#include <libgen.h>
+
 enum {
     BANNER_LIMIT = 1000, // lines
 };
@@ -162,6 +164,11 @@ struct error *load_input(struct reading *reading, const char *path)
     if (!starts_with(&input, PERF_MAGIC))
         return read_text(reading, &input, file);
     reading->format = "perf.data";
-    return error_prefix(perf_data_read(reading, &input, file == recording ? path : NULL),
+    // The head of a directory recording holds no samples itself.
+    AUTO_FREE char *first_part = xasprintf("%s.0", file), *copy = xstrdup(file);
+    const char *slash = strrchr(file, '/');
+    bool has_parts = file == recording || (strcmp(slash ? slash + 1 : file, "data") == 0 &&
+                                           access(first_part, F_OK) == 0);
+    return error_prefix(perf_data_read(reading, &input, has_parts ? dirname(copy) : NULL),
                         "%s: ", path);
 }

@@ -14,8 +14,23 @@ struct work {
     struct error *error;
 };
 
+static void warn_of_idle_options(struct reading *reading)
+{
+    const struct reading_options *options = reading->options;
+    // perf2bolt needs --ba to read pre-aggregated samples.
+    const char *idle = options->pid                                               ? "--pid"
+                       : options->event                                           ? "--event"
+                       : options->max_samples                                     ? "--max-samples"
+                       : options->plain && strcmp(reading->format, "preagg") != 0 ? "--ba"
+                                                                                  : NULL;
+    if (idle && strncmp(reading->format, "perf", strlen("perf")) != 0)
+        vector_push(&reading->warnings,
+                    xasprintf("it holds sums and not samples, so %s has no effect on it", idle));
+}
+
 static struct error *add_to_sum(struct loaded *sum, struct reading *reading, const char *path)
 {
+    warn_of_idle_options(reading);
     profile_absorb(&sum->profile, &reading->profile);
     vector_each (warning, &reading->warnings) {
         AUTO_FREE char *text = xasprintf("%s: %s", path, *warning);

@@ -4,7 +4,9 @@
 #include "collector/recordings/perf_stream.h"
 #include "collector/recordings/time_order.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 
 struct part {
@@ -113,6 +115,11 @@ static struct part *part_behind(const struct perf_reader *reader)
     return behind;
 }
 
+static int is_part(const struct dirent *entry)
+{
+    return fnmatch("data.+([0-9])", entry->d_name, FNM_EXTMATCH) == 0;
+}
+
 static struct error *open_parts(struct perf_reader *reader, struct input *input,
                                 const char *directory)
 {
@@ -123,15 +130,22 @@ static struct error *open_parts(struct perf_reader *reader, struct input *input,
     part->stream = (struct perf_stream){.input = input,
                                         .end = has_size ? data->offset + data->size : UINT64_MAX};
     vector_push(&reader->parts, part);
-    for (int number = 0; directory; number++) {
-        AUTO_FREE char *path = xasprintf("%s/data.%d", directory, number);
-        if (access(path, F_OK) < 0)
-            break;
+    AUTO_FREE struct dirent **names = NULL;
+    int count = directory ? scandir(directory, &names, is_part, versionsort) : 0;
+    struct error *error = NULL;
+    for (int i = 0; i < count; free(names[i++])) {
+        AUTO_FREE char *path = xasprintf("%s/%s", directory, names[i]->d_name);
         part = xcalloc(1, sizeof *part);
         vector_push(&reader->parts, part);
         part->stream = (struct perf_stream){.input = &part->own_input, .end = UINT64_MAX};
-        TRY(error_prefix(input_open(&part->own_input, path), "data.%d: ", number));
+        error = error_first(
+            error, error_prefix(input_open(&part->own_input, path), "%s: ", names[i]->d_name));
+        if (i == count - 1 && strtol(names[i]->d_name + strlen("data."), NULL, 10) != i)
+            vector_push(
+                &reader->reading->warnings,
+                xasprintf("files before %s are missing; the others were read", names[i]->d_name));
     }
+    TRY(error);
     return NULL;
 }
 

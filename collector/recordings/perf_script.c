@@ -3,10 +3,18 @@
 #include "base/lines.h"
 #include "collector/recordings/event_choice.h"
 
+#include <sys/param.h>
+
 enum {
-    // Has the latest mappings of all processes, for samples that name none.
+    // Has the mappings of all processes, less the addresses on which they disagree.
     ANY_PROCESS = INT32_MAX,
     NEARBY = 1 << 20, // bytes
+};
+
+struct shared_mapping {
+    pid_t pid;
+    uint64_t start, end;
+    uint64_t contents; // equal if an address means the same in both
 };
 
 bool perf_script_recognises(const char *line)
@@ -18,7 +26,8 @@ bool perf_script_recognises(const char *line)
     struct script_fields fields;
     return script_parse_fields(copy, &fields) && !fields.is_empty &&
            ((fields.event && fields.has_pid) ||
-            (fields.has_ip && !line[strspn(line, " \t0123456789abcdefABCDEF/")]));
+            (fields.has_ip && (!line[strspn(line, " \t0123456789abcdefABCDEF/")] ||
+                               (*line == ' ' && strstr(line, " (/")))));
 }
 
 static void emit(const struct perf_script *script, const struct event *event)
@@ -45,6 +54,20 @@ static void map_at_link_addresses(struct perf_script *script, const struct elf_i
                         "run perf script with --show-mmap-events"));
 }
 
+// By default perf prints the thread alone, and no forks.
+static pid_t process_of_sample(struct perf_script *script, pid_t task, run_addr ip)
+{
+    const struct u64_slot *known = u64_map_find(&script->pids, (uint32_t)task);
+    pid_t pid = known ? (pid_t)known->count : task;
+    struct processes *processes = &script->reading->aggregator.processes;
+    if (task && (script->reading->options->pid || script->has_forks ||
+                 (known &&
+                  (ip.v >> 63 || address_space_find(processes_space_for(processes, pid, ip), ip)))))
+        return pid;
+    script->has_nameless_samples = true;
+    return ANY_PROCESS;
+}
+
 // Ends the pending sample, with the stack if there is one.
 static void emit_sample(struct perf_script *script)
 {
@@ -58,34 +81,64 @@ static void emit_sample(struct perf_script *script)
     } else if (stack->count || sample.has_ip) {
         if (!script->has_mappings && options->binary)
             map_at_link_addresses(script, options->binary);
-        bool follows_pids = sample.pid && (script->pids.count || options->pid);
-        emit(script,
-             &(struct event){.kind = EVENT_SAMPLE,
-                             .pid = follows_pids ? sample.pid : ANY_PROCESS,
-                             .sample = {.ip = sample.has_ip ? sample.ip : stack->items[0].to,
-                                        .has_branch_stack = stack->count,
-                                        .branch_count = stack->count,
-                                        .branches = stack->items}});
+        run_addr ip = sample.has_ip ? sample.ip : stack->items[0].to;
+        emit(script, &(struct event){.kind = EVENT_SAMPLE,
+                                     .pid = process_of_sample(script, sample.pid, ip),
+                                     .sample = {.ip = ip,
+                                                .has_branch_stack = stack->count,
+                                                .branch_count = stack->count,
+                                                .branches = stack->items}});
     }
     script->pending = (struct script_sample){0};
     script->stack.count = 0;
 }
 
+static void share_mapping(struct perf_script *script, struct event event)
+{
+    const struct map_event *map = &event.map;
+    struct shared_mapping added = {event.pid, map->start.v, map->start.v + map->size,
+                                   hash_text(map->path) + map->inode + map->start.v -
+                                       map->offset.v};
+    event.pid = ANY_PROCESS;
+    emit(script, &event);
+    size_t kept = 0;
+    vector_each (old, &script->shared) {
+        uint64_t start = MAX(old->start, added.start), end = MIN(old->end, added.end);
+        if (start < end && old->pid != added.pid && old->contents != added.contents) {
+            script->has_overlaps = true;
+            emit(script, &(struct event){.kind = EVENT_UNMAP,
+                                         .pid = ANY_PROCESS,
+                                         .map = {.start = {start}, .size = end - start}});
+        }
+        if (old->pid != added.pid || old->start < added.start || old->end > added.end)
+            script->shared.items[kept++] = *old;
+    }
+    script->shared.count = kept;
+    vector_push(&script->shared, added);
+}
+
 static struct error *add_record(struct perf_script *script, char *text)
 {
     struct event event;
+    pid_t thread;
     bool known;
-    TRY(script_parse_record(text, &event, &known));
+    TRY(script_parse_record(text, &event, &thread, &known));
     if (!known)
         return NULL;
     emit(script, &event);
-    if (event.pid > 0)
-        u64_map_insert(&script->pids, (uint32_t)event.pid);
-    if (event.kind == EVENT_MAP && event.pid != KERNEL_PID) {
-        script->has_mappings = true;
-        event.pid = ANY_PROCESS;
-        emit(script, &event);
+    if (event.pid > 0) {
+        u64_map_insert(&script->pids, (uint32_t)event.pid)->count = (uint32_t)event.pid;
+        if (thread)
+            u64_map_insert(&script->pids, (uint32_t)thread)->count = (uint32_t)event.pid;
     }
+    script->has_forks |= event.kind == EVENT_FORK;
+    if (event.kind != EVENT_MAP || event.pid == KERNEL_PID)
+        return NULL;
+    script->has_mappings = true;
+    bool samples_suffice =
+        script->has_forks && script->reading->samples && !script->has_nameless_samples;
+    if (!samples_suffice)
+        share_mapping(script, event);
     return NULL;
 }
 
@@ -169,6 +222,12 @@ struct error *perf_script_finish(struct perf_script *script)
     if (script->chains_alone && !script->reading->samples)
         return error_new("its samples have call chains in place of addresses; run perf script with "
                          "-G, or give the perf.data");
+    if (script->has_overlaps && script->has_nameless_samples)
+        vector_push(
+            &script->reading->warnings,
+            xstrdup(
+                "processes have different files at the same addresses, and samples there that name "
+                "no known process are dropped; run perf script with -F +pid --show-task-events"));
     if (script->chains_alone)
         counters_add(&script->reading->profile.counters, "records.call_chains_alone",
                      script->chains_alone);
@@ -178,5 +237,6 @@ struct error *perf_script_finish(struct perf_script *script)
 void perf_script_deinit(struct perf_script *script)
 {
     vector_free(&script->stack);
+    vector_free(&script->shared);
     u64_map_clear(&script->pids);
 }

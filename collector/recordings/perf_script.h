@@ -9,8 +9,9 @@
 struct perf_script {
     struct reading *reading;
     branch_list stack;
-    struct u64_map pids; // that mappings or forks have named
-    bool has_mappings;
+    struct u64_map pids; // that mappings or forks have named; also threads, with their process
+    VECTOR(struct shared_mapping) shared; // of all processes, for samples that name none
+    bool has_mappings, has_forks, has_overlaps, has_nameless_samples;
     uint64_t chains_alone; // samples with no branch stack and no usable address
     // The start of a sample, which a call chain and a branch stack may follow on lines of their
     // own.

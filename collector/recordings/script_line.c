@@ -8,6 +8,7 @@
 
 enum {
     SHORTEST_ADDRESS = 3, // digits
+    ADDRESS_WIDTH = 16,
 };
 
 static bool skip(char **at, const char *text)
@@ -19,17 +20,25 @@ static bool skip(char **at, const char *text)
 }
 
 // "PID" or "PID/TID".
-static bool scan_pid(char **at, const char *separator, pid_t *pid)
+static bool scan_task(char **at, const char *separator, pid_t *pid, pid_t *thread)
 {
-    uint64_t value = 0, thread;
+    uint64_t value = 0;
     bool negative = skip(at, "-");
     if (!scan_digits(at, 10, &value) || value > INT32_MAX)
         return false;
-    *pid = negative ? -(pid_t)value : (pid_t)value;
+    *thread = *pid = negative ? -(pid_t)value : (pid_t)value;
     if (!skip(at, separator))
         return true;
     skip(at, "-");
-    return scan_digits(at, 10, &thread);
+    bool scanned = scan_digits(at, 10, &value);
+    *thread = (pid_t)value;
+    return scanned;
+}
+
+static bool scan_pid(char **at, const char *separator, pid_t *pid)
+{
+    pid_t thread;
+    return scan_task(at, separator, pid, &thread);
 }
 
 static bool is_pid(char *word, pid_t *pid)
@@ -55,9 +64,11 @@ bool script_parse_fields(char *text, struct script_fields *fields)
     size_t count = 0;
     bool pid_is_past = false, last_was_pid = false;
     run_addr address = {0};
-    for (char *word; (word = line_word(&text)); count++) {
+    for (char *word, *gap = text; (word = line_word(&text)); count++, gap = text) {
         size_t length = strlen(word);
-        bool may_be_address = is_address(word, &address);
+        // perf pads an address and not a symbol, which may be called `add`.
+        bool is_symbol = fields->has_ip && !last_was_pid && word == gap && length < ADDRESS_WIDTH;
+        bool may_be_address = !is_symbol && is_address(word, &address);
         pid_t pid;
         if (is_time_or_cpu(word)) {
             pid_is_past = true;
@@ -76,8 +87,8 @@ bool script_parse_fields(char *text, struct script_fields *fields)
             fields->ip = address;
             fields->has_ip = true;
             last_was_pid = false;
-        } else if (fields->has_ip || fields->has_pid) {
-            break; // a symbol
+        } else if ((fields->has_ip || fields->has_pid) && word[strspn(word, "0123456789")]) {
+            break; // a symbol, and not a short period
         }
     }
     fields->is_empty = !count;
@@ -146,6 +157,8 @@ static void scan_identity(char *at, struct map_event *map)
     } else if (skip(&at, " ") && scan_digits(&at, 16, &major) && skip(&at, ":") &&
                line_number(&at, 16, &minor) && line_number(&at, 10, &map->inode)) {
         map->device = makedev((unsigned)major, (unsigned)minor);
+        if (skip(&at, " "))
+            scan_digits(&at, 10, &map->generation);
     }
 }
 
@@ -171,8 +184,9 @@ static struct error *parse_map(char *at, struct event *event, bool *executable)
     return NULL;
 }
 
-struct error *script_parse_record(char *text, struct event *event, bool *known)
+struct error *script_parse_record(char *text, struct event *event, pid_t *thread, bool *known)
 {
+    *thread = 0;
     *known = true;
     skip(&text, "PERF_RECORD_");
     if (skip(&text, "MMAP2") || skip(&text, "MMAP"))
@@ -182,7 +196,7 @@ struct error *script_parse_record(char *text, struct event *event, bool *known)
     bool parsed = true;
     if (skip(&text, "FORK(")) {
         *event = (struct event){.kind = EVENT_FORK};
-        parsed = scan_pid(&text, ":", &event->pid) && skip(&text, "):(") &&
+        parsed = scan_task(&text, ":", &event->pid, thread) && skip(&text, "):(") &&
                  scan_pid(&text, ":", &event->parent);
     } else if (colon && skip(&text, "COMM exec:")) {
         *event = (struct event){.kind = EVENT_EXEC};

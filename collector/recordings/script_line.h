@@ -24,5 +24,7 @@ bool script_parse_fields(char *text, struct script_fields *fields);
 // Where the first entry of a branch stack starts, or NULL.
 char *script_find_stack(const char *line);
 MUST_USE struct error *script_parse_stack(char *text, branch_list *stack);
-// `text` starts with PERF_RECORD_. `*known` is false for a record that we do not need.
-MUST_USE struct error *script_parse_record(char *text, struct event *event, bool *known);
+// `text` starts with PERF_RECORD_. `*known` is false for a record that we do not need. `*thread` is
+// the one that a fork starts, or 0.
+MUST_USE struct error *script_parse_record(char *text, struct event *event, pid_t *thread,
+                                           bool *known);

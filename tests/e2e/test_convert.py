@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import perf_data
-from converting import CONVERT, convert, counts, perf2bolt, refusal, summary_of
+from converting import CONVERT, REPORT, convert, counts, perf2bolt, refusal, summary_of
 from harness import Output, build, build_hot, build_id, record, run
 
 
@@ -51,7 +51,7 @@ def test_spellings(recorded):
     (["--format=gcov"], "choose from"), (["--ba=2"], "no value but"), (["other"], "one binary"),
     (["-o", "no/such/place"], "No such file"), (["-o", "."], "is a directory"),
     (["-p", "a,missing.data"], "missing.data: No such file or directory"),
-    (["-o", "app"], "is the binary itself"), (["--search=nowhere"], "No such file")])
+    (["-o", "app"], "is a binary"), (["--search=nowhere"], "No such file")])
 def test_refusals_come_before_any_work(hot, words, complaint):
     os.mkfifo("a")  # reading it would never end
     shutil.copy(hot, "app")
@@ -223,3 +223,43 @@ def test_aarch64_jumps_that_were_not_taken():
     Path("text").write_text(" 7 0x400000/0x400004/MN/-/-/4/COND/-\n"
                             " 7 0x400000/0x400008/P/-/-/4/COND/-\n")
     assert convert("-p", "text", app) == b"1 f 0 1 f 4 1 1\n1 f 0 1 f 8 0 1\n"
+
+
+def test_an_output_never_replaces_what_was_read(recorded):
+    shutil.copy(recorded.data, "perf.data")
+    run(CONVERT, "-p", "perf.data", "--format=preagg", "-o", "text", recorded.app)
+    assert "is a recording" in refusal("-p", "perf.data", "-o", "perf.data", recorded.app)
+    assert "is a recording" in run(REPORT, "--html", "perf.data", "perf.data", status=1).stderr
+    assert "is an input too" in refusal("-p", "text", "-o", "text", recorded.app)
+    once = convert("-p", "perf.data", recorded.app)
+    assert len(convert("-p", "perf.data,out.fdata", recorded.app)) > len(once)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_rebuilt_file_with_the_old_inode_is_not_taken(in_place):
+    flags = "-Wl,--build-id=none", "-no-pie"
+    run("perf", "record", "-N", "-e", "cpu-clock:u", "-o", "perf.data",
+        build_hot("app", "first", *flags), 100)
+    run(CONVERT, "-p", "perf.data", "-o", "before")
+    Output("before").assert_hot("app", "first")
+    if in_place:
+        shutil.copy(build_hot("other", "second", *flags), "app")
+    else:
+        build_hot("app", "second", *flags)
+        os.utime("perf.data")
+    run(CONVERT, "-p", "perf.data", "-o", "after", status=None)
+    assert "has changed" in Output("after").binaries["app"]["problem"]
+
+
+def test_what_is_left_out_is_said_even_with_q(recorded):
+    other = build("app", "busy.c", "-O1", "-no-pie")
+    record("--source=lookahead", "--overhead=100", "--depth=200", other)
+
+    def warnings(*words):
+        return run(CONVERT, "-q", "-o", "out.fdata", *words).stderr
+    assert warnings("-p", recorded.data, recorded.app) == ""
+    assert "samples of another" in warnings("-p", recorded.data, "-p", "p2b-out", recorded.app)
+    assert "--pid has no effect" in warnings("-p", "p2b-out", "--pid=1", other)
+    assert "do not fit" in warnings("-p", recorded.data, "--ignore-build-id", other)
+    Path("bolted.fdata").write_text("boltedcollection\n1 a 0 1 b 0 0 1\n")
+    assert "cannot mix" in refusal("-p", "bolted.fdata,out.fdata", "-o", "sum.fdata")

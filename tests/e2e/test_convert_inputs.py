@@ -110,7 +110,7 @@ def test_damage_never_crashes():
                 data[int(len(data) * chance.random() ** 3)] = chance.choice([0, 1, 8, 127, 255])
             Path("damaged").write_bytes(data)
             done = run(CONVERT, "-p", "damaged", "-o", "out.p2b", status=None, timeout=20)
-            assert done.returncode == 0 or "p2b-convert: error: damaged" in done.stderr, done.stderr
+            assert done.returncode == ("p2b-convert: error: damaged" in done.stderr), done.stderr
 
 
 def samples_by_path(*words):
@@ -196,3 +196,35 @@ def test_a_bad_line_is_named(recorded, text, damage):
 def test_what_cannot_be_read_says_why(content, complaint):
     Path("input").write_bytes(content)
     assert complaint in refusal("-p", "input", "-o", "out")
+
+
+def script_map(pid, path):
+    return f"PERF_RECORD_MMAP2 {pid}/{pid}: [0x400000(0x1000) @ 0 08:01 7 0]: r-xp {path}\n"
+
+
+@pytest.mark.parametrize("text, expected", [
+    # Nothing says whose sample it is.
+    (script_map(5, "/a") + script_map(6, "/b") + "          400a00\n", {}),
+    (script_map(5, "/a") + script_map(6, "/a") + "          400a00\n", {"/a": 1}),
+    (script_map(5, "/a") + script_map(5, "/b") + "          400a00\n", {"/b": 1}),
+    (script_map(5, "/a") + script_map(6, "/b") + "    5           400a00\n", {"/a": 1}),
+    # A thread, with and without its birth.
+    (script_map(5, "/a") + script_map(6, "/b") + "PERF_RECORD_FORK(5:7):(5:5)\n"
+     "app 7 1.0: 1 cycles:u:  400a00 f\n", {"/a": 1}),
+    (script_map(5, "/a") + "app 7 1.0: 1 cycles:u:  400a00 f\n", {"/a": 1}),
+    # A symbol that is a number, and a period that could be a pid.
+    (script_map(5, "/a") + "    5           400100 add\n", {"/a": 1}),
+    (script_map(5, "/a") + "    250000           400a00\n", {"/a": 1})], ids=range(8))
+def test_whose_sample_a_line_is(text, expected):
+    Path("made.data").write_text(text)
+    assert samples_by_path() == expected
+    assert ("-F +pid" in run(CONVERT, "-p", "made.data", "-o", "x.p2b").stderr) == (not expected)
+
+
+def test_a_directory_by_its_head_and_with_a_gap(hot):
+    run("perf", "record", "-N", "-e", "cpu-clock:u", "--threads", "-o", "dir", hot, 100)
+    expected = convert("-p", "dir", hot)
+    assert convert("-p", "dir/data", hot) == expected
+    Path("dir/data.0").rename("dir/data.999")
+    assert "are missing" in run(CONVERT, "-p", "dir", "-o", "out.fdata", hot).stderr
+    assert Path("out.fdata").read_bytes() == expected

@@ -18,7 +18,7 @@ enum {
     STACKS_WANTED = 100,
 };
 
-static void warn_of_mismatches(const struct binary_result *result)
+void advice_warn_of_mismatches(const struct binary_result *result)
 {
     uint64_t dropped = 0;
     vector_each (counter, &result->dropped) {
@@ -32,7 +32,7 @@ static void warn_of_mismatches(const struct binary_result *result)
     double total = (double)(result->branches ? 2 * result->branches : result->binary->samples);
     if ((double)dropped > 0.1 * total)
         console_say("warning: %.0f%% of the counts in %s do not fit its functions and were "
-                    "dropped; summary.json gives the reasons",
+                    "dropped; is it another build than the one that ran?",
                     100 * (double)dropped / total, result->name);
 }
 
@@ -53,7 +53,7 @@ char *advice_on_thinness(const struct binary_result *result, bool has_windows)
                                   : xasprintf("%.0f samples, of %.0f wanted", have, wanted);
     AUTO_FREE char *factor = have > 0 ? xasprintf("about %.0f times as long", ceil(wanted / have))
                                       : xstrdup("much longer");
-    return xasprintf("thin (%s); run %s,%s or add runs with --append", measure, factor,
+    return xasprintf("thin (%s); run %s,%s or add more runs", measure, factor,
                      has_windows ? " raise --overhead," : "");
 }
 
@@ -161,7 +161,7 @@ static void advise_on_kernel(struct data_file file, const struct binary_result *
             result->name);
         return;
     }
-    warn_of_mismatches(result);
+    advice_warn_of_mismatches(result);
     if (!result->branches) {
         console_say("note: plain samples show the kernel's hot functions, but llvm-bolt can only "
                     "reorder blocks there, which needs branch hardware");
@@ -179,7 +179,7 @@ void advice_print_for(const struct binary_result *result, const char *profile_pa
         advise_on_kernel(file, result);
         return;
     }
-    warn_of_mismatches(result);
+    advice_warn_of_mismatches(result);
     warn_of_thinness(result, has_windows);
     note_obstacles(result);
     if (!result->branches)

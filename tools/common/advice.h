@@ -10,3 +10,5 @@ void advice_print_for(const struct binary_result *result, const char *profile_pa
 
 // A new string that starts "thin" and says what would help; NULL if the profile is good enough.
 char *advice_on_thinness(const struct binary_result *result, bool has_windows);
+// If much of what was counted does not fit the code.
+void advice_warn_of_mismatches(const struct binary_result *result);

@@ -3,11 +3,18 @@
 #include "aggregator/matching/build_id.h"
 #include "aggregator/matching/match.h"
 #include "aggregator/output/ranking.h"
+#include "base/clock.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "collector/recordings/perf_format.h"
 #include "collector/rights.h"
 #include "tools/common/console.h"
 
+#include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 enum {
     DEFAULT_JOBS = 4,
@@ -86,6 +93,16 @@ static void explain_mismatch(struct profile *profile, const struct elf_image *im
     suggest_file(likeliest, image, options);
 }
 
+static void warn_of_other_builds(const struct inputs *inputs, const char *path)
+{
+    vector_each (other, &inputs->loaded.profile.binaries) {
+        if (*other != inputs->binary && match_is_namesake(*other, path))
+            console_say("warning: %" PRIu64 " samples of another %s (build ID %s) are left out",
+                        (*other)->samples, (*other)->paths.items[0],
+                        build_id_text((*other)->id.build_id));
+    }
+}
+
 static bool match_named(struct inputs *inputs, const struct input_options *options)
 {
     struct match match;
@@ -102,7 +119,44 @@ static bool match_named(struct inputs *inputs, const struct input_options *optio
         console_say("note: %s was matched by name, not by build ID", options->binary);
     profile_tidy(&inputs->loaded.profile);
     inputs->binary = match.binary;
+    if (match.binary)
+        warn_of_other_builds(inputs, options->binary);
     return match.binary;
+}
+
+// 0 if one is a stream.
+static uint64_t last_change_of(const string_list *paths)
+{
+    uint64_t latest = 0;
+    vector_each (path, paths) {
+        struct stat status;
+        if (stat(*path, &status) < 0 || S_ISFIFO(status.st_mode))
+            return 0;
+        latest = MAX(latest, timespec_ns(status.st_mtim));
+    }
+    return latest;
+}
+
+struct error *inputs_check_output(const string_list *paths, const char *output)
+{
+    TRY(output_file_check(output));
+    struct stat status, input;
+    if (stat(output, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    AUTO_CLOSE int fd = open(output, O_RDONLY | O_CLOEXEC);
+    char start[sizeof PERF_MAGIC] = "";
+    if (read(fd, start, strlen(PERF_MAGIC)) > 0 &&
+        (strcmp(start, PERF_MAGIC) == 0 || strncmp(start, ELFMAG, SELFMAG) == 0))
+        return error_new("%s is a %s, which would be lost; name another output", output,
+                         *start == *PERF_MAGIC ? "recording" : "binary");
+    const char *extension = strrchr(output, '.') ?: "";
+    bool accumulates = strcmp(extension, ".fdata") == 0 || strcmp(extension, ".p2b") == 0;
+    vector_each (path, paths) {
+        if (!accumulates && stat(*path, &input) == 0 && input.st_dev == status.st_dev &&
+            input.st_ino == status.st_ino)
+            return error_new("%s is an input too, and would be lost; name another output", output);
+    }
+    return NULL;
 }
 
 bool inputs_read(struct inputs *inputs, const string_list *paths,
@@ -123,13 +177,17 @@ bool inputs_read(struct inputs *inputs, const string_list *paths,
         return false;
     vector_each (warning, &loaded->warnings)
         console_say("warning: %s", *warning);
+    AUTO_FREE char *events = text_join(&loaded->events, ", ");
+    if (loaded->events.count > 1)
+        console_say("warning: the inputs count different events, which are added up: %s", events);
     if (loaded->named_inputs == paths->count)
         return true;
     if (options->binary)
         return match_named(inputs, options);
     AUTO(locator_places_deinit)
     struct locator_places places = {.search_directories = &options->search_directories,
-                                    .debug_directories = &options->debug_directories};
+                                    .debug_directories = &options->debug_directories,
+                                    .recorded_by = last_change_of(paths)};
     if (locate)
         locate_all(&places, &loaded->profile);
     profile_tidy(&loaded->profile);

@@ -20,6 +20,10 @@ struct inputs {
     struct binary *binary;   // its counts; NULL if none was named, or all inputs are .fdata
 };
 
+// Refuses an output that cannot be written, or would replace a recording, a binary or an input. An
+// .fdata or a .p2b may be added to.
+MUST_USE struct error *inputs_check_output(const string_list *paths, const char *output);
+
 // Prints the inputs' warnings. If a binary is named and nothing matches, it prints what the inputs
 // hold instead, and fails. With none named, it looks for them all if `locate` is set.
 bool inputs_read(struct inputs *inputs, const string_list *paths,

@@ -53,7 +53,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .flag = &options->quiet},
         {.names = "pa strict allow-stripped aggregate-only ignore-interrupt-lbr time-aggr "
                   "bolt-info parse-mem-profile filter-mem-profile"},
-        {.names = "v", .value = "LEVEL"},
+        {.names = "v profile-density-threshold profile-density-cutoff-hot", .value = "N"},
         {"profile-format", "fdata", .text = &texts->profile_format},
         {"w", "FILE", .refusal = YAML_ADVICE},
         {"itrace", "OPTIONS",

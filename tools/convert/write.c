@@ -19,23 +19,14 @@ struct conversion {
     result_list results;
 };
 
-static bool is_same_file(const char *path, const char *other)
-{
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 struct error *write_check(const struct options *options)
 {
     const char *binary = options->input.binary;
     const char *files[] = {binary || !options->formats ? options->output : NULL, options->summary,
                            options->heatmap};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        if (files[i] && binary && is_same_file(files[i], binary))
-            return error_new("%s is the binary itself; name another output", files[i]);
         if (files[i])
-            TRY(output_file_check(files[i]));
+            TRY(inputs_check_output(&options->paths, files[i]));
     }
     return NULL;
 }
@@ -122,13 +113,18 @@ static struct error *convert_one(struct conversion *conversion, const struct bin
         if (!(result->named = result->binary == binary))
             continue;
         TRY(write_binary(conversion, result));
-        if (options->quiet || !result->files.count)
+        if (!result->files.count)
             continue;
-        console_say("wrote %s: %zu functions, density %.1f; it has %.1f%% of the input",
-                    result->files.items[0], result->coverage.functions_hit,
-                    result->coverage.density, 100 * result->share);
+        if (!options->quiet)
+            console_say("wrote %s: %zu functions, density %.1f; it has %.1f%% of the input",
+                        result->files.items[0], result->coverage.functions_hit,
+                        result->coverage.density, 100 * result->share);
         overview_print_losses(&conversion->loaded->profile.counters);
-        advice_print_for(result, result->files.items[0], !(options->formats & FORMAT_FDATA), false);
+        if (options->quiet)
+            advice_warn_of_mismatches(result);
+        else
+            advice_print_for(result, result->files.items[0], !(options->formats & FORMAT_FDATA),
+                             false);
     }
     return NULL;
 }
@@ -141,11 +137,11 @@ static struct error *convert_all(struct conversion *conversion)
                                          .formats = options->formats,
                                          .debug_directories = options->input.debug_directories};
     TRY(publish(&publishing, &conversion->run, profile, &conversion->results, NULL));
-    if (!options->quiet) {
+    if (!options->quiet)
         overview_print_ranking(options->output, profile, &conversion->results);
-        overview_print_losses(&profile->counters);
+    overview_print_losses(&profile->counters);
+    if (!options->quiet)
         advice_print(options->output, &conversion->results, false);
-    }
     vector_each (result, &conversion->results) {
         if (result->files.count)
             return NULL;
@@ -185,8 +181,7 @@ static struct error *write_profiles(struct conversion *conversion, const struct 
     if (inputs->binary)
         return convert_one(conversion, inputs->binary);
     ranking_build(&conversion->loaded->profile, &conversion->results);
-    if (!options->quiet)
-        overview_print_losses(&conversion->loaded->profile.counters);
+    overview_print_losses(&conversion->loaded->profile.counters);
     return NULL;
 }
 

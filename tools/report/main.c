@@ -59,7 +59,7 @@ static struct error *options_parse(struct options *options, char **argv)
         TRY(value_positive("--top", top, &rows));
     options->view.top = rows;
     options->view.with_heat = options->page;
-    return options->page ? output_file_check(options->page) : NULL;
+    return options->page ? inputs_check_output(&options->paths, options->page) : NULL;
 }
 
 static void print_json(FILE *out, const json_t *report)

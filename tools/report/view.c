@@ -87,6 +87,7 @@ static void add_binary(struct view *view, struct binary_result *result,
     json_array_append_new(json_object_get(view->json, "binaries"), row);
     if (!studied)
         return;
+    advice_warn_of_mismatches(result);
     AUTO_FREE char *shortfall = advice_on_thinness(result, false);
     json_object_update_new(row, json_pack("{so sf sb so}", "functions_hit",
                                           json_count(result->coverage.functions_hit), "density",
