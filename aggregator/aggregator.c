@@ -1,5 +1,7 @@
 #include "aggregator/aggregator.h"
 
+#define FIRST_CHAIN_MARKER ((uint64_t)-4095)
+
 struct place {
     struct binary *binary; // NULL unless `fate` is FATE_USED
     file_off offset;
@@ -92,6 +94,35 @@ static void count_branch_stack(struct aggregator *aggregator, struct locator *lo
     trace_batch_flush(&batch);
 }
 
+static struct code_place code_at(struct locator *locator, run_addr address)
+{
+    struct place place = locate(locator, address);
+    return (struct code_place){place.binary, place.offset};
+}
+
+static void count_contexts(struct replay *replay, struct locator *locator,
+                           const struct sample_event *sample)
+{
+    replay->frames.count = replay->branches.count = 0;
+    replay->is_exact = sample->chain.is_exact;
+    replay->weight = sample->weight ?: 1;
+    for (size_t i = 0; i < sample->chain.count; i++) {
+        run_addr address = sample->chain.addresses[i];
+        if (address.v < FIRST_CHAIN_MARKER && is_kernel(address) == locator->kernel)
+            vector_push(&replay->frames, code_at(locator, address));
+    }
+    for (size_t i = 0; i < sample->branch_count; i++) {
+        const struct branch *entry = &sample->branches[i];
+        enum fate fate = screen_entry(entry, locator->kernel);
+        if (fate == FATE_USED)
+            vector_push(&replay->branches, (struct located_branch){code_at(locator, entry->from),
+                                                                   code_at(locator, entry->to)});
+        else if (fate != FATE_KERNEL && fate != FATE_WRONG_PATH)
+            break;
+    }
+    replay_count(replay);
+}
+
 static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sample_event *sample)
 {
     static const struct mapping no_mapping;
@@ -109,6 +140,8 @@ static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sam
         count_branch_stack(aggregator, &locator, sample);
     else if (place.binary)
         u64_map_insert(&place.binary->plain_samples, place.offset.v)->count++;
+    if (sample->has_branch_stack && sample->chain.is_present)
+        count_contexts(&aggregator->replay, &locator, sample);
 }
 
 static void receive(void *context, const struct event *event)
@@ -171,4 +204,7 @@ void aggregator_finish(struct aggregator *aggregator)
 {
     aggregator_flush(aggregator);
     processes_deinit(&aggregator->processes);
+    replay_deinit(&aggregator->replay);
+    vector_each (binary, &aggregator->profile->binaries)
+        call_sites_close(TAKE((*binary)->call_sites));
 }

@@ -1,7 +1,8 @@
-// Turns events into a raw profile. Per sample it only counts: no symbols, no decoding, and no
-// allocation beyond the growth of its tables.
+// Turns events into a raw profile. Per sample it only counts: no symbols, and no allocation beyond
+// the growth of its tables. Only call chains need decoding, once for each address.
 #pragma once
 
+#include "aggregator/contexts/replay.h"
 #include "aggregator/mappings/processes.h"
 
 struct aggregator {
@@ -9,6 +10,7 @@ struct aggregator {
     struct processes processes;
     bool kernel; // count kernel code and drop user code, not the reverse
     uint64_t samples[FATE_COUNT], branches[FATE_COUNT], ranges[FATE_COUNT]; // since the last flush
+    struct replay replay;
 };
 
 // For `live`, see struct mapped_files.

@@ -110,6 +110,7 @@ void binary_add_counts(struct binary *binary, const struct binary *from)
         trace_table_add(&binary->traces, trace->key, trace->count, trace->mispredicts);
     u64_map_each (slot, &from->plain_samples)
         u64_map_insert(&binary->plain_samples, slot->key)->count += slot->count;
+    context_tree_add(&binary->contexts, &from->contexts);
     vector_each (path, &from->paths)
         binary_add_path(binary, *path);
     if (from->problem && !binary->problem)
@@ -121,6 +122,7 @@ void binary_reset_counts(struct binary *binary)
     binary->samples = 0;
     trace_table_clear(&binary->traces);
     u64_map_clear(&binary->plain_samples);
+    context_tree_clear(&binary->contexts);
 }
 
 void binary_absorb(struct binary *binary, struct binary *from)
@@ -129,6 +131,11 @@ void binary_absorb(struct binary *binary, struct binary *from)
         struct trace_table smaller = binary->traces;
         binary->traces = from->traces;
         from->traces = smaller;
+    }
+    if (binary->contexts.ranges.count < from->contexts.ranges.count) {
+        struct context_tree smaller = binary->contexts;
+        binary->contexts = from->contexts;
+        from->contexts = smaller;
     }
     binary_add_counts(binary, from);
     binary_reset_counts(from);
@@ -142,6 +149,7 @@ void binary_destroy(struct binary *binary)
     string_list_free(&binary->paths);
     binary_reset_counts(binary);
     elf_image_close(binary->image);
+    call_sites_close(binary->call_sites);
     free(binary->problem);
     free(binary);
 }

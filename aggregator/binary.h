@@ -1,7 +1,8 @@
 // One executable or library, and what was counted in it.
 #pragma once
 
-#include "aggregator/trace_table.h"
+#include "aggregator/contexts/call_sites.h"
+#include "aggregator/contexts/tree.h"
 #include "elf/image.h"
 
 // A binary is known by its build ID, or where it has none by the file itself; never by name.
@@ -22,10 +23,13 @@ struct binary {
     uint64_t samples;  // whose instruction pointer lay in it
     struct trace_table traces;
     struct u64_map plain_samples; // file offset -> count, for samples without a branch stack
+    struct context_tree contexts; // of the samples that also had a call chain
 
     // Not stored in profiles.
-    struct elf_image *image; // NULL if no matching file is open
-    char *problem;           // why not, if we tried
+    struct elf_image *image;       // NULL if no matching file is open
+    char *problem;                 // why not, if we tried
+    struct call_sites *call_sites; // while contexts are counted
+    bool lacks_call_sites;
 };
 
 // The result borrows the image's build ID.

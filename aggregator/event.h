@@ -21,6 +21,14 @@ enum {
     BRANCH_WRONG_PATH = 1 << 24, // a value of BRANCH_SPECULATION
 };
 
+// As the kernel gives it: the sampled address, then return addresses, among markers of the mode.
+struct call_chain {
+    bool is_present; // even if it is empty
+    bool is_exact;   // unwound at the very end of the branch stack, and not by frame pointers
+    size_t count;
+    const run_addr *addresses;
+};
+
 struct sample_event {
     pid_t thread;
     run_addr ip;
@@ -28,6 +36,7 @@ struct sample_event {
     size_t branch_count;
     const struct branch *branches; // newest first
     uint32_t weight;               // how many times each branch counts; 0 means once
+    struct call_chain chain;
 };
 
 // Owns the mappings of the kernel and its modules, as in perf's recordings.

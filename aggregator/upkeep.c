@@ -26,6 +26,8 @@ void upkeep_release_idle(struct aggregator *aggregator)
         }
         profile->binaries.items[kept++] = binary;
         u64_map_insert(&wanted, (uintptr_t)binary);
+        if (!mapped)
+            call_sites_close(TAKE(binary->call_sites));
         if (!mapped && binary->image)
             vector_push(&idle, binary);
     }
@@ -55,7 +57,12 @@ size_t upkeep_bytes_needed(const struct aggregator *aggregator)
     vector_each (slot, &aggregator->profile->binaries) {
         const struct binary *binary = *slot;
         usage.bytes += BINARY_OVERHEAD;
-        add_table(&usage, binary->traces.count, binary->traces.capacity, sizeof(struct trace));
+        const struct context_tree *tree = &binary->contexts;
+        const struct trace_table *tables[] = {&binary->traces, &tree->index, &tree->ranges,
+                                              &tree->calls};
+        for (size_t i = 0; i < COUNT_OF(tables); i++)
+            add_table(&usage, tables[i]->count, tables[i]->capacity, sizeof(struct trace));
+        add_table(&usage, tree->contexts.count, tree->contexts.capacity, sizeof(struct context));
         add_table(&usage, binary->plain_samples.count, binary->plain_samples.capacity,
                   sizeof(struct u64_slot));
     }

@@ -27,6 +27,8 @@ struct source_options {
     uint64_t frequency, period; // for perf events; at most one is set
     double overhead_percent;    // for look-ahead
     uint64_t depth;             // for look-ahead; at most WINDOW_DEPTH_LIMIT
+    uint32_t deepest;           // for look-ahead: the depth, if that is not given
+    bool call_chains;           // for both sources of branch stacks
     enum tracker_kind tracker;  // for perf events in user code
     struct kernel_code *kernel; // to sample that instead of user code
     const struct perf_host *host;

@@ -23,7 +23,8 @@ static struct elf_image *open_if_matching(const char *path, const struct elf_ima
     AUTO_ERROR struct error *error = elf_image_open(path, &candidate);
     if (error || strcmp(candidate->build_id, image->build_id) != 0)
         return NULL;
-    if (!*image->build_id && file_checksum(candidate->fd) != checksum)
+    bool was_named = image->debug_path && strcmp(path, image->debug_path) == 0;
+    if (!*image->build_id && !was_named && file_checksum(candidate->fd) != checksum)
         return NULL;
     AUTO(elf_handle_cleanup) Elf *elf = elf_handle_open(candidate->fd);
     struct elf_section symbols;

@@ -59,6 +59,8 @@ struct decoder {
     // False if the bytes are no instruction.
     bool (*decode)(struct decoder *decoder, const uint8_t *bytes, size_t size, link_addr address,
                    struct insn *insn);
+    // A new string in the assembler's syntax, for bytes that decode.
+    char *(*print)(struct decoder *decoder, const uint8_t *bytes, size_t size, link_addr address);
     void (*destroy)(struct decoder *decoder);
 };
 

@@ -66,6 +66,14 @@ static bool decode(struct decoder *base, const uint8_t *bytes, size_t size, link
     return true;
 }
 
+static char *print(struct decoder *base, const uint8_t *bytes, size_t size, link_addr address)
+{
+    struct aarch64_decoder *decoder = (struct aarch64_decoder *)base;
+    return cs_disasm_iter(decoder->capstone, &bytes, &size, &address.v, decoder->scratch)
+               ? xasprintf("%s %s", decoder->scratch->mnemonic, decoder->scratch->op_str)
+               : xstrdup("<unknown>");
+}
+
 static void destroy(struct decoder *base)
 {
     struct aarch64_decoder *decoder = (struct aarch64_decoder *)base;
@@ -82,7 +90,7 @@ struct error *decoder_create_aarch64(struct decoder **result)
         return error_new("capstone cannot decode AArch64: %s", cs_strerror(status));
     cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
     struct aarch64_decoder *decoder = xcalloc(1, sizeof *decoder);
-    *decoder = (struct aarch64_decoder){{decode, destroy}, capstone, cs_malloc(capstone)};
+    *decoder = (struct aarch64_decoder){{decode, print, destroy}, capstone, cs_malloc(capstone)};
     *result = &decoder->base;
     return NULL;
 }

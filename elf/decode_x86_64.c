@@ -48,6 +48,16 @@ static bool decode(struct decoder *base, const uint8_t *bytes, size_t size, link
     return true;
 }
 
+static char *print(struct decoder *decoder, const uint8_t *bytes, size_t size, link_addr address)
+{
+    (void)decoder;
+    ZydisDisassembledInstruction insn;
+    return xstrdup(
+        ZYAN_SUCCESS(ZydisDisassembleATT(ZYDIS_MACHINE_MODE_LONG_64, address.v, bytes, size, &insn))
+            ? insn.text
+            : "<unknown>");
+}
+
 static void destroy(struct decoder *decoder)
 {
     free(decoder);
@@ -56,7 +66,7 @@ static void destroy(struct decoder *decoder)
 struct decoder *decoder_create_x86_64(void)
 {
     struct x86_decoder *decoder = xcalloc(1, sizeof *decoder);
-    decoder->base = (struct decoder){decode, destroy};
+    decoder->base = (struct decoder){decode, print, destroy};
     ZydisDecoderInit(&decoder->zydis, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecoderEnableMode(&decoder->zydis, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     return &decoder->base;

@@ -61,6 +61,17 @@ bool elf_image_link_address(const struct elf_image *image, file_off offset, link
 // The reverse. Leaves `offset` alone if the address is in no executable segment.
 void elf_image_file_offset(const struct elf_image *image, link_addr address, file_off *offset);
 
+// Linkers point the debug information of discarded code at 0, 1 or -1, which this rules out even
+// where the ELF header is mapped with the code.
+static inline bool elf_image_is_code(const struct elf_image *image, link_addr address)
+{
+    vector_each (segment, &image->segments) {
+        if (segment->executable && address.v - segment->address.v < segment->size)
+            return address.v > 1;
+    }
+    return false;
+}
+
 // False for a debug file.
 bool elf_image_has_code(const struct elf_image *image);
 // Whether it is linked to run in the upper half of the address space.

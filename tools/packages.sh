@@ -35,7 +35,7 @@ unpack() {
 
 need_to_build() {
     need gcc libc6-dev make cmake pkg-config libelf-dev libdw-dev libbpf-dev libcapstone-dev \
-        libzydis-dev libjansson-dev zlib1g-dev libzstd-dev g++ clang-22 bpftool "$@"
+        libzydis-dev libjansson-dev zlib1g-dev libzstd-dev libmd-dev g++ clang-22 bpftool "$@"
 }
 
 # build DIRECTORY [CMAKE OPTION...], from the top of the tree.

@@ -1,6 +1,6 @@
 #include "aggregator/analysis/linked.h"
 
-static struct site site_at(const struct linked_profile *linked, file_off offset)
+struct site linked_site(const struct linked_profile *linked, file_off offset)
 {
     struct site site = {0};
     if (offset.v < RUN_AFTER_RETURN &&
@@ -82,6 +82,11 @@ static const char *check_range(struct linked_profile *linked, struct site start,
     return NULL;
 }
 
+bool linked_is_straight(struct linked_profile *linked, struct site start, struct site end)
+{
+    return !check_range(linked, start, end);
+}
+
 static bool passes(struct linked_profile *linked, const char *reason_to_drop, uint64_t count)
 {
     if (reason_to_drop)
@@ -91,8 +96,8 @@ static bool passes(struct linked_profile *linked, const char *reason_to_drop, ui
 
 static void link_trace(struct linked_profile *linked, const struct trace *raw)
 {
-    struct linked_trace trace = {.from = site_at(linked, raw->key.from),
-                                 .to = site_at(linked, raw->key.to),
+    struct linked_trace trace = {.from = linked_site(linked, raw->key.from),
+                                 .to = linked_site(linked, raw->key.to),
                                  .count = raw->count,
                                  .mispredicts = raw->mispredicts};
     if (trace_has_branch(raw->key))
@@ -102,7 +107,7 @@ static void link_trace(struct linked_profile *linked, const struct trace *raw)
     else
         trace.is_return = raw->key.from.v == RUN_AFTER_RETURN;
     if (raw->key.end.v != NO_OFFSET) {
-        struct site end = site_at(linked, raw->key.end);
+        struct site end = linked_site(linked, raw->key.end);
         trace.end = end.address;
         trace.has_range = passes(linked, check_range(linked, trace.to, end), raw->count);
     }
@@ -129,7 +134,7 @@ struct error *linked_profile_init(struct linked_profile *linked, const struct bi
         link_trace(linked, &traces[i]);
 
     u64_map_each (slot, &binary->plain_samples) {
-        struct site site = site_at(linked, (file_off){slot->key});
+        struct site site = linked_site(linked, (file_off){slot->key});
         const char *reason = site.function ? NULL : "sample_in_no_function";
         if (passes(linked, binary->traces.count ? "sample_beside_branches" : reason, slot->count))
             vector_push(&linked->samples, (struct linked_sample){site, slot->count});

@@ -48,3 +48,7 @@ MUST_USE struct error *linked_profile_init(struct linked_profile *linked,
                                            const string_list *debug_directories);
 // Also needed after a failed init.
 void linked_profile_deinit(struct linked_profile *linked);
+
+struct site linked_site(const struct linked_profile *linked, file_off offset);
+// Whether the code could run from one to the other with no taken branch.
+bool linked_is_straight(struct linked_profile *linked, struct site start, struct site end);

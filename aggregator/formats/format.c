@@ -1,17 +1,35 @@
 #include "aggregator/formats/format.h"
 
+#include "aggregator/formats/autofdo.h"
 #include "aggregator/formats/fdata.h"
+#include "aggregator/formats/llvm_text.h"
 #include "aggregator/formats/preagg.h"
 
-static void write_preagg(FILE *out, struct linked_profile *linked, const edge_list *edges)
+static void write_fdata(FILE *out, struct study *study)
 {
-    (void)edges;
-    preagg_write(out, linked);
+    fdata_write(out, &study->linked, &study->edges);
+}
+
+static void write_preagg(FILE *out, struct study *study)
+{
+    preagg_write(out, &study->linked);
+}
+
+static void write_llvm(FILE *out, struct study *study)
+{
+    llvm_text_write(out, &study->source);
+}
+
+static void write_gcc(FILE *out, struct study *study)
+{
+    autofdo_write(out, &study->source);
 }
 
 const struct format FORMATS[] = {
-    {FORMAT_FDATA, "fdata", ".fdata", fdata_write},
+    {FORMAT_FDATA, "fdata", ".fdata", write_fdata},
     {FORMAT_PREAGG, "preagg", ".preagg", write_preagg},
+    {FORMAT_LLVM, "llvm", ".prof", write_llvm},
+    {FORMAT_GCC, "gcc", ".afdo", write_gcc},
     {0},
 };
 
@@ -41,4 +59,12 @@ struct error *format_set_parse(const char *list, format_set *set)
         *set |= format->bit;
     }
     return NULL;
+}
+
+format_set format_set_of_files(const string_list *names)
+{
+    format_set set = 0;
+    vector_each (name, names)
+        set |= format_of_file(*name) ? format_of_file(*name)->bit : 0;
+    return set;
 }

@@ -2,22 +2,33 @@
 #pragma once
 
 #include "aggregator/analysis/edges.h"
+#include "aggregator/source/records.h"
 
 #include <stdio.h>
 
 enum {
     FORMAT_FDATA = 1 << 0,
     FORMAT_PREAGG = 1 << 1,
+    FORMAT_LLVM = 1 << 2,
+    FORMAT_GCC = 1 << 3,
+    FORMATS_FOR_COMPILERS = FORMAT_LLVM | FORMAT_GCC,
 };
 
 // A union of FORMAT_* bits.
 typedef unsigned format_set;
 
+// What the writers go by. `source` is filled for a compiler's format only.
+struct study {
+    struct linked_profile linked;
+    edge_list edges;
+    struct source_profile source;
+};
+
 struct format {
     format_set bit;
     const char *name; // on the command line
     const char *extension;
-    void (*write)(FILE *out, struct linked_profile *linked, const edge_list *edges);
+    void (*write)(FILE *out, struct study *study);
 };
 
 // Ends with a zeroed entry.
@@ -27,3 +38,4 @@ extern const struct format FORMATS[];
 const struct format *format_of_file(const char *name);
 // Parses names separated by commas.
 MUST_USE struct error *format_set_parse(const char *list, format_set *set);
+format_set format_set_of_files(const string_list *names);

@@ -78,7 +78,7 @@ static struct trace_key key_of(const struct record_kind *kind, const file_off *p
     return key;
 }
 
-static void add_trace(struct profile *profile, struct binary *binary, struct trace_key key,
+void preagg_add_trace(struct profile *profile, struct binary *binary, struct trace_key key,
                       uint64_t count, uint64_t mispredicts)
 {
     bool has_range = key.to.v != NO_OFFSET && key.end.v != NO_OFFSET;
@@ -119,7 +119,7 @@ struct error *preagg_add_line(struct profile *profile, const struct elf_image *i
     struct binary_id id = binary_id_of(image);
     struct binary *binary = profile_binary(profile, &id, image->path);
     if (kind->addresses > 1) {
-        add_trace(profile, binary, key_of(kind, places), count, mispredicts);
+        preagg_add_trace(profile, binary, key_of(kind, places), count, mispredicts);
         return NULL;
     }
     account(profile, "samples", places[0].v != NO_OFFSET, count);

@@ -6,7 +6,8 @@
 #include <zlib.h>
 
 enum {
-    VERSION = 1,
+    VERSION = 2,
+    VERSION_WITHOUT_CONTEXTS = 1,
     COUNTER_LIMIT = 4096,
 };
 
@@ -77,6 +78,19 @@ static void put_plain_samples(byte_buffer *out, const struct u64_map *samples)
     }
 }
 
+static void put_contexts(byte_buffer *out, const struct context_tree *unsorted)
+{
+    AUTO(context_tree_clear) struct context_tree tree = context_tree_sorted(unsorted);
+    put_number(out, tree.offered);
+    put_number(out, tree.contexts.count);
+    vector_each (context, &tree.contexts) {
+        put_number(out, context->caller);
+        put_number(out, context->return_address.v);
+    }
+    put_traces(out, &tree.ranges);
+    put_traces(out, &tree.calls);
+}
+
 static void put_binary(byte_buffer *out, const struct binary *binary)
 {
     const struct binary_id *id = &binary->id;
@@ -96,15 +110,21 @@ void raw_write(FILE *out, const struct profile *profile)
 {
     AUTO_VECTOR byte_buffer bytes = {0};
     put_bytes(&bytes, RAW_MAGIC, strlen(RAW_MAGIC));
-    put_bytes(&bytes, &(uint32_t){VERSION}, sizeof(uint32_t));
+    uint32_t version = VERSION_WITHOUT_CONTEXTS;
+    vector_each (binary, &profile->binaries)
+        version = (*binary)->contexts.offered ? VERSION : version;
+    put_bytes(&bytes, &version, sizeof version);
     put_number(&bytes, profile->counters.count);
     vector_each (counter, &profile->counters) {
         put_string(&bytes, counter->name);
         put_number(&bytes, counter->value);
     }
     put_number(&bytes, profile->binaries.count);
-    vector_each (binary, &profile->binaries)
+    vector_each (binary, &profile->binaries) {
         put_binary(&bytes, *binary);
+        if (version > VERSION_WITHOUT_CONTEXTS)
+            put_contexts(&bytes, &(*binary)->contexts);
+    }
     uint32_t checksum = (uint32_t)crc32_z(0, bytes.items, bytes.count);
     put_bytes(&bytes, &checksum, sizeof checksum);
     fwrite(bytes.items, 1, bytes.count, out);
@@ -122,19 +142,25 @@ static const char *get_word(struct cursor *in, const char *alphabet)
     return text;
 }
 
-static void get_counts(struct cursor *in, struct binary *binary)
+static void get_traces(struct cursor *in, struct trace_table *table, uint64_t highest_from)
 {
-    binary->samples += cursor_uleb(in);
     struct trace_key key = {0};
     for (uint64_t left = cursor_uleb(in); left && !in->failed; left--) {
         key.from.v = get_difference(in, key.from.v);
         key.to.v = get_difference(in, key.from.v);
         key.end.v = get_difference(in, key.to.v);
         uint64_t count = cursor_uleb(in), mispredicts = cursor_uleb(in);
-        require(in, count && count <= INT64_MAX && mispredicts <= count);
+        require(in,
+                count && count <= INT64_MAX && mispredicts <= count && key.from.v <= highest_from);
         if (!in->failed)
-            trace_table_add(&binary->traces, key, count, mispredicts);
+            trace_table_add(table, key, count, mispredicts);
     }
+}
+
+static void get_counts(struct cursor *in, struct binary *binary)
+{
+    binary->samples += cursor_uleb(in);
+    get_traces(in, &binary->traces, UINT64_MAX);
     uint64_t offset = 0;
     for (uint64_t left = cursor_uleb(in); left && !in->failed; left--) {
         offset = get_difference(in, offset);
@@ -142,7 +168,21 @@ static void get_counts(struct cursor *in, struct binary *binary)
     }
 }
 
-static void get_binary(struct cursor *in, struct profile *profile)
+static void get_contexts(struct cursor *in, struct context_tree *tree)
+{
+    tree->offered += cursor_uleb(in);
+    uint64_t count = cursor_uleb(in);
+    for (uint64_t id = 1; id <= count && !in->failed; id++) {
+        uint64_t caller = cursor_uleb(in);
+        file_off return_address = {cursor_uleb(in)};
+        require(in,
+                caller < id && context_tree_enter(tree, (context_id)caller, return_address) == id);
+    }
+    get_traces(in, &tree->ranges, count);
+    get_traces(in, &tree->calls, count);
+}
+
+static void get_binary(struct cursor *in, struct profile *profile, uint32_t version)
 {
     struct binary_id id = {.build_id = (char *)get_word(in, "0123456789abcdef")};
     uint64_t *fields[] = {&id.layout, &id.device, &id.inode, &id.size, &id.modified};
@@ -154,6 +194,8 @@ static void get_binary(struct cursor *in, struct profile *profile)
     require(in, binary);
     if (binary)
         get_counts(in, binary);
+    if (binary && version > VERSION_WITHOUT_CONTEXTS)
+        get_contexts(in, &binary->contexts);
 }
 
 struct error *raw_parse(const void *bytes, size_t size, struct profile *profile)
@@ -181,7 +223,7 @@ struct error *raw_parse(const void *bytes, size_t size, struct profile *profile)
         counters_add(&stored.counters, name, cursor_uleb(&in));
     }
     for (uint64_t left = cursor_uleb(&in); left && !in.failed; left--)
-        get_binary(&in, &stored);
+        get_binary(&in, &stored, version);
     if (in.failed || cursor_left(&in))
         return error_new("it is malformed near byte %td", in.at - (const uint8_t *)bytes);
     profile_absorb(profile, &stored);

@@ -20,6 +20,9 @@ struct binary_result {
     bool has_relocations;
     bool translated; // back to the binary that llvm-bolt made this one from
     counter_set dropped;
+    // Of its profiles for compilers.
+    bool has_probes, is_flow_sensitive;
+    string_list notes;
 
     string_list files;
     char *problem; // why a binary that should have files has none
@@ -34,6 +37,7 @@ static inline void binary_result_deinit(struct binary_result *result)
     free(result->path);
     free(result->debug_file);
     counters_clear(&result->dropped);
+    string_list_free(&result->notes);
     string_list_free(&result->files);
     free(result->problem);
 }

@@ -112,6 +112,15 @@ static struct error *open_mapped_file(const struct viewpoint *view, const char *
     return error;
 }
 
+struct elf_image *mapped_files_open(pid_t pid, const struct map_event *map)
+{
+    struct elf_image *image = NULL;
+    AUTO_FREE char *path = without_deleted_mark(map->path);
+    if (mapped_files_names_a_file(path))
+        error_free(open_mapped_file(&(struct viewpoint){.pid = pid}, path, map, &image));
+    return image;
+}
+
 static struct binary *unopened_binary(struct profile *profile, const char *path,
                                       const struct map_event *map)
 {

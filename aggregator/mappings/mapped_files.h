@@ -28,3 +28,6 @@ bool mapped_files_names_a_file(const char *path);
 // Forgets each binary whose address is not a key of `binaries`.
 void mapped_files_keep_only(struct mapped_files *files, const struct u64_map *binaries);
 void mapped_files_deinit(struct mapped_files *files);
+
+// The file behind a mapping of a live process, or NULL.
+struct elf_image *mapped_files_open(pid_t pid, const struct map_event *map);

@@ -77,12 +77,11 @@ static void choose_image(const struct publish_options *options, struct binary *b
 }
 
 static struct error *write_file(const struct publisher *publisher, const struct format *format,
-                                struct linked_profile *linked, const edge_list *edges,
-                                struct binary_result *result)
+                                struct study *study, struct binary_result *result)
 {
     FILE *out = NULL;
     TRY(directory_begin(&publisher->directory, &out));
-    format->write(out, linked, edges);
+    format->write(out, study);
     AUTO_FREE char *name = xasprintf("%s%s", result->name, format->extension);
     TRY(directory_commit(&publisher->directory, out, name, false));
     vector_push(&result->files, TAKE(name));
@@ -97,17 +96,19 @@ static struct error *write_binary(const struct publisher *publisher, format_set 
     if (!study_binary(&study, result, &publisher->options->debug_directories))
         return NULL;
     struct error *error = NULL;
-    const char *problem = NULL;
+    AUTO_ERROR struct error *problem = NULL;
+    struct compiler_options options = publisher->options->compiler;
+    options.debug_directories = &publisher->options->debug_directories;
     for (const struct format *format = FORMATS; format->bit; format++) {
-        const char *objection = study_objection(&study, format);
-        if (formats & format->bit && objection)
-            problem = objection;
-        else if (formats & format->bit)
-            error = error_first(error,
-                                write_file(publisher, format, &study.linked, &study.edges, result));
+        if (!(formats & format->bit))
+            continue;
+        struct error *objection = study_prepare(&study, format, result, options);
+        if (!objection)
+            error = error_first(error, write_file(publisher, format, &study, result));
+        problem = error_first(problem, objection);
     }
     if (error || problem)
-        result->problem = xstrdup(error ? error->message : problem);
+        result->problem = xstrdup((error ?: problem)->message);
     return error;
 }
 

@@ -3,6 +3,7 @@
 
 #include "aggregator/formats/format.h"
 #include "aggregator/formats/summary.h"
+#include "aggregator/source/keying.h"
 
 struct publish_options {
     const char *directory;
@@ -10,6 +11,7 @@ struct publish_options {
     bool append;
     VECTOR(struct elf_image *) named; // if any, only these get files, and they give the symbols
     string_list debug_directories;
+    struct compiler_options compiler; // less the reader and the directories
 };
 
 // Finds out before a run whether its profile could be published.

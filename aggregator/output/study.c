@@ -32,11 +32,12 @@ bool study_binary(struct study *study, struct binary_result *result,
 
 void study_deinit(struct study *study)
 {
+    source_profile_clear(&study->source);
     vector_free(&study->edges);
     linked_profile_deinit(&study->linked);
 }
 
-const char *study_objection(const struct study *study, const struct format *format)
+static const char *objection_of_bolt(const struct study *study, const struct format *format)
 {
     const struct function_table *table = &study->linked.functions;
     if (table->is_bolted && !table->bat.count)
@@ -51,4 +52,29 @@ const char *study_objection(const struct study *study, const struct format *form
     return table->symbol_source == SYMBOLS_KALLSYMS
                ? "preagg needs link addresses, which only a vmlinux gives"
                : NULL;
+}
+
+struct error *study_prepare(struct study *study, const struct format *format,
+                            struct binary_result *result, struct compiler_options options)
+{
+    if (!(format->bit & FORMATS_FOR_COMPILERS)) {
+        const char *objection = objection_of_bolt(study, format);
+        return objection ? error_new("%s", objection) : NULL;
+    }
+    const struct function_table *table = &study->linked.functions;
+    if (table->is_bolted)
+        return error_new("llvm-bolt has rewritten it, so its lines may be wrong; record the "
+                         "compiler's own output");
+    if (table->symbol_source == SYMBOLS_KALLSYMS)
+        return error_new("a compiler's profile needs its file, built with CONFIG_DEBUG_INFO; name "
+                         "that with --vmlinux or --debug-dir");
+    options.reader = format->bit == FORMAT_GCC ? COMPILER_GCC : COMPILER_LLVM;
+    struct source_profile *source = &study->source;
+    source_profile_clear(source);
+    TRY(source_profile_build(source, &study->linked, result->binary, &options));
+    vector_each (note, &source->notes)
+        string_set_add(&result->notes, *note);
+    result->has_probes |= source->has_probes;
+    result->is_flow_sensitive |= source->has_flow_sensitive_discriminators;
+    return NULL;
 }

@@ -3,18 +3,15 @@
 
 #include "aggregator/formats/format.h"
 #include "aggregator/formats/result.h"
+#include "aggregator/source/build.h"
 
-// All zeros before study_binary().
-struct study {
-    struct linked_profile linked;
-    edge_list edges;
-};
-
-// False, with the result's `problem` set, if there is nothing to go on. Needs study_deinit() even
-// so.
+// Fills a zeroed study. False, with the result's `problem` set, if there is nothing to go on. Needs
+// study_deinit() even so.
 bool study_binary(struct study *study, struct binary_result *result,
                   const string_list *debug_directories);
 void study_deinit(struct study *study);
 
-// Why that format would be wrong for the binary, or NULL.
-const char *study_objection(const struct study *study, const struct format *format);
+// Makes it ready for that format's writer, or says why the format would be wrong for the binary.
+// The format sets the reader in `options`.
+MUST_USE struct error *study_prepare(struct study *study, const struct format *format,
+                                     struct binary_result *result, struct compiler_options options);

@@ -32,9 +32,9 @@ struct pace pacer_next(struct pacer *pacer)
     double size = fmin(fmax(pacer->age / interval, 1.0 / SMALLEST), 1);
     interval *= size;
     pacer->age += interval;
-    struct window_limits limits = {pacer->depth, 0};
+    struct window_limits limits = {.depth = pacer->depth};
     if (!pacer->depth)
-        limits = (struct window_limits){DEEPEST, (uint64_t)(USUAL_EFFORT * size)};
+        limits = (struct window_limits){DEEPEST, .effort = (uint64_t)(USUAL_EFFORT * size)};
     return (struct pace){(uint64_t)interval,
                          (uint64_t)(interval * (0.5 + random_fraction(&pacer->seed))), limits,
                          size == 1};

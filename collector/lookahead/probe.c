@@ -111,12 +111,19 @@ static enum skip collect(struct sandbox *sandbox, struct finding *finding)
         return exists ? SKIP_CODE_CHANGED : SKIP_NOT_RUNNING;
 
     const volatile struct window *window = &sandbox->exchange->window;
-    uint32_t count = window->count;
+    uint32_t count = window->count, stack_size = window->stack_size;
     finding->end = window->end;
     finding->effort = window->effort;
     finding->start.v = window->start.v;
-    if (count > WINDOW_DEPTH_LIMIT || (unsigned)finding->end >= END_COUNT)
+    if (count > WINDOW_DEPTH_LIMIT || stack_size > STACK_COPY_LIMIT ||
+        (unsigned)finding->end >= END_COUNT)
         return SKIP_SANDBOX_FAILED;
+    if (stack_size) {
+        finding->registers = sandbox->exchange->window.registers;
+        vector_reserve(&finding->stack, (size_t)stack_size);
+        memcpy(finding->stack.items, sandbox->exchange->window.stack, stack_size);
+        finding->stack.count = stack_size;
+    }
     vector_reserve(&finding->branches, (size_t)count);
     while (count--) {
         const volatile struct taken_branch *taken = &window->branches[count];
@@ -231,5 +238,6 @@ struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
 void finding_deinit(struct finding *finding)
 {
     vector_free(&finding->branches);
+    vector_free(&finding->stack);
     layout_deinit(&finding->layout);
 }

@@ -31,6 +31,8 @@ struct finding {
     uint64_t effort;
     uint32_t weight;                // left for the caller to set
     VECTOR(struct branch) branches; // newest first
+    struct frame_registers registers;
+    VECTOR(uint8_t) stack; // as in struct window
     struct layout layout;
 
     uint64_t stopped_ns; // from our request to stop until we let go

@@ -32,7 +32,7 @@ struct sampler {
     struct pacer pacer;
     struct pace next, current; // `current` made the picks
     uint64_t next_at, probe_ns;
-    bool scanning, has_timekeeper, crowded;
+    bool scanning, has_timekeeper, crowded, copies_stacks;
     task_list picks;
     finding_list findings;
     struct worker workers[WORKER_LIMIT];
@@ -129,6 +129,7 @@ static bool probe_next(struct worker *worker)
     struct sampler *sampler = worker->sampler;
     struct task_id task = sampler->picks.items[--sampler->picks.count];
     struct pace pace = sampler->current;
+    pace.limits.copies_stack = sampler->copies_stacks;
     bool crowded = sampler->crowded;
     pthread_mutex_unlock(&sampler->lock);
     struct finding finding =
@@ -191,7 +192,7 @@ static void *work(void *argument)
 }
 
 struct error *sampler_create(const struct target *target, double overhead, uint32_t depth,
-                             struct sampler **result)
+                             bool copies_stacks, struct sampler **result)
 {
     struct sandbox first = {0};
     TRY(sandbox_start(&first));
@@ -200,6 +201,7 @@ struct error *sampler_create(const struct target *target, double overhead, uint3
     pthread_cond_init(&sampler->work, NULL);
     pthread_cond_init(&sampler->ended, NULL);
     sampler->workers[0].sandbox = first;
+    sampler->copies_stacks = copies_stacks;
     census_init(&sampler->census, target);
     pacer_init(&sampler->pacer, overhead, depth, monotonic_ns());
     *result = sampler;

@@ -18,7 +18,7 @@ struct sampler_totals {
 
 // `target` must outlive it. `overhead` is a share; `depth` is 0 for the default.
 MUST_USE struct error *sampler_create(const struct target *target, double overhead, uint32_t depth,
-                                      struct sampler **sampler);
+                                      bool copies_stacks, struct sampler **sampler);
 // Starts sampling when first called, and adds a worker if passes are late. Moves what has been
 // found into the empty `findings`. Call it at least ten times a second.
 struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "collector/lookahead/sampler.h"
 #include "collector/lookahead/target/access.h"
+#include "collector/lookahead/unwinder.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -43,6 +44,8 @@ struct lookahead_source {
     struct source base;
     struct sampler *sampler;
     struct sampler_totals delivered;
+    bool call_chains;
+    struct unwinder unwinder;
     // The processes whose mappings the sink knows. We see no exits, so newer ones push older out.
     struct {
         pid_t process;
@@ -66,11 +69,12 @@ static void deliver_window(struct lookahead_source *source, const struct finding
     // Its middle says best where the time went, as its start may be a system call's return.
     size_t count = finding->branches.count;
     run_addr place = count ? finding->branches.items[count / 2].to : finding->start;
-    event_emit(
-        sink, &(struct event){.kind = EVENT_SAMPLE,
-                              .pid = process,
-                              .sample = {finding->task.thread, place, true, finding->branches.count,
-                                         finding->branches.items, finding->weight}});
+    struct sample_event sample = {
+        finding->task.thread,     place, true, count, finding->branches.items,
+        .weight = finding->weight};
+    if (source->call_chains)
+        sample.chain = unwinder_chain(&source->unwinder, finding);
+    event_emit(sink, &(struct event){.kind = EVENT_SAMPLE, .pid = process, .sample = sample});
     event_emit_counter(sink, COUNTER_WINDOWS, 1);
     event_emit_counter(sink, "windows.branches", finding->branches.count);
     event_emit_counter(sink, END_COUNTERS[finding->end], 1);
@@ -116,7 +120,9 @@ static void finish(struct source *base, const struct event_sink *sink)
 
 static void destroy(struct source *base)
 {
-    sampler_destroy(((struct lookahead_source *)base)->sampler);
+    struct lookahead_source *source = (struct lookahead_source *)base;
+    sampler_destroy(source->sampler);
+    unwinder_deinit(&source->unwinder);
     free(base);
 }
 
@@ -129,20 +135,21 @@ struct error *lookahead_source_open(const struct source_options *options,
     double percent =
         options->overhead_percent > 0 ? options->overhead_percent : DEFAULT_OVERHEAD_PERCENT;
     struct sampler *sampler = NULL;
-    TRY(sampler_create(target, percent / 100, (uint32_t)options->depth, &sampler));
+    uint32_t depth = (uint32_t)options->depth ?: options->deepest;
+    TRY(sampler_create(target, percent / 100, depth, options->call_chains, &sampler));
     if (target->kind == TARGET_COMMAND)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct lookahead_source *source = xcalloc(1, sizeof *source);
     source->sampler = sampler;
+    source->call_chains = options->call_chains;
     source->base =
         (struct source){.pump = pump,
                         .finish = finish,
                         .destroy = destroy,
                         .tracker = TRACKER_PROC,
                         .tracker_reason = xstrdup("look-ahead reads the mappings for each window")};
-    source->base.event =
-        options->depth ? xasprintf("%g%% overhead, depth %u", percent, (unsigned)options->depth)
-                       : xasprintf("%g%% overhead", percent);
+    source->base.event = depth ? xasprintf("%g%% overhead, depth %u", percent, depth)
+                               : xasprintf("%g%% overhead", percent);
     *result = &source->base;
     return NULL;
 }

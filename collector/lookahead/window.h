@@ -8,6 +8,7 @@
 
 enum {
     WINDOW_DEPTH_LIMIT = 65536,
+    STACK_COPY_LIMIT = 128 << 10, // frames beyond it are left out of a call chain
 };
 
 enum window_end {
@@ -29,10 +30,16 @@ enum window_end {
 struct window_limits {
     uint32_t depth;
     uint64_t effort; // 0 for no such limit
+    bool copies_stack;
 };
 
 struct taken_branch {
     run_addr from, to;
+};
+
+// Where the thread will stand at the end of a window.
+struct frame_registers {
+    run_addr ip, stack_pointer, frame_pointer;
 };
 
 struct window {
@@ -41,6 +48,9 @@ struct window {
     uint64_t effort;
     uint32_t count;
     struct taken_branch branches[WINDOW_DEPTH_LIMIT]; // oldest first
+    struct frame_registers registers;
+    uint32_t stack_size; // 0 unless it was asked for, and the window ends between two instructions
+    uint8_t stack[STACK_COPY_LIMIT];
 };
 
 // A mapping of the thread's process.

@@ -63,6 +63,11 @@ static struct perf_event_attr attr_for(const struct perf_events *events, enum st
             PERF_SAMPLE_BRANCH_ANY |
             (request->kernel ? PERF_SAMPLE_BRANCH_KERNEL : PERF_SAMPLE_BRANCH_USER);
     }
+    if (request->branch_stacks && request->call_chains) {
+        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attr.exclude_callchain_kernel = !request->kernel;
+        attr.exclude_callchain_user = request->kernel;
+    }
     return attr;
 }
 

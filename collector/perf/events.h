@@ -11,7 +11,8 @@ struct event_request {
     enum pmu_event event;
     uint64_t frequency, period; // exactly one is set
     bool branch_stacks;
-    bool kernel; // and no user code
+    bool call_chains; // beside the branch stacks
+    bool kernel;      // and no user code
 };
 
 // Mappings, forks, execs and exits get rings of their own, which a flood of samples cannot

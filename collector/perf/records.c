@@ -78,8 +78,12 @@ static void parse_sample(const struct record_layout *layout, struct cursor *in, 
                 8);
     if (type & PERF_SAMPLE_READ)
         skip_counter_values(in, layout->read_format);
-    if (type & PERF_SAMPLE_CALLCHAIN)
-        cursor_take(in, cursor_u64(in), 8);
+    if (type & PERF_SAMPLE_CALLCHAIN) {
+        uint64_t count = cursor_u64(in);
+        sample->chain = (struct call_chain){.is_present = true,
+                                            .count = count,
+                                            .addresses = cursor_take(in, count, sizeof(run_addr))};
+    }
     if (type & PERF_SAMPLE_RAW)
         cursor_take(in, cursor_u32(in), 1);
     sample->has_branch_stack = true;

@@ -109,6 +109,7 @@ static struct error *open_source(const struct source_options *options, enum pmu_
                                     .frequency = options->frequency,
                                     .period = options->period,
                                     .branch_stacks = event == PMU_TAKEN_BRANCHES,
+                                    .call_chains = options->call_chains,
                                     .kernel = options->kernel};
     if (!request.frequency && !request.period) {
         request.period = request.branch_stacks ? DEFAULT_BRANCH_PERIOD : 0;

@@ -21,6 +21,7 @@ enum text_kind {
     TEXT_FDATA,
     TEXT_PREAGG,
     TEXT_SCRIPT,
+    TEXT_UNSYMBOLIZED,
 };
 
 static enum text_kind kind_of(const char *line)
@@ -49,6 +50,7 @@ struct text_reader {
     enum text_kind kind;
     size_t banners;
     struct perf_script script;
+    struct unsymbolized_reader unsymbolized;
 };
 
 static void text_reader_deinit(struct text_reader *reader)
@@ -62,6 +64,10 @@ static struct error *add_line(struct text_reader *reader, char *line)
     struct reading *reading = reader->reading;
     if (is_remark(line) || (!*line && reader->kind != TEXT_SCRIPT))
         return NULL;
+    if (reading->options->is_unsymbolized) {
+        reader->kind = TEXT_UNSYMBOLIZED;
+        return unsymbolized_add_line(&reader->unsymbolized, line);
+    }
     if (!reader->kind && !(reader->kind = kind_of(line))) {
         // It might have been meant as data, so it is not passed over in silence.
         if (!reader->banners++)
@@ -80,11 +86,16 @@ static struct error *add_line(struct text_reader *reader, char *line)
 
 static struct error *read_text(struct reading *reading, struct input *input, const char *path)
 {
-    static const char *const names[] = {
-        [TEXT_FDATA] = "fdata", [TEXT_PREAGG] = "preagg", [TEXT_SCRIPT] = "perf script"};
+    static const char *const names[] = {[TEXT_FDATA] = "fdata",
+                                        [TEXT_PREAGG] = "preagg",
+                                        [TEXT_SCRIPT] = "perf script",
+                                        [TEXT_UNSYMBOLIZED] = "unsymbolized"};
     AUTO(text_reader_deinit)
-    struct text_reader reader = {
-        .reading = reading, .lines.input = input, .script.reading = reading};
+    struct text_reader reader = {.reading = reading,
+                                 .lines.input = input,
+                                 .script.reading = reading,
+                                 .unsymbolized = {&reading->profile, reading->options->binary,
+                                                  .base = reading->options->unsymbolized_base}};
     while (reader.banners < BANNER_LIMIT) {
         char *line;
         struct error *error = lines_next(&reader.lines, &line);
@@ -98,7 +109,12 @@ static struct error *read_text(struct reading *reading, struct input *input, con
         return error_new("%s: it %s; give " FORMATS_READ, path,
                          reader.banners ? "is in no format that p2b reads" : "is empty");
     reading->format = names[reader.kind];
-    TRY(error_prefix(perf_script_finish(&reader.script), "%s: ", path));
+    TRY(error_prefix(perf_script_finish(&reader.script)
+                         ?: unsymbolized_finish(&reader.unsymbolized),
+                     "%s: ", path));
+    if (reader.unsymbolized.has_contexts)
+        vector_push(&reading->warnings,
+                    xstrdup("its contexts are added up; give the recording itself to keep them"));
     aggregator_finish(&reading->aggregator);
     return NULL;
 }

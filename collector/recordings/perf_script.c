@@ -6,8 +6,6 @@
 #include <sys/param.h>
 
 enum {
-    // Has the mappings of all processes, less the addresses on which they disagree.
-    ANY_PROCESS = INT32_MAX,
     NEARBY = 1 << 20, // bytes
 };
 
@@ -82,15 +80,19 @@ static void emit_sample(struct perf_script *script)
         if (!script->has_mappings && options->binary)
             map_at_link_addresses(script, options->binary);
         run_addr ip = sample.has_ip ? sample.ip : stack->items[0].to;
-        emit(script, &(struct event){.kind = EVENT_SAMPLE,
-                                     .pid = process_of_sample(script, sample.pid, ip),
-                                     .sample = {.ip = ip,
-                                                .has_branch_stack = stack->count,
-                                                .branch_count = stack->count,
-                                                .branches = stack->items}});
+        emit(script,
+             &(struct event){.kind = EVENT_SAMPLE,
+                             .pid = process_of_sample(script, sample.pid, ip),
+                             .sample = {.ip = ip,
+                                        .has_branch_stack = stack->count,
+                                        .branch_count = stack->count,
+                                        .branches = stack->items,
+                                        .weight = sample.repeats,
+                                        .chain = {sample.has_frames, false, script->frames.count,
+                                                  script->frames.items}}});
     }
     script->pending = (struct script_sample){0};
-    script->stack.count = 0;
+    script->stack.count = script->frames.count = 0;
 }
 
 static void share_mapping(struct perf_script *script, struct event event)
@@ -188,14 +190,35 @@ static bool add_frame(struct perf_script *script, char *line)
     sample->pid = sample->pid ?: sample->lone_number; // so it was no address
     sample->has_ip = false;
     sample->open = sample->has_frames = true;
+    vector_push(&script->frames, (run_addr){address});
     return true;
+}
+
+// llvm-profgen reads a number in the first column as how often the next sample came. perf itself
+// puts only a long pid there.
+static uint64_t repeats_in(const struct perf_script *script, char *line)
+{
+    uint64_t number = 0;
+    return scan_digits(&line, 10, &number) && !*line && !u64_map_find(&script->pids, number)
+               ? number
+               : 0;
 }
 
 struct error *perf_script_add_line(struct perf_script *script, char *line)
 {
     char *stack = script_find_stack(line), *record = stack ? NULL : strstr(line, "PERF_RECORD_");
-    if (!stack && add_frame(script, line))
+    uint64_t repeats = script->repeats;
+    script->repeats = repeats_in(script, line);
+    if (repeats && (stack || *line == '\t')) {
+        if (repeats > UINT32_MAX)
+            return error_new("a sample can be repeated at most %u times; split its count",
+                             UINT32_MAX);
+        script->pending = (struct script_sample){0};
+    }
+    if (!stack && add_frame(script, line)) {
+        script->pending.repeats = script->pending.repeats ?: (uint32_t)repeats;
         return NULL;
+    }
     bool continues = stack && stack == line + strspn(line, " \t");
     if (!continues)
         emit_sample(script);
@@ -211,8 +234,10 @@ struct error *perf_script_add_line(struct perf_script *script, char *line)
             "this is not a line of perf script, with fields such as -F pid,ip,brstack");
     if (!continues && !fields.is_empty)
         begin_sample(script, &fields);
-    if (stack)
+    if (stack) {
+        script->pending.repeats = script->pending.repeats ?: (uint32_t)repeats;
         emit_sample(script);
+    }
     return NULL;
 }
 
@@ -237,6 +262,7 @@ struct error *perf_script_finish(struct perf_script *script)
 void perf_script_deinit(struct perf_script *script)
 {
     vector_free(&script->stack);
+    vector_free(&script->frames);
     vector_free(&script->shared);
     u64_map_clear(&script->pids);
 }

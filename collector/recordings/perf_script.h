@@ -9,6 +9,8 @@
 struct perf_script {
     struct reading *reading;
     branch_list stack;
+    VECTOR(run_addr) frames;
+    uint64_t repeats;    // what the last line says, if it turns out to be a count
     struct u64_map pids; // that mappings or forks have named; also threads, with their process
     VECTOR(struct shared_mapping) shared; // of all processes, for samples that name none
     bool has_mappings, has_forks, has_overlaps, has_nameless_samples;
@@ -19,6 +21,7 @@ struct perf_script {
         bool open, has_ip, has_frames, of_other_event;
         pid_t pid, lone_number;
         run_addr ip;
+        uint32_t repeats;
     } pending;
 };
 

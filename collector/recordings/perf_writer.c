@@ -80,6 +80,17 @@ static uint16_t mode_of(run_addr address)
     return address.v >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
 }
 
+static void put_chain(struct perf_writer *writer, const struct call_chain *chain)
+{
+    size_t count = MIN(chain->count, PERF_WRITER_CHAIN_LIMIT);
+    // The kernel's own chains start with their mode.
+    bool needs_mode = count && chain->is_exact;
+    put(writer, count + needs_mode);
+    if (needs_mode)
+        put(writer, PERF_CONTEXT_USER);
+    put_bytes(writer, chain->addresses, count * sizeof *chain->addresses);
+}
+
 static void write_sample(struct perf_writer *writer, pid_t pid, const struct sample_event *sample)
 {
     // The oldest part first.
@@ -90,7 +101,9 @@ static void write_sample(struct perf_writer *writer, pid_t pid, const struct sam
             sample->branch_count > PERF_WRITER_DEPTH ? sample->branches[first].to : sample->ip;
         put(writer, ip.v);
         put_stamp(writer, pid, sample->thread);
-        if (writer->has_stacks) {
+        if (writer->contents.call_chains)
+            put_chain(writer, first ? &(struct call_chain){0} : &sample->chain);
+        if (writer->contents.branch_stacks) {
             put(writer, end - first);
             put_bytes(writer, end ? sample->branches + first : NULL,
                       (end - first) * sizeof(struct branch));
@@ -173,12 +186,11 @@ static void receive(void *context, const struct event *event)
     }
 }
 
-struct event_sink perf_writer_sink(struct perf_writer *writer, bool has_stacks, bool kernel,
+struct event_sink perf_writer_sink(struct perf_writer *writer, struct perf_contents contents,
                                    struct event_sink next)
 {
     writer->next = next;
-    writer->has_stacks = has_stacks;
-    writer->kernel = kernel;
+    writer->contents = contents;
     return (struct event_sink){receive, writer};
 }
 
@@ -209,16 +221,17 @@ static struct preamble preamble_for(const struct perf_writer *writer)
         .config = PERF_COUNT_HW_CPU_CYCLES,
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                       (writer->has_stacks ? PERF_SAMPLE_BRANCH_STACK : 0),
-        .exclude_kernel = !writer->kernel,
-        .exclude_user = writer->kernel,
+                       (writer->contents.branch_stacks ? PERF_SAMPLE_BRANCH_STACK : 0) |
+                       (writer->contents.call_chains ? PERF_SAMPLE_CALLCHAIN : 0),
+        .exclude_kernel = !writer->contents.kernel,
+        .exclude_user = writer->contents.kernel,
         .exclude_hv = 1,
         .mmap = 1,
         .mmap2 = 1,
         .comm = 1,
         .task = 1,
         .sample_id_all = 1,
-        .branch_sample_type = writer->has_stacks ? PERF_SAMPLE_BRANCH_ANY : 0};
+        .branch_sample_type = writer->contents.branch_stacks ? PERF_SAMPLE_BRANCH_ANY : 0};
     struct preamble preamble = {
         .header = {.size = sizeof preamble.header,
                    .attr_size = sizeof preamble.attr + sizeof preamble.ids,

@@ -8,20 +8,25 @@
 enum {
     // A record holds 64 KiB. A deeper stack is split, and loses one range at each cut.
     PERF_WRITER_DEPTH = 2048,
+    PERF_WRITER_CHAIN_LIMIT = 1024,
+};
+
+struct perf_contents {
+    bool branch_stacks, call_chains, kernel;
 };
 
 // All zeros is a writer that is not open.
 struct perf_writer {
     struct output_file file;
     struct event_sink next;
-    bool has_stacks, kernel;
+    struct perf_contents contents;
     uint64_t time, written, round_ended_at;
     VECTOR(uint64_t) record;
 };
 
 // The file appears at perf_writer_finish(). It cannot be a pipe.
 MUST_USE struct error *perf_writer_open(struct perf_writer *writer, const char *path);
-struct event_sink perf_writer_sink(struct perf_writer *writer, bool has_stacks, bool kernel,
+struct event_sink perf_writer_sink(struct perf_writer *writer, struct perf_contents contents,
                                    struct event_sink next);
 // `profile` gives the build IDs.
 MUST_USE struct error *perf_writer_finish(struct perf_writer *writer,

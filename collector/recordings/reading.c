@@ -5,11 +5,13 @@ void reading_init(struct reading *reading, const struct reading_options *options
     *reading = (struct reading){.options = options};
     aggregator_init(&reading->aggregator, &reading->profile, false);
     reading->aggregator.kernel = options->kernel;
+    reading->aggregator.replay.named = options->binary;
 }
 
 void reading_deinit(struct reading *reading)
 {
     processes_deinit(&reading->aggregator.processes);
+    replay_deinit(&reading->aggregator.replay);
     profile_clear(&reading->profile);
     named_profile_clear(&reading->named);
     string_list_free(&reading->warnings);
@@ -21,6 +23,8 @@ static void receive(void *context, const struct event *event)
     struct reading *reading = context;
     const struct reading_options *options = reading->options;
     struct event_sink counting = aggregator_sink(&reading->aggregator);
+    if (event->kind == EVENT_MAP && options->on_mapping && event->pid != ANY_PROCESS)
+        options->on_mapping(event);
     if (event->kind != EVENT_SAMPLE) {
         event_emit(&counting, event);
     } else if (options->pid && event->pid != options->pid) {
@@ -29,6 +33,7 @@ static void receive(void *context, const struct event *event)
         // A virtual machine may accept the request for stacks, and leave them all empty.
         struct event sample = *event;
         sample.sample.has_branch_stack = event->sample.branch_count && !options->plain;
+        sample.sample.chain.is_present &= options->call_chains;
         reading->samples++;
         event_emit(&counting, &sample);
     }

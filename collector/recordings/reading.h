@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/aggregator.h"
+#include "aggregator/formats/unsymbolized.h"
 #include "aggregator/named.h"
 
 #define COUNTER_OTHER_EVENTS "records.other_events"
@@ -10,6 +11,10 @@
 #define COUNTER_OUT_OF_ORDER "records.out_of_order"
 #define COUNTER_CUT_SHORT "records.inputs_cut_short"
 
+// For samples that name no process: has the mappings of all, less the addresses on which they
+// disagree.
+#define ANY_PROCESS INT32_MAX
+
 // Zero means the default.
 struct reading_options {
     const char *event;
@@ -17,6 +22,10 @@ struct reading_options {
     uint64_t max_samples; // of each input
     bool plain;           // leave out branch stacks
     bool kernel;          // as in struct aggregator
+    bool call_chains;     // count by context too
+    bool is_unsymbolized; // nothing in such a text says so
+    enum unsymbolized_base unsymbolized_base;
+    void (*on_mapping)(const struct event *event); // called from any thread
     // What addresses refer to where the input has no mappings.
     const struct elf_image *binary;
 };

@@ -43,3 +43,27 @@ def recording(records, build_ids=(), branch_kinds=ANY):
     header = struct.pack("<8sQQQQQQ16xQ24x", b"PERFILE2", 104, len(attr), 104, len(attr), start,
                          len(data), 1 << 2)
     return header + attr + data + struct.pack("<QQ", start + len(data) + 16, len(ids)) + ids
+
+
+def script_with_chains(path):
+    """The text of a recording by p2b-record --call-graph. perf 6.1 prints frames as offsets in their
+    files, which llvm-profgen cannot use."""
+    data = path.read_bytes()
+    at, size = struct.unpack_from("<QQ", data, 40)
+    end, lines = at + size, []
+    while at < end:
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        if kind == 10:
+            pid, _, start, length, offset = struct.unpack_from("<IIQQQ", data, at + 8)
+            name = data[at + 72:data.index(0, at + 72)].decode()
+            lines.append(f"PERF_RECORD_MMAP2 {pid}/{pid}: [{start:#x}({length:#x}) @ {offset:#x} "
+                         f"00:00 0 0]: r-xp {name}")
+        elif kind == 9:
+            depth, *words = struct.unpack_from(f"<{size // 8 - 4}Q", data, at + 32)
+            branches = words[depth + 1:]
+            if depth and branches:
+                lines += [f"\t{frame:16x}" for frame in words[1:depth]]
+                lines.append("".join(f" {source:#x}/{target:#x}/P/-/-/0 "
+                                     for source, target in zip(branches[::3], branches[1::3])))
+        at += size
+    return "\n".join(lines) + "\n"

@@ -85,8 +85,10 @@ def test_bpf_follows_moved_code_and_mends_a_loss(programs):
             app.tell("")
             output = recorder.finish()
     assert output.summary["records"]["bpf_lost"] > 0
-    output.assert_hot("libone.so", "one", share=0.1)
-    output.assert_hot("libtwo.so", "two", share=0.1)
+    # Not by share: an emulator that is short of CPU time loses ticks unevenly.
+    for name in ("one", "two"):
+        output.assert_hot(f"lib{name}.so", name)
+        assert output.binaries[f"lib{name}.so"]["samples"] > 20
 
 
 @pytest.mark.parametrize("target", ["-a", "-p"])

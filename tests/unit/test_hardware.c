@@ -197,8 +197,9 @@ TEST(branch_stacks_reach_the_profile)
         loop[i] = (struct branch){{0x1040}, {0x1010}, i == 5 ? BRANCH_MISPREDICTED : 0};
     fake_ring_map(&machine.mappings[1], 1, 5, 0x1000, 0x1000, "/app");
     for (uint64_t time = 2; time < 10002; time++) {
-        assert_true(fake_ring_sample(&machine.samples[time % CPUS], time, 5,
-                                     &(struct sample_event){5, {0x1010}, true, 32, loop, 0}));
+        assert_true(
+            fake_ring_sample(&machine.samples[time % CPUS], time, 5,
+                             &(struct sample_event){5, {0x1010}, true, 32, .branches = loop}));
         if (time % 3000 == 0)
             source->pump(source, &sink, -1, 0);
     }

@@ -289,7 +289,7 @@ static uint32_t branches_for_effort(struct code code)
 {
     look_at(SPECIMEN_CODE, code);
     const struct window *window =
-        &foresee(specimen.pid, (struct window_limits){WINDOW_DEPTH_LIMIT, 10000})->window;
+        &foresee(specimen.pid, (struct window_limits){WINDOW_DEPTH_LIMIT, .effort = 10000})->window;
     assert_int_equal(window->end, END_FULL_DEPTH);
     return window->count;
 }

@@ -1,6 +1,5 @@
 #include "tools/common/advice.h"
 
-#include "aggregator/formats/format.h"
 #include "base/text.h"
 #include "tools/common/console.h"
 
@@ -9,6 +8,7 @@
 // docs/figures.md has the measurements behind these choices.
 #define BRANCH_FLAGS " -reorder-blocks=ext-tsp -split-functions -split-all-cold -split-eh"
 #define KERNEL_FLAGS " -reorder-blocks=ext-tsp"
+#define SHARE_THAT_MATTERS 0.05
 
 enum {
     // Enough to find every function with a thousandth of the time, which is all that ordering
@@ -144,7 +144,7 @@ static bool deserves_advice(const result_list *results, const struct binary_resu
     vector_each (result, results) {
         if (result->named)
             return candidate->named && candidate->files.count;
-        bool prepared = result->has_relocations && result->share >= 0.05;
+        bool prepared = result->has_relocations && result->share >= SHARE_THAT_MATTERS;
         if (result->files.count && (!best || (prepared && !best->has_relocations)))
             best = result;
     }
@@ -153,7 +153,6 @@ static bool deserves_advice(const result_list *results, const struct binary_resu
 
 static void advise_on_kernel(struct data_file file, const struct binary_result *result)
 {
-    warn_of_thinness(result, false);
     if (result->symbols == SYMBOLS_KALLSYMS) {
         console_say(
             "note: without its code, %s has function names only, and no branches within them; "
@@ -161,7 +160,6 @@ static void advise_on_kernel(struct data_file file, const struct binary_result *
             result->name);
         return;
     }
-    advice_warn_of_mismatches(result);
     if (!result->branches) {
         console_say("note: plain samples show the kernel's hot functions, but llvm-bolt can only "
                     "reorder blocks there, which needs branch hardware");
@@ -171,16 +169,8 @@ static void advise_on_kernel(struct data_file file, const struct binary_result *
     print_command(file, result, KERNEL_FLAGS);
 }
 
-void advice_print_for(const struct binary_result *result, const char *profile_path, bool is_preagg,
-                      bool has_windows)
+static void advise_on_bolt(struct data_file file, const struct binary_result *result)
 {
-    struct data_file file = {profile_path, is_preagg};
-    if (binary_is_kernel_code(result->binary)) {
-        advise_on_kernel(file, result);
-        return;
-    }
-    advice_warn_of_mismatches(result);
-    warn_of_thinness(result, has_windows);
     note_obstacles(result);
     if (!result->branches)
         console_say("note: plain samples carry no branch directions, so the command below "
@@ -193,12 +183,75 @@ void advice_print_for(const struct binary_result *result, const char *profile_pa
     print_command(file, result, flags);
 }
 
+static void advise_on_compiler(const char *path, bool is_gcc, const struct binary_result *result)
+{
+    AUTO_FREE char *word = text_shell_word(path);
+    console_say("next, build it again with its flags and these:");
+    if (binary_is_kernel_code(result->binary) && !is_gcc)
+        console_detail("make LLVM=1 CLANG_AUTOFDO_PROFILE=%s", word);
+    else if (is_gcc)
+        console_detail("gcc -fauto-profile=%s", word);
+    else
+        console_detail("clang -fprofile-sample-use=%s%s%s", word,
+                       result->has_probes ? " -fpseudo-probe-for-profiling" : "",
+                       result->is_flow_sensitive
+                           ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs"
+                           : "");
+}
+
+void advice_print_notes(const struct binary_result *result)
+{
+    if (result->symbols != SYMBOLS_KALLSYMS)
+        advice_warn_of_mismatches(result);
+    vector_each (note, &result->notes)
+        console_say("warning: %s: %s", result->name, *note);
+}
+
+void advice_print_for(const struct binary_result *result, const string_list *paths,
+                      format_set formats, bool has_windows)
+{
+    bool is_kernel = binary_is_kernel_code(result->binary);
+    advice_print_notes(result);
+    warn_of_thinness(result, has_windows && !is_kernel);
+    char *const *path = paths->items;
+    for (const struct format *format = FORMATS; format->bit; format++) {
+        if (!(formats & format->bit))
+            continue;
+        struct data_file file = {*path++, format->bit == FORMAT_PREAGG};
+        if (format->bit & FORMATS_FOR_COMPILERS)
+            advise_on_compiler(file.path, format->bit == FORMAT_GCC, result);
+        else if (!file.is_preagg || !(formats & FORMAT_FDATA))
+            (is_kernel ? advise_on_kernel : advise_on_bolt)(file, result);
+    }
+}
+
 void advice_print(const char *directory, const result_list *results, bool has_windows)
 {
     vector_each (result, results) {
         if (!deserves_advice(results, result))
             continue;
-        AUTO_FREE char *path = xasprintf("%s/%s", directory, result->files.items[0]);
-        advice_print_for(result, path, format_of_file(path)->bit == FORMAT_PREAGG, has_windows);
+        AUTO(string_list_free) string_list paths = {0};
+        vector_each (file, &result->files)
+            vector_push(&paths, xasprintf("%s/%s", directory, *file));
+        advice_print_for(result, &paths, format_set_of_files(&paths), has_windows);
     }
+}
+
+bool advice_report_lack_of_source(const result_list *results, format_set formats)
+{
+    const struct binary_result *lacking = NULL;
+    bool any = false;
+    formats &= FORMATS_FOR_COMPILERS;
+    vector_each (result, results) {
+        bool has_them = !(formats & ~format_set_of_files(&result->files));
+        if (result->share < SHARE_THAT_MATTERS)
+            break;
+        any |= has_them;
+        if (!any && !lacking && result->problem)
+            lacking = result;
+    }
+    if (lacking)
+        console_say("%s: no compiler profile for %s: %s", any ? "warning" : "error", lacking->path,
+                    lacking->problem);
+    return lacking && !any;
 }

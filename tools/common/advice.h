@@ -1,12 +1,20 @@
 // What to do with the profiles that were written.
 #pragma once
 
+#include "aggregator/formats/format.h"
 #include "aggregator/formats/result.h"
 
-// For the binaries that matter: what would keep llvm-bolt from doing its best, and its command.
+// For the binaries that matter: what would keep llvm-bolt or the compiler from doing its best, and
+// its command.
 void advice_print(const char *directory, const result_list *results, bool has_windows);
-void advice_print_for(const struct binary_result *result, const char *profile_path, bool is_preagg,
-                      bool has_windows);
+// `paths` has one for each of `formats`, in the order of FORMATS.
+void advice_print_for(const struct binary_result *result, const string_list *paths,
+                      format_set formats, bool has_windows);
+// Only what may make the profile wrong.
+void advice_print_notes(const struct binary_result *result);
+// Says so if the hottest binary did not get the compiler profiles among `formats`. True if no other
+// that matters did either.
+bool advice_report_lack_of_source(const result_list *results, format_set formats);
 
 // A new string that starts "thin" and says what would help; NULL if the profile is good enough.
 char *advice_on_thinness(const struct binary_result *result, bool has_windows);

@@ -21,8 +21,21 @@ enum {
     CANDIDATES_SHOWN = 10,
 };
 
-static struct error *open_binary(const char *path, struct elf_image **image)
+static struct error *name_debug_file(struct elf_image *image, const char *path)
 {
+    AUTO(elf_image_cleanup) struct elf_image *debug_file = NULL;
+    TRY(error_prefix(elf_image_open(path, &debug_file), "--debug-binary: "));
+    if (strcmp(debug_file->build_id, image->build_id) != 0)
+        return error_new("%s (build ID %s) is not the debug file of %s (build ID %s)", path,
+                         build_id_text(debug_file->build_id), image->path,
+                         build_id_text(image->build_id));
+    image->debug_path = xstrdup(path);
+    return NULL;
+}
+
+struct error *inputs_open_binary(const struct input_options *options, struct elf_image **image)
+{
+    const char *path = options->binary;
     AUTO_FREE char *resolved = realpath(path, NULL);
     struct error *error = elf_image_open(resolved ?: path, image);
     if (error && error->code == ENOEXEC)
@@ -32,7 +45,7 @@ static struct error *open_binary(const char *path, struct elf_image **image)
         return error_new("%s has symbols but no code; name the binary itself, and the place of "
                          "this file with --debug-dir",
                          path);
-    return NULL;
+    return options->debug_file ? name_debug_file(*image, options->debug_file) : NULL;
 }
 
 static int most_samples_first(const void *left, const void *right)
@@ -167,7 +180,7 @@ bool inputs_read(struct inputs *inputs, const string_list *paths,
         if (access(*directory, R_OK) < 0)
             return !console_error(error_errno(errno, "--search %s", *directory));
     }
-    if (options->binary && console_error(open_binary(options->binary, &inputs->image)))
+    if (options->binary && console_error(inputs_open_binary(options, &inputs->image)))
         return false;
     struct reading_options reading = options->reading;
     reading.binary = inputs->image;

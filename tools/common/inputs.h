@@ -8,7 +8,7 @@
 struct input_options {
     struct reading_options reading;
     size_t jobs;
-    const char *binary;
+    const char *binary, *debug_file;
     bool ignore_build_id;
     string_list search_directories, debug_directories;
 };
@@ -23,6 +23,10 @@ struct inputs {
 // Refuses an output that cannot be written, or would replace a recording, a binary or an input. An
 // .fdata or a .p2b may be added to.
 MUST_USE struct error *inputs_check_output(const string_list *paths, const char *output);
+
+// The caller closes the image, even after a failure.
+MUST_USE struct error *inputs_open_binary(const struct input_options *options,
+                                          struct elf_image **image);
 
 // Prints the inputs' warnings. If a binary is named and nothing matches, it prints what the inputs
 // hold instead, and fails. With none named, it looks for them all if `locate` is set.

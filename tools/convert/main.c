@@ -1,4 +1,5 @@
 #include "tools/common/console.h"
+#include "tools/convert/listing.h"
 #include "tools/convert/write.h"
 
 const char console_program[] = "p2b-convert";
@@ -8,7 +9,11 @@ int main(int argc, char **argv)
     (void)argc;
     AUTO(options_deinit) struct options options = {0};
     AUTO(inputs_deinit) struct inputs inputs = {0};
-    return console_error(options_parse(&options, argv)) || console_error(write_check(&options)) ||
+    if (console_error(options_parse(&options, argv)))
+        return 1;
+    if (options.listing.is_wanted)
+        return console_error(listing_print(&options));
+    return console_error(write_check(&options)) ||
            !inputs_read(&inputs, &options.paths, &options.input, write_needs_files(&options)) ||
            console_error(write_outputs(&options, &inputs));
 }

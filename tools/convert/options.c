@@ -1,21 +1,31 @@
 #include "tools/convert/options.h"
 
+#include "base/text.h"
 #include "tools/common/arguments.h"
 #include "tools/common/values.h"
+
+#include <inttypes.h>
 
 #define YAML_ADVICE                                                                                \
     "YAML needs BOLT's own view of the code; write .fdata, then run llvm-bolt BINARY -data "       \
     "FILE.fdata -w FILE.yaml -o /dev/null"
 
+#define BINARY_ADVICE                                                                              \
+    "p2b writes LLVM's profiles as text, which clang reads too; llvm-profdata merge --sample "     \
+    "converts it"
+
 // Values that are parsed once all are known.
 struct texts {
-    string_list inputs, formats, operands;
-    const char *pid, *max_samples, *jobs, *profile_format;
+    string_list inputs, unsymbolized, formats, functions, operands;
+    const char *pid, *max_samples, *jobs, *profile_format, *binary;
+    bool uses_offsets, counts_from_first_segment, merges_cold_contexts, shows_mappings;
 };
 
 static void texts_deinit(struct texts *texts)
 {
     string_list_free(&texts->inputs);
+    string_list_free(&texts->unsymbolized);
+    string_list_free(&texts->functions);
     string_list_free(&texts->formats);
     string_list_free(&texts->operands);
 }
@@ -24,11 +34,11 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
 {
     struct input_options *input = &options->input;
     const struct argument arguments[] = {
-        {"p perfdata", "FILE,...", "Inputs of any kind, or - for standard input; repeatable",
-         .list = &texts->inputs},
+        {"p perfdata pd perfscript ps", "FILE,...",
+         "Inputs of any kind, or - for standard input; repeatable", .list = &texts->inputs},
         {"o output", "FILE|DIR", "Where to write; a directory if no BINARY is named",
          .text = &options->output},
-        {"format", "LIST", "Any of fdata (default), preagg and p2b, with commas",
+        {"format", "LIST", "Any of fdata (default), preagg, llvm, gcc and p2b, with commas",
          .list = &texts->formats},
         {"summary", "FILE", "Write what was read and dropped, as JSON", .text = &options->summary},
         {"heatmap", "FILE", "Write BOLT's heat map and its tables", .text = &options->heatmap},
@@ -51,6 +61,33 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {"perfdata-jobs", "N", "Read this many inputs at once (default 4)", .text = &texts->jobs},
         {"q quiet", NULL, "Print errors and warnings about the input only",
          .flag = &options->quiet},
+        {"binary", "FILE", "BINARY, with llvm as the default format", .text = &texts->binary},
+        {"debug-binary", "FILE", "The debug file of BINARY", .text = &input->debug_file},
+        {"ignore-stack-samples", NULL, "Leave out calling contexts",
+         .flag = &options->compiler.ignores_contexts},
+        {"csprof-merge-cold-context", NULL, "With =0, keep the contexts that are cold",
+         .flag = &texts->merges_cold_contexts},
+        {"use-dwarf-correlation", NULL, "Go by lines, even if there are pseudo probes",
+         .flag = &options->compiler.ignores_probes},
+        {"unsymbolized-profile up", "FILE", "Read llvm-profgen's ranges and branches; repeatable",
+         .list = &texts->unsymbolized},
+        {"skip-symbolization", NULL, "Write those", .flag = &options->writes_unsymbolized},
+        {"use-offset", NULL, "With =0, those have link addresses", .flag = &texts->uses_offsets},
+        {"use-first-loadable-segment-as-base", .flag = &texts->counts_from_first_segment},
+        {"show-mmap-events", NULL, "Print the executable mappings that are read",
+         .flag = &texts->shows_mappings},
+        {"show-disassembly-only", NULL, "Print the code of BINARY, and convert nothing",
+         .flag = &options->listing.is_wanted},
+        {"disassemble-functions", "NAME,...", "Of these functions only", .list = &texts->functions},
+        {"show-source-locations", NULL, "With each instruction's position",
+         .flag = &options->listing.source_locations},
+        {"show-canonical-fname", NULL, "With names as profiles have them",
+         .flag = &options->listing.canonical_names},
+        {"csspgo-preinliner gen-cs-nested-profile",
+         .refusal =
+             "p2b leaves inlining to clang, and writes each context by itself; leave this out"},
+        {"use-md5 populate-profile-symbol-list", .refusal = BINARY_ADVICE},
+        {.names = "show-detailed-warning"},
         {.names = "pa strict allow-stripped aggregate-only ignore-interrupt-lbr time-aggr "
                   "bolt-info parse-mem-profile filter-mem-profile"},
         {.names = "v profile-density-threshold profile-density-cutoff-hot", .value = "N"},
@@ -67,8 +104,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
     const struct command_line command = {
         "p2b-convert -p INPUT -o FILE BINARY\n       p2b-convert -p INPUT -o DIR",
         "Turn perf.data, perf script, pre-aggregated, .p2b and .fdata files into profiles for "
-        "llvm-bolt.\n"
-        "It takes the options of perf2bolt, with one dash or two.",
+        "llvm-bolt, clang and GCC.\n"
+        "It takes the options of perf2bolt and llvm-profgen, with one dash or two.",
         arguments};
     return arguments_parse(&command, argv, &texts->operands);
 }
@@ -84,12 +121,17 @@ static void add_paths(const char *list, string_list *paths)
     }
 }
 
-static struct error *parse_formats(struct options *options, const string_list *lists)
+static struct error *parse_formats(struct options *options, const string_list *lists,
+                                   format_set usual)
 {
     vector_each (list, lists) {
         for (char *rest = *list, *name; (name = strsep(&rest, ","));) {
             if (strcmp(name, "p2b") == 0)
                 options->writes_raw = true;
+            else if (strcmp(name, "text") == 0)
+                options->formats |= FORMAT_LLVM;
+            else if (strcmp(name, "extbinary") == 0 || strcmp(name, "binary") == 0)
+                return error_new("--format=%s: " BINARY_ADVICE, name);
             else
                 TRY(error_append(format_set_parse(name, &options->formats), ", p2b"));
         }
@@ -98,7 +140,7 @@ static struct error *parse_formats(struct options *options, const string_list *l
         return NULL;
     const char *extension = strrchr(options->output, '.');
     options->writes_raw = extension && strcmp(extension, ".p2b") == 0;
-    options->formats = options->writes_raw ? 0 : FORMAT_FDATA;
+    options->formats = options->writes_raw ? 0 : usual;
     return NULL;
 }
 
@@ -112,9 +154,75 @@ static struct error *parse_number(const char *option, const char *text, uint64_t
     return *value > limit ? error_new("%s is too large: %s", option, text) : NULL;
 }
 
+static void print_mapping(const struct event *event)
+{
+    AUTO_FREE char *path = text_printable(event->map.path);
+    printf("Mmap: Binary %s loaded at 0x%" PRIx64 " \n", path, event->map.start.v);
+}
+
+static struct error *settle_binary(struct options *options, struct texts *texts)
+{
+    if (texts->binary)
+        vector_push(&texts->operands, xstrdup(texts->binary));
+    if (texts->operands.count > 1)
+        return error_new("name one binary, not %zu; inputs each need -p, and with no binary -o DIR "
+                         "gets profiles of all",
+                         texts->operands.count);
+    if (texts->operands.count) {
+        options->input.binary = TAKE(texts->operands.items[0]);
+        return NULL;
+    }
+    const char *needy = options->heatmap               ? "--heatmap"
+                        : options->show_density        ? "--show-density"
+                        : options->input.debug_file    ? "--debug-binary"
+                        : texts->unsymbolized.count    ? "--unsymbolized-profile"
+                        : options->writes_unsymbolized ? "--skip-symbolization"
+                        : options->listing.is_wanted   ? "--show-disassembly-only"
+                                                       : NULL;
+    return needy ? error_new("%s is of one binary; name it", needy) : NULL;
+}
+
+static struct error *settle_profgen_options(struct options *options, struct texts *texts)
+{
+    struct reading_options *reading = &options->input.reading;
+    if (texts->unsymbolized.count && texts->inputs.count)
+        return error_new("--unsymbolized-profile cannot be mixed with other inputs; convert it to "
+                         "a .p2b first");
+    if (options->writes_unsymbolized && options->formats != FORMAT_LLVM)
+        return error_new(
+            "--skip-symbolization takes the place of the llvm format; ask for no other");
+    vector_each (list, &texts->unsymbolized)
+        add_paths(*list, &options->paths);
+    vector_each (list, &texts->functions) {
+        for (char *rest = *list, *name; (name = strsep(&rest, ","));)
+            vector_push(&options->listing.functions, xstrdup(name));
+    }
+    reading->is_unsymbolized = texts->unsymbolized.count;
+    reading->unsymbolized_base = !texts->uses_offsets               ? BASE_ZERO
+                                 : texts->counts_from_first_segment ? BASE_FIRST_SEGMENT
+                                                                    : BASE_FIRST_CODE_PAGE;
+    reading->call_chains = (options->formats & FORMAT_LLVM || options->writes_raw) &&
+                           !options->compiler.ignores_contexts;
+    reading->on_mapping = texts->shows_mappings ? print_mapping : NULL;
+    options->compiler.keeps_cold_contexts = !texts->merges_cold_contexts;
+    options->compiler.debug_directories = &options->input.debug_directories;
+    return NULL;
+}
+
+// By the name that it was called under, or else by whose options it got.
+static format_set usual_format(const char *program, const struct options *options,
+                               const struct texts *texts)
+{
+    const char *name = basename(program);
+    if (strstr(name, "perf2bolt"))
+        return FORMAT_FDATA;
+    return strstr(name, "profgen") || texts->binary || options->writes_unsymbolized ? FORMAT_LLVM
+                                                                                    : FORMAT_FDATA;
+}
+
 struct error *options_parse(struct options *options, char **argv)
 {
-    AUTO(texts_deinit) struct texts texts = {0};
+    AUTO(texts_deinit) struct texts texts = {.uses_offsets = true, .merges_cold_contexts = true};
     TRY(read_words(options, &texts, argv));
     uint64_t pid = 0, jobs = 0;
     TRY(parse_number("--pid", texts.pid, INT32_MAX, &pid));
@@ -123,30 +231,27 @@ struct error *options_parse(struct options *options, char **argv)
                      &options->input.reading.max_samples));
     options->input.reading.pid = (pid_t)pid;
     options->input.jobs = jobs;
-    TRY(parse_formats(options, &texts.formats));
+    TRY(parse_formats(options, &texts.formats, usual_format(argv[0], options, &texts)));
     vector_each (list, &texts.inputs)
         add_paths(*list, &options->paths);
 
     if (texts.profile_format && strcmp(texts.profile_format, "fdata") != 0)
         return error_new("--profile-format=%s: " YAML_ADVICE, texts.profile_format);
-    if (texts.operands.count > 1)
-        return error_new("name one binary, not %zu; inputs each need -p, and with no binary -o DIR "
-                         "gets profiles of all",
-                         texts.operands.count);
-    if (texts.operands.count)
-        options->input.binary = TAKE(texts.operands.items[0]);
+    TRY(settle_binary(options, &texts));
+    TRY(settle_profgen_options(options, &texts));
+    if (options->listing.is_wanted)
+        return NULL;
     if (!options->paths.count)
         return error_new("no input; try p2b-convert -p perf.data -o app.fdata ./app");
     if (options->output ? !*options->output : !options->heatmap && !options->summary)
         return error_new("no output; name one with -o");
-    if ((options->heatmap || options->show_density) && !options->input.binary)
-        return error_new("--heatmap and --show-density are of one binary; name it");
     return NULL;
 }
 
 void options_deinit(struct options *options)
 {
     string_list_free(&options->paths);
+    string_list_free(&options->listing.functions);
     free((char *)options->input.binary);
     input_options_deinit(&options->input);
 }

@@ -56,28 +56,53 @@ static struct error *write_raw(const struct conversion *conversion)
     return output_file_commit(&file);
 }
 
-// `study` is NULL if all the inputs are .fdata.
-static struct error *write_format(struct conversion *conversion, const struct format *format,
-                                  struct study *study, string_list *written)
+static struct error *write_merged(struct conversion *conversion, struct study *study,
+                                  string_list *written)
 {
     struct named_profile *named = &conversion->loaded->named;
-    bool merges = conversion->loaded->named_inputs;
-    const char *objection = study ? study_objection(study, format) : NULL;
-    if (objection)
-        return error_new("no profile for %s: %s", conversion->options->input.binary, objection);
-    if (merges && study)
+    if (study)
         TRY(named_profile_add_linked(named, &study->linked, &study->edges));
-    if (merges && !named->counts.count)
+    if (!named->counts.count)
         return error_new("the inputs hold no counts");
-    AUTO_FREE char *path = path_for(conversion->options, format->extension);
+    AUTO(output_file_deinit) struct output_file file = {0};
+    TRY(output_file_open(&file, conversion->options->output));
+    fdata_write_named(file.stream, named);
+    TRY(output_file_commit(&file));
+    vector_push(written, xstrdup(conversion->options->output));
+    return NULL;
+}
+
+static struct error *write_unsymbolized(const struct options *options, const struct study *study,
+                                        const struct binary_result *result)
+{
+    if (!study->linked.traces.count)
+        return error_new(
+            "--skip-symbolization needs branch stacks, and the input has plain samples");
+    if (result->binary->contexts.offered && !options->compiler.ignores_contexts)
+        console_say("warning: --skip-symbolization leaves out contexts; --format p2b keeps them");
+    AUTO_FREE char *path = path_for(options, ".prof");
     AUTO(output_file_deinit) struct output_file file = {0};
     TRY(output_file_open(&file, path));
-    if (merges)
-        fdata_write_named(file.stream, named);
-    else if (study)
-        format->write(file.stream, &study->linked, &study->edges);
+    unsymbolized_write(file.stream, &study->linked, options->input.reading.unsymbolized_base);
+    return output_file_commit(&file);
+}
+
+static struct error *write_format(struct conversion *conversion, const struct format *format,
+                                  struct study *study, struct binary_result *result)
+{
+    const struct options *options = conversion->options;
+    if (options->writes_unsymbolized)
+        return write_unsymbolized(options, study, result);
+    TRY(error_prefix(study_prepare(study, format, result, options->compiler),
+                     "no profile for %s: ", options->input.binary));
+    if (conversion->loaded->named_inputs)
+        return write_merged(conversion, study, &result->files);
+    AUTO_FREE char *path = path_for(options, format->extension);
+    AUTO(output_file_deinit) struct output_file file = {0};
+    TRY(output_file_open(&file, path));
+    format->write(file.stream, study);
     TRY(output_file_commit(&file));
-    vector_push(written, TAKE(path));
+    vector_push(&result->files, TAKE(path));
     return NULL;
 }
 
@@ -97,11 +122,12 @@ static struct error *write_binary(struct conversion *conversion, struct binary_r
         !options->output || (options->heatmap && strcmp(options->output, "/dev/null") == 0);
     for (const struct format *format = FORMATS; format->bit && !discards; format++) {
         if (options->formats & format->bit)
-            TRY(write_format(conversion, format, &study, &result->files));
+            TRY(write_format(conversion, format, &study, result));
     }
     if (options->show_density)
         printf("Functions with density >= %.1f account for 99.00%% total sample counts.\n",
-               result->coverage.density);
+               study.source.records.count ? source_profile_density(&study.source)
+                                          : result->coverage.density);
     return NULL;
 }
 
@@ -121,10 +147,9 @@ static struct error *convert_one(struct conversion *conversion, const struct bin
                         result->coverage.density, 100 * result->share);
         overview_print_losses(&conversion->loaded->profile.counters);
         if (options->quiet)
-            advice_warn_of_mismatches(result);
+            advice_print_notes(result);
         else
-            advice_print_for(result, result->files.items[0], !(options->formats & FORMAT_FDATA),
-                             false);
+            advice_print_for(result, &result->files, options->formats, false);
     }
     return NULL;
 }
@@ -135,20 +160,22 @@ static struct error *convert_all(struct conversion *conversion)
     struct profile *profile = &conversion->loaded->profile;
     struct publish_options publishing = {.directory = options->output,
                                          .formats = options->formats,
-                                         .debug_directories = options->input.debug_directories};
+                                         .debug_directories = options->input.debug_directories,
+                                         .compiler = options->compiler};
     TRY(publish(&publishing, &conversion->run, profile, &conversion->results, NULL));
     if (!options->quiet)
         overview_print_ranking(options->output, profile, &conversion->results);
     overview_print_losses(&profile->counters);
     if (!options->quiet)
         advice_print(options->output, &conversion->results, false);
+    bool lacks_source = advice_report_lack_of_source(&conversion->results, options->formats);
     vector_each (result, &conversion->results) {
-        if (result->files.count)
+        if (result->files.count && !lacks_source)
             return NULL;
     }
-    return error_new("no binary got a profile; %s/" SUMMARY_FILE_NAME
+    return error_new("no binary%s got a profile; %s/" SUMMARY_FILE_NAME
                      " says why for each, and " RAW_FILE_NAME " keeps the counts",
-                     options->output);
+                     lacks_source ? " that matters" : "", options->output);
 }
 
 static struct error *merge_named(struct conversion *conversion)
@@ -157,7 +184,7 @@ static struct error *merge_named(struct conversion *conversion)
     if (!options->output || options->heatmap || options->show_density)
         return error_new(".fdata inputs have no ranges, and can only be merged, with -o");
     AUTO(string_list_free) string_list written = {0};
-    TRY(write_format(conversion, format_of_file(".fdata"), NULL, &written));
+    TRY(write_merged(conversion, NULL, &written));
     if (!options->quiet)
         console_say("wrote %s: %zu lines", options->output, conversion->loaded->named.counts.count);
     return NULL;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "collector/launch/launch.h"
 #include "collector/lookahead/window.h"
+#include "collector/recordings/perf_writer.h"
 #include "tools/common/values.h"
 
 #include <argp.h>
@@ -26,6 +27,7 @@ enum {
     OPTION_SNAPSHOT_EVERY,
     OPTION_MAX_MEMORY,
     OPTION_PERF_DATA,
+    OPTION_CALL_GRAPH,
 };
 
 static const struct argp_option OPTIONS[] = {
@@ -46,7 +48,10 @@ static const struct argp_option OPTIONS[] = {
      "Stop recording before the counts pass this (default 1G)", 0},
     {NULL, 0, NULL, 0, "Output:", 3},
     {"output", 'o', "DIR", 0, "Write profiles into DIR (default p2b-out)", 0},
-    {"format", OPTION_FORMAT, "LIST", 0, "Any of fdata (default) and preagg, with commas", 0},
+    {"format", OPTION_FORMAT, "LIST", 0,
+     "Any of fdata (default), preagg, llvm and gcc, with commas", 0},
+    {"call-graph", OPTION_CALL_GRAPH, NULL, 0, "Count by calling context too, for --format llvm",
+     0},
     {"binary", OPTION_BINARY, "PATH", 0, "Write a profile for this file only; repeatable", 0},
     {"append", OPTION_APPEND, NULL, 0, "Add this run to what DIR holds", 0},
     {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
@@ -82,6 +87,8 @@ const char *options_unused_by(const struct options *options, enum source_kind ki
                : source->period  ? "-c"
                : source->tracker ? "--tracker"
                                  : NULL;
+    if (kind == SOURCE_IP && source->call_chains)
+        return "--call-graph";
     return source->overhead_percent > 0 ? "--overhead" : source->depth ? "--depth" : NULL;
 }
 
@@ -124,10 +131,21 @@ static struct error *check_combination(struct options *options)
     if (kind == SOURCE_LOOKAHEAD && options->source.tracker)
         return error_new("--tracker does not apply to --source lookahead, which reads the mappings "
                          "for each window; leave it out");
+    if (kind == SOURCE_IP && options->source.call_chains)
+        return error_new(
+            "--call-graph needs branch stacks, and --source ip has none; use another source");
     if (kind != SOURCE_AUTO && options_unused_by(options, kind))
         return error_new("%s does not apply to --source %s; use %s",
                          options_unused_by(options, kind), source_kind_name(kind),
                          kind == SOURCE_LOOKAHEAD ? "--overhead" : "-F or -c");
+    if (options->source.call_chains && options->perf_data && kind != SOURCE_HARDWARE) {
+        // A split window would have a chain for one part only.
+        if (options->source.depth > PERF_WRITER_DEPTH)
+            return error_new("with --call-graph, --perf-data holds windows of up to %d branches; "
+                             "lower --depth",
+                             PERF_WRITER_DEPTH);
+        options->source.deepest = PERF_WRITER_DEPTH;
+    }
     if (!*options->output.directory)
         return error_new("-o needs the name of a directory");
     if (!options->output.formats)
@@ -188,6 +206,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case OPTION_PERF_DATA:
         options->perf_data = value;
         break;
+    case OPTION_CALL_GRAPH:
+        options->source.call_chains = true;
+        break;
     case OPTION_APPEND:
         options->output.append = true;
         break;
@@ -247,7 +268,8 @@ void options_parse(struct options *options, int argc, char **argv)
         .parser = parse_option,
         .args_doc =
             "-- PROGRAM [ARG...]\n-p PID,... | --cgroup PATH | -a [-- PROGRAM [ARG...]]\n--check",
-        .doc = "Run a program, or attach to one, and write the profiles that llvm-bolt optimises "
+        .doc = "Run a program, or attach to one, and write the profiles that llvm-bolt, clang and "
+               "GCC optimise "
                "it with.\v"
                "The exit status is the program's, except 125 if p2b-record fails, 126 if the "
                "program cannot be run and 127 if it is not found.",

@@ -114,13 +114,18 @@ bool report_missing_profiles(const struct options *options, const result_list *r
     bool missing = false;
     vector_each (named, &options->output.named) {
         const struct binary_result *result = result_for(results, *named);
-        if (result && result->files.count)
+        format_set lacking =
+            result ? options->output.formats & ~format_set_of_files(&result->files) : 0;
+        if (result && result->files.count && !(lacking & FORMATS_FOR_COMPILERS))
             continue;
         missing = true;
         console_say("error: no profile for %s (build ID %s): %s", (*named)->path,
                     build_id_text((*named)->build_id),
                     result && result->problem ? result->problem : "it got no samples");
-        print_candidates(results, *named);
+        if (!result || !result->analysed)
+            print_candidates(results, *named);
     }
-    return missing;
+    return options->output.named.count
+               ? missing
+               : advice_report_lack_of_source(results, options->output.formats);
 }

@@ -172,9 +172,11 @@ void session_collect(struct session *session, struct profile *profile)
     aggregator_init(aggregator, profile, true);
     aggregator->kernel = session->options->kernel;
     struct event_sink sink = aggregator_sink(aggregator);
+    bool has_stacks = session->source->kind != SOURCE_IP;
+    struct perf_contents contents = {has_stacks, has_stacks && session->options->source.call_chains,
+                                     aggregator->kernel};
     if (session->options->perf_data)
-        sink = perf_writer_sink(&session->perf_data, session->source->kind != SOURCE_IP,
-                                aggregator->kernel, sink);
+        sink = perf_writer_sink(&session->perf_data, contents, sink);
     status_line_init(&collection.status, !session->options->quiet);
     counters_add(&profile->counters, "runs", 1);
     const char *ended_by;

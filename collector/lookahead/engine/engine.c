@@ -34,11 +34,27 @@ static bool in_restartable_sequence(struct memory *memory, const struct thread_s
            thread_state_ip(state).v - section.start_ip < section.post_commit_offset;
 }
 
+static void copy_stack(struct engine *engine, const struct thread_state *state,
+                       struct window *window)
+{
+    run_addr at = thread_state_stack(state);
+    window->registers =
+        (struct frame_registers){thread_state_ip(state), at, thread_state_frame(state)};
+    const struct region *region = engine->view->regions, *end = region + engine->view->region_count;
+    while (region < end && region->end.v <= at.v)
+        region++;
+    if (region == end)
+        return;
+    size_t size = region->end.v - at.v < STACK_COPY_LIMIT ? region->end.v - at.v : STACK_COPY_LIMIT;
+    if (memory_read(engine->memory, at, window->stack, size))
+        window->stack_size = (uint32_t)size;
+}
+
 void engine_run(struct engine *engine, struct thread_state *state, struct window_limits limits,
                 struct window *window)
 {
     window->start = thread_state_ip(state);
-    window->count = 0;
+    window->count = window->stack_size = 0;
     window->effort = 0;
     if (in_restartable_sequence(engine->memory, state)) {
         window->end = END_RESTARTABLE;
@@ -51,9 +67,14 @@ void engine_run(struct engine *engine, struct thread_state *state, struct window
     window->end = cpu_run(engine->cpu, &limits, window->branches, &window->count);
     window->effort = limits.effort;
     cpu_save(engine->cpu, state);
+    if (limits.copies_stack && (window->end == END_FULL_DEPTH || window->end == END_SYSTEM_CALL ||
+                                window->end == END_UNPREDICTABLE))
+        copy_stack(engine, state, window);
     if (window->end == END_FULL_DEPTH)
         spin_cut(engine->cpu, engine->memory, thread_state_stack(state),
                  engine->view->has_other_threads, window);
+    if (window->end == END_SPIN)
+        window->stack_size = 0;
     cpu_unload(engine->cpu);
 }
 

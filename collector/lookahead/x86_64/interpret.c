@@ -318,6 +318,7 @@ HANDLER(NATIVE_INTO)
 
 HANDLER(END)
 {
+    cpu->ip.v = REGISTER(CODE_PAGE) + uop->offset;
     return end_window(cpu, (enum window_end)uop->detail);
 }
 

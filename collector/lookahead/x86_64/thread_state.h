@@ -26,3 +26,8 @@ static inline run_addr thread_state_stack(const struct thread_state *state)
 {
     return (run_addr){state->general.rsp};
 }
+
+static inline run_addr thread_state_frame(const struct thread_state *state)
+{
+    return (run_addr){state->general.rbp};
+}

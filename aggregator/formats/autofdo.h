@@ -1,0 +1,9 @@
+// GCC's AutoFDO profile, in the version 2 that GCC 12 reads.
+#pragma once
+
+#include "aggregator/source/records.h"
+
+#include <stdio.h>
+
+// The profile must be flat, and made for GCC.
+void autofdo_write(FILE *out, const struct source_profile *profile);

@@ -1,0 +1,8 @@
+// LLVM's sample profile, as text.
+#pragma once
+
+#include "aggregator/source/records.h"
+
+#include <stdio.h>
+
+void llvm_text_write(FILE *out, const struct source_profile *profile);

@@ -1,0 +1,177 @@
+#include "aggregator/source/build.h"
+
+#include "aggregator/source/by_context.h"
+#include "aggregator/source/flat.h"
+
+#define HOT_SHARE 0.99 // of all counts, as LLVM draws the line
+
+static bool should_use_contexts(struct source_profile *profile, const struct binary *binary)
+{
+    const struct context_tree *tree = &binary->contexts;
+    double all = 0, counted = 0;
+    trace_table_each (trace, &binary->traces)
+        all += trace->key.end.v == NO_OFFSET ? 0 : (double)trace->count;
+    trace_table_each (trace, &tree->ranges)
+        counted += (double)trace->count;
+    const char *lack = (double)tree->offered < 0.9 * all ? "only some of its runs have call chains"
+                       : counted < 0.2 * all
+                           ? "few of its call chains fit their branch stacks, or its file was not "
+                             "at hand as they were read; name it, and give a perf.data"
+                           : NULL;
+    if (tree->offered && lack)
+        vector_push(&profile->notes, xasprintf("the profile has no contexts, as %s", lack));
+    return tree->offered && !lack;
+}
+
+static int falling(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+// The lowest count of a hot line, with all contexts of a function taken together.
+static uint64_t hot_threshold(const struct source_profile *profile)
+{
+    AUTO(source_profile_clear) struct source_profile plain = {0};
+    vector_each (record, &profile->records)
+        record_add(source_profile_callee(&plain, &plain.root, 0, (*record)->name), *record);
+    AUTO_VECTOR VECTOR(uint64_t) counts = {0};
+    double total = 0, sum = 0;
+    vector_each (record, &plain.records) {
+        vector_each (line, &(*record)->lines) {
+            vector_push(&counts, line->count);
+            total += (double)line->count;
+        }
+    }
+    vector_sort(&counts, falling);
+    vector_each (count, &counts) {
+        if ((sum += (double)*count) >= HOT_SHARE * total)
+            return *count;
+    }
+    return 0;
+}
+
+static void merge_cold_contexts(struct source_profile *profile)
+{
+    uint64_t threshold = hot_threshold(profile);
+    for (size_t i = 0, count = profile->records.count; i < count; i++) {
+        struct record *record = profile->records.items[i];
+        if (!record->is_written || record->total >= threshold || record->caller == &profile->root)
+            continue;
+        record_add(source_profile_callee(profile, &profile->root, 0, record->name), record);
+        record->is_written = false;
+    }
+}
+
+static void raise_lines_to_their_calls(struct record *record)
+{
+    vector_each (line, &record->lines) {
+        uint64_t calls = 0;
+        vector_each (target, &line->targets)
+            calls += target->count;
+        line->count = calls > line->count ? calls : line->count;
+    }
+}
+
+// Every unit has its own of these names.
+static bool is_initialiser(const char *name)
+{
+    return strstr(name, "__cxx_global_var_init") == name || strstr(name, "__tls_init") == name;
+}
+
+// Returns whether any count is left.
+static bool finish_records(struct source_profile *profile, bool merges_cold_contexts)
+{
+    // llvm-profgen leaves inlined records as they are.
+    vector_each (record, &profile->records) {
+        if (profile->has_contexts || (*record)->caller == &profile->root)
+            raise_lines_to_their_calls(*record);
+    }
+    if (profile->has_contexts && merges_cold_contexts)
+        merge_cold_contexts(profile);
+    bool any = false;
+    vector_each (slot, &profile->records) {
+        struct record *record = *slot;
+        record->is_written &= !is_initialiser(record->name);
+        any |= record->is_written && record->total;
+    }
+    return any;
+}
+
+static void note_gaps(struct keying *keying, const run_list *runs)
+{
+    double all = 0, known = 0;
+    vector_each (run, runs) {
+        const struct function *function = function_table_find(keying->flows->table, run->start);
+        size_t probe = probe_table_from(&keying->probes, function->start);
+        double bytes = function_is_plt(function)
+                           ? 0
+                           : (double)run->count * (double)(run->end.v - run->start.v + 1);
+        all += bytes;
+        if (keying->lines
+                ? debug_info_function(keying->lines, run->start) != NULL
+                : probe < keying->probes.probes.count &&
+                      function_contains(function, keying->probes.probes.items[probe].address))
+            known += bytes;
+    }
+    string_list *notes = &keying->profile->notes;
+    if (known < 0.9 * all)
+        vector_push(notes, xasprintf("%.0f%% of what ran was built without %s, and is left out",
+                                     100 * (1 - known / all),
+                                     keying->lines ? "-g" : "-fpseudo-probe-for-profiling"));
+    unsigned compilers = keying->lines ? debug_info_compilers(keying->lines) : COMPILER_LLVM;
+    if (!(compilers & keying->compiler) && compilers & (COMPILER_GCC | COMPILER_LLVM))
+        vector_push(notes,
+                    xasprintf("%s built it, and the profile suits that best; use --format %s",
+                              compilers & COMPILER_GCC ? "GCC" : "LLVM",
+                              compilers & COMPILER_GCC ? "gcc" : "llvm"));
+}
+
+// By index: those that ran or were entered. A caller in a context may have done neither.
+static bool *find_wanted_functions(struct linked_profile *linked, const struct context_tree *tree,
+                                   const run_list *runs, const transfer_list *entries)
+{
+    const struct function_table *table = &linked->functions;
+    bool *is_wanted = xcalloc(table->functions.count + 1, sizeof *is_wanted);
+    AUTO_VECTOR VECTOR(const struct function *) met = {0};
+    vector_each (run, runs)
+        vector_push(&met, function_table_find(table, run->start));
+    vector_each (entry, entries) {
+        vector_push(&met, entry->from.function);
+        vector_push(&met, entry->to.function);
+    }
+    vector_each (context, &tree->contexts)
+        vector_push(&met, linked_site(linked, (file_off){context->return_address.v - 1}).function);
+    vector_each (function, &met) {
+        for (size_t i = *function ? (size_t)(*function - table->functions.items) : 0;
+             *function && !is_wanted[i]; i = table->functions.items[i].next_part)
+            is_wanted[i] = true;
+    }
+    return is_wanted;
+}
+
+struct error *source_profile_build(struct source_profile *profile, struct linked_profile *linked,
+                                   const struct binary *binary,
+                                   const struct compiler_options *options)
+{
+    AUTO_VECTOR run_list runs = {0};
+    AUTO_VECTOR transfer_list entries = {0};
+    execution_of(linked, &runs, &entries);
+    AUTO_FREE bool *is_wanted = find_wanted_functions(linked, &binary->contexts, &runs, &entries);
+    AUTO(keying_deinit) struct keying keying = {0};
+    TRY(keying_init(&keying, profile, &linked->flows, options, is_wanted));
+    if (options->reader == COMPILER_LLVM && !options->ignores_contexts &&
+        should_use_contexts(profile, binary))
+        context_profile_build(&keying, linked, &binary->contexts, &entries);
+    else
+        flat_profile_build(&keying, &runs, &entries);
+    note_gaps(&keying, &runs);
+    if (keying.lines)
+        TRY(debug_info_check(keying.lines));
+    if (finish_records(profile, !options->keeps_cold_contexts))
+        return NULL;
+    return error_new("none of the code that ran has %s; build all of it with %s",
+                     keying.lines ? "line tables that name its functions" : "pseudo probes",
+                     keying.lines
+                         ? "-g (for clang, -gline-tables-only -fdebug-info-for-profiling is enough)"
+                         : "-fpseudo-probe-for-profiling");
+}

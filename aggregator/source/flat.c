@@ -1,0 +1,135 @@
+#include "aggregator/source/flat.h"
+
+#include <sys/param.h>
+
+struct builder {
+    struct keying *keying;
+    struct u64_map records; // by scope
+    struct u64_map zeroed;  // functions
+    executed_list scratch;
+};
+
+// NULL if it, or one that it was inlined into, has no name.
+// NOLINTNEXTLINE(misc-no-recursion): the readers limit the depth of scopes
+static struct record *record_of(struct builder *builder, const struct scope *scope)
+{
+    struct record *record = scope ? u64_map_pointer(&builder->records, (uintptr_t)scope) : NULL;
+    if (record || !scope || !*scope->name)
+        return record;
+    struct keying *keying = builder->keying;
+    bool is_inlined = keying_knows_caller(keying, scope);
+    struct record *caller = is_inlined ? record_of(builder, scope->caller) : &keying->profile->root;
+    if (!caller)
+        return NULL;
+    record = source_profile_callee(keying->profile, caller,
+                                   is_inlined ? keying_key(keying, scope_call_place(scope)) : 0,
+                                   keying_name(keying, scope->name));
+    record->checksum = scope->checksum;
+    record->is_written = true;
+    return u64_map_insert(&builder->records, (uintptr_t)scope)->pointer = record;
+}
+
+static void add_to_totals(struct record *record, uint64_t amount)
+{
+    for (; amount && record->caller; record = record->caller)
+        record->total += amount;
+}
+
+static void count_line(struct builder *builder, const struct executed *instruction)
+{
+    struct keying *keying = builder->keying;
+    struct source_place place = debug_info_place(keying->lines, instruction->address);
+    struct record *record = record_of(builder, place.scope);
+    if (!record)
+        return;
+    struct source_line *line = record_line(record, keying_key(keying, place));
+    line->count = MAX(line->count, instruction->count * keying_copies(keying, place));
+    add_to_totals(record, instruction->count * instruction->length);
+}
+
+static void count_probes(struct builder *builder, const struct executed *instruction)
+{
+    const struct probe_table *table = &builder->keying->probes;
+    for (size_t i = probe_table_from(table, instruction->address);
+         i < table->probes.count && table->probes.items[i].address.v == instruction->address.v;
+         i++) {
+        struct source_place place = table->probes.items[i].place;
+        struct record *record = record_of(builder, place.scope);
+        if (!record)
+            continue;
+        record_line(record, keying_key(builder->keying, place))->count += instruction->count;
+        record->head += place.position.line == PROBE_OF_ENTRY ? instruction->count : 0;
+        add_to_totals(record, instruction->count);
+    }
+}
+
+static void count_instructions(struct builder *builder)
+{
+    vector_each (instruction, &builder->scratch)
+        (builder->keying->lines ? count_line : count_probes)(builder, instruction);
+}
+
+static void zero_range(struct builder *builder, struct code_range range)
+{
+    execution_list(builder->keying->flows, range, &builder->scratch);
+    count_instructions(builder);
+}
+
+// A count of 0 tells the compiler that a line is cold; it guesses at one that is missing.
+static void zero_function(struct builder *builder, link_addr address)
+{
+    struct keying *keying = builder->keying;
+    const struct function_table *table = keying->flows->table;
+    const struct source_function *source =
+        keying->lines ? debug_info_function(keying->lines, address) : NULL;
+    if (source && !u64_map_insert(&builder->zeroed, (uintptr_t)source)->count++) {
+        vector_each (part, &source->parts)
+            zero_range(builder, *part);
+    }
+    for (const struct function *part = keying->lines ? NULL : function_table_find(table, address);
+         part && !u64_map_insert(&builder->zeroed, (uintptr_t)part)->count++;
+         part = &table->functions.items[part->next_part])
+        zero_range(builder, (struct code_range){part->start, {part->start.v + part->size}});
+}
+
+static void count_entry(struct builder *builder, const struct transfer *entry)
+{
+    struct keying *keying = builder->keying;
+    const char *callee = keying_callee(keying, entry->to.function);
+    const struct function *caller = entry->from.function;
+    enum insn_kind kind =
+        caller ? flow_kind_at(flow_cache_get(keying->flows, caller), site_offset(entry->from))
+               : INSN_NONE;
+    // llvm-profgen takes even a loop back to a function's first instruction for a call.
+    bool for_gcc = keying->compiler == COMPILER_GCC;
+    if (!callee || (for_gcc && caller == entry->to.function && !insn_is_call(kind)))
+        return;
+    if (keying->lines) {
+        struct record *record =
+            source_profile_callee(keying->profile, &keying->profile->root, 0, callee);
+        record->head += entry->count;
+        record->is_written = true;
+    }
+    // GCC would take a direct callee for a target of an indirect call on the same line.
+    if (!caller || (for_gcc && insn_has_target(kind)))
+        return;
+    struct source_place place = keying_call_place(keying, entry->from.address);
+    struct record *record = record_of(builder, place.scope);
+    if (record)
+        source_line_add_target(record_line(record, keying_key(keying, place)), callee,
+                               entry->count);
+}
+
+void flat_profile_build(struct keying *keying, const run_list *runs, const transfer_list *entries)
+{
+    struct builder builder = {.keying = keying};
+    vector_each (run, runs)
+        zero_function(&builder, run->start);
+    execution_count(keying->flows, runs, &builder.scratch);
+    count_instructions(&builder);
+    vector_each (entry, entries)
+        count_entry(&builder, entry);
+    u64_map_clear(&builder.records);
+    u64_map_clear(&builder.zeroed);
+    vector_free(&builder.scratch);
+}

@@ -1,0 +1,71 @@
+// Counts by function and source position: what the profiles for compilers hold.
+#pragma once
+
+#include "base/u64_map.h"
+#include "base/vector.h"
+
+// A line's distance from its function's first, or a probe's index; then the discriminator.
+typedef uint64_t source_key;
+
+static inline source_key source_key_of(uint32_t offset, uint32_t discriminator)
+{
+    return (uint64_t)offset << 32 | discriminator;
+}
+
+static inline uint32_t source_key_offset(source_key key)
+{
+    return (uint32_t)(key >> 32);
+}
+
+struct call_target {
+    const char *name;
+    uint64_t count;
+};
+
+struct source_line {
+    source_key key;
+    uint64_t count;
+    VECTOR(struct call_target) targets;
+};
+
+// One function below one chain of callers. In a flat profile those are the callers that it was
+// inlined into, and its total is part of theirs. With contexts they are all callers, and each
+// record stands alone.
+struct record {
+    struct record *caller; // NULL for the root, which stands for no function
+    source_key site;       // in the caller
+    const char *name;
+    uint64_t total, head, checksum;
+    bool is_written; // and not only on the way to others
+    bool was_inlined;
+    VECTOR(struct source_line) lines; // by key
+    VECTOR(struct record *) callees;  // by site and name
+};
+
+typedef VECTOR(struct record *) record_list;
+
+// All zeros is an empty one.
+struct source_profile {
+    struct record root;
+    record_list records;  // all others, each after its caller
+    struct u64_map names; // by hash
+    bool has_contexts, has_probes, has_flow_sensitive_discriminators;
+    string_list notes; // for the user
+};
+
+// The profile's one copy of that text. All names in records are such copies.
+const char *source_profile_name(struct source_profile *profile, const char *text, size_t length);
+// Each of these three finds it or adds it. A line lasts until the record gets another.
+struct record *source_profile_callee(struct source_profile *profile, struct record *caller,
+                                     source_key site, const char *name);
+struct source_line *record_line(struct record *record, source_key key);
+void source_line_add_target(struct source_line *line, const char *name, uint64_t count);
+
+// Adds the counts of `from` itself, without those of its callees.
+void record_add(struct record *record, const struct record *from);
+// Those that start a block of the profile, by falling total.
+record_list source_profile_outermost(const struct source_profile *profile);
+// llvm-profgen's measure: the lowest mean count of a line, among the densest functions that
+// together hold 99% of the counts.
+double source_profile_density(const struct source_profile *profile);
+void source_profile_clear(struct source_profile *profile);

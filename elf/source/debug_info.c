@@ -1,0 +1,326 @@
+#include "elf/source/debug_info.h"
+
+#include "elf/source/dwarf_file.h"
+#include "elf/source/line_table.h"
+
+#include <dwarf.h>
+#include <sys/param.h>
+
+enum {
+    NESTING_LIMIT = 2000,      // of DIEs
+    AT_DISCRIMINATOR = 0x2136, // DW_AT_GNU_discriminator, which older headers lack
+};
+
+// A range of code and whose it is, in a list by start.
+struct span {
+    struct code_range range;
+    size_t order; // of two that start together, the earlier one counts
+    void *owner;
+};
+
+typedef VECTOR(struct span) span_list;
+
+struct subprogram {
+    struct source_function function;
+    Dwarf_Die die;
+    VECTOR(struct scope *) inlined;
+    // Once it has been asked for: the innermost scope of each byte, part after part.
+    const struct scope **scopes;
+};
+
+struct unit {
+    Dwarf_Die die;
+    bool is_read;
+    line_table lines;
+    VECTOR(struct subprogram *) subprograms;
+    span_list spans;
+};
+
+struct debug_info {
+    const struct elf_image *image;
+    struct dwarf_file file;
+    VECTOR(struct unit *) units;
+    span_list spans;
+    unsigned compilers;
+    struct error *error;
+};
+
+static void note_damage(struct debug_info *info, const char *cause)
+{
+    if (!info->error)
+        info->error = error_new(
+            "its DWARF cannot be read (%s); check it with llvm-dwarfdump --verify", cause);
+}
+
+typedef VECTOR(struct code_range) range_list;
+
+// The ranges of a DIE that the linker kept.
+static range_list ranges_of(struct debug_info *info, Dwarf_Die *die)
+{
+    range_list ranges = {0};
+    Dwarf_Addr base = 0;
+    struct code_range range;
+    ptrdiff_t at = 0;
+    while ((at = dwarf_ranges(die, at, &base, &range.start.v, &range.end.v)) > 0) {
+        if (range.start.v < range.end.v && elf_image_is_code(info->image, range.start) &&
+            elf_image_is_code(info->image, (link_addr){range.end.v - 1}))
+            vector_push(&ranges, range);
+    }
+    if (at < 0)
+        note_damage(info, dwarf_errmsg(-1));
+    return ranges;
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    return COMPARE(a->range.start.v, b->range.start.v) ?: COMPARE(b->order, a->order);
+}
+
+static void *owner_of(const span_list *spans, link_addr address)
+{
+    size_t after = vector_upper_bound(spans, range.start.v, address.v);
+    return after && address.v < spans->items[after - 1].range.end.v ? spans->items[after - 1].owner
+                                                                    : NULL;
+}
+
+static uint32_t number_in(Dwarf_Attribute *attribute)
+{
+    Dwarf_Word value = 0;
+    return attribute && dwarf_formudata(attribute, &value) == 0 ? (uint32_t)value : 0;
+}
+
+static struct scope scope_of(Dwarf_Die *die)
+{
+    Dwarf_Attribute found;
+    Dwarf_Attribute *name = dwarf_attr_integrate(die, DW_AT_linkage_name, &found)
+                                ?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &found)
+                                       ?: dwarf_attr_integrate(die, DW_AT_name, &found);
+    struct scope scope = {.name = dwarf_formstring(name) ?: ""};
+    scope.first_line = number_in(dwarf_attr_integrate(die, DW_AT_decl_line, &found));
+    scope.call.line = number_in(dwarf_attr(die, DW_AT_call_line, &found));
+    scope.call.discriminator = number_in(dwarf_attr(die, AT_DISCRIMINATOR, &found));
+    return scope;
+}
+
+static void add_subprogram(struct debug_info *info, struct unit *unit, Dwarf_Die *die)
+{
+    AUTO_VECTOR range_list ranges = ranges_of(info, die);
+    if (!ranges.count)
+        return;
+    struct subprogram *subprogram = xcalloc(1, sizeof *subprogram);
+    subprogram->die = *die;
+    vector_each (range, &ranges) {
+        vector_push(&subprogram->function.parts, *range);
+        vector_push(&unit->spans, (struct span){*range, unit->spans.count, subprogram});
+    }
+    vector_push(&unit->subprograms, subprogram);
+}
+
+// NOLINTBEGIN(misc-no-recursion): bounded by NESTING_LIMIT
+
+// clang defines functions in units and namespaces only, but rustc does so in types too, and GCC in
+// the local types of other functions.
+static void find_subprograms(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
+                             int depth)
+{
+    Dwarf_Die die;
+    int status = depth < NESTING_LIMIT ? dwarf_child(parent, &die) : 1;
+    for (; status == 0; status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_subprogram)
+            add_subprogram(info, unit, &die);
+        if (tag != DW_TAG_inlined_subroutine && dwarf_haschildren(&die) > 0)
+            find_subprograms(info, unit, &die, depth + 1);
+    }
+    if (status < 0)
+        note_damage(info, dwarf_errmsg(-1));
+}
+
+static void paint(struct subprogram *subprogram, struct code_range range, const struct scope *scope)
+{
+    const struct scope **scopes = subprogram->scopes;
+    vector_each (part, &subprogram->function.parts) {
+        for (uint64_t at = MAX(range.start.v, part->start.v); at < MIN(range.end.v, part->end.v);
+             at++)
+            scopes[at - part->start.v] = scope;
+        scopes += part->end.v - part->start.v;
+    }
+}
+
+static void find_inlined_calls(struct debug_info *info, struct subprogram *subprogram,
+                               Dwarf_Die *parent, const struct scope *caller, int depth)
+{
+    Dwarf_Die die;
+    int status = depth < NESTING_LIMIT ? dwarf_child(parent, &die) : 1;
+    for (; status == 0; status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_lexical_block)
+            find_inlined_calls(info, subprogram, &die, caller, depth + 1);
+        if (tag != DW_TAG_inlined_subroutine)
+            continue;
+        struct scope *scope = xcalloc(1, sizeof *scope);
+        *scope = scope_of(&die);
+        scope->caller = caller;
+        vector_push(&subprogram->inlined, scope);
+        AUTO_VECTOR range_list ranges = ranges_of(info, &die);
+        vector_each (range, &ranges)
+            paint(subprogram, *range, scope);
+        find_inlined_calls(info, subprogram, &die, scope, depth + 1);
+    }
+    if (status < 0)
+        note_damage(info, dwarf_errmsg(-1));
+}
+
+// NOLINTEND(misc-no-recursion)
+
+static enum compiler compiler_of(Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    const char *producer = dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute)) ?: "";
+    if (strstr(producer, "clang") || strstr(producer, "LLVM"))
+        return COMPILER_LLVM;
+    return strncmp(producer, "GNU ", strlen("GNU ")) == 0 && !strstr(producer, "GNU AS")
+               ? COMPILER_GCC
+               : COMPILER_OTHER;
+}
+
+static void read_unit(struct debug_info *info, struct unit *unit)
+{
+    unit->is_read = true;
+    Dwarf_Die body;
+    struct error *error = dwarf_file_unit_body(&unit->die, &body);
+    if (error) {
+        info->error = error_first(info->error, error);
+        return;
+    }
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset = 0;
+    if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0)
+        return;
+    struct cursor program = info->file.line_programs;
+    cursor_take(&program, offset, 1);
+    if (!line_table_read(&unit->lines, program, info->image))
+        note_damage(info, "a line table is malformed");
+    info->compilers |= compiler_of(&body);
+    find_subprograms(info, unit, &body, 0);
+    vector_sort(&unit->spans, compare_spans);
+}
+
+static struct subprogram *subprogram_at(struct debug_info *info, link_addr address,
+                                        struct unit **unit)
+{
+    if (!(*unit = owner_of(&info->spans, address)))
+        return NULL;
+    if (!(*unit)->is_read)
+        read_unit(info, *unit);
+    struct subprogram *subprogram = owner_of(&(*unit)->spans, address);
+    if (subprogram && !subprogram->function.scope.name)
+        subprogram->function.scope = scope_of(&subprogram->die);
+    return subprogram && *subprogram->function.scope.name ? subprogram : NULL;
+}
+
+const struct source_function *debug_info_function(struct debug_info *info, link_addr address)
+{
+    struct unit *unit;
+    const struct subprogram *subprogram = subprogram_at(info, address, &unit);
+    return subprogram ? &subprogram->function : NULL;
+}
+
+struct source_place debug_info_place(struct debug_info *info, link_addr address)
+{
+    struct unit *unit;
+    struct subprogram *subprogram = subprogram_at(info, address, &unit);
+    if (!subprogram)
+        return (struct source_place){0};
+    size_t size = 0, index = 0;
+    vector_each (part, &subprogram->function.parts) {
+        if (address.v - part->start.v < part->end.v - part->start.v)
+            index = size + address.v - part->start.v;
+        size += part->end.v - part->start.v;
+    }
+    const struct scope *own = &subprogram->function.scope;
+    if (!subprogram->scopes) {
+        subprogram->scopes = (const struct scope **)xcalloc(size, sizeof *subprogram->scopes);
+        find_inlined_calls(info, subprogram, &subprogram->die, own, 0);
+    }
+    return (struct source_place){subprogram->scopes[index] ?: own,
+                                 line_table_find(&unit->lines, address)};
+}
+
+// By each unit's own DIE, since clang writes no .debug_aranges.
+static void index_units(struct debug_info *info)
+{
+    Dwarf_Die die;
+    uint8_t type;
+    int status;
+    for (Dwarf_CU *at = NULL;
+         (status = dwarf_get_units(info->file.dwarf, at, &at, NULL, &type, &die, NULL)) == 0;) {
+        if (type != DW_UT_compile && type != DW_UT_skeleton)
+            continue;
+        struct unit *unit = xcalloc(1, sizeof *unit);
+        unit->die = die;
+        vector_push(&info->units, unit);
+        AUTO_VECTOR range_list ranges = ranges_of(info, &die);
+        vector_each (range, &ranges)
+            vector_push(&info->spans, (struct span){*range, info->spans.count, unit});
+    }
+    if (status < 0)
+        note_damage(info, dwarf_errmsg(-1));
+    vector_sort(&info->spans, compare_spans);
+}
+
+struct error *debug_info_open(const struct elf_image *image, const string_list *debug_directories,
+                              struct debug_info **result)
+{
+    struct debug_info *info = xcalloc(1, sizeof *info);
+    info->image = image;
+    struct error *error = dwarf_file_open(&info->file, image, debug_directories);
+    if (error) {
+        debug_info_close(info);
+        return error;
+    }
+    index_units(info);
+    *result = info;
+    return NULL;
+}
+
+static void subprogram_destroy(struct subprogram *subprogram)
+{
+    vector_each (scope, &subprogram->inlined)
+        free(*scope);
+    vector_free(&subprogram->inlined);
+    vector_free(&subprogram->function.parts);
+    free((void *)subprogram->scopes);
+    free(subprogram);
+}
+
+void debug_info_close(struct debug_info *info)
+{
+    if (!info)
+        return;
+    vector_each (slot, &info->units) {
+        struct unit *unit = *slot;
+        vector_each (subprogram, &unit->subprograms)
+            subprogram_destroy(*subprogram);
+        vector_free(&unit->subprograms);
+        vector_free(&unit->spans);
+        vector_free(&unit->lines);
+        free(unit);
+    }
+    vector_free(&info->units);
+    vector_free(&info->spans);
+    dwarf_file_deinit(&info->file);
+    error_free(info->error);
+    free(info);
+}
+
+struct error *debug_info_check(struct debug_info *info)
+{
+    return TAKE(info->error);
+}
+
+unsigned debug_info_compilers(const struct debug_info *info)
+{
+    return info->compilers;
+}

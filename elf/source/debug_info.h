@@ -1,0 +1,39 @@
+// What DWARF says of a binary's code. A unit is read when one of its addresses is first asked for,
+// and the inlined calls of a function likewise.
+#pragma once
+
+#include "elf/image.h"
+#include "elf/source/scope.h"
+
+struct code_range {
+    link_addr start, end;
+};
+
+struct source_function {
+    struct scope scope;
+    VECTOR(struct code_range) parts; // several if the compiler split it
+};
+
+struct debug_info;
+
+// `image` must outlive it. For `debug_directories`, see debug_file_find().
+MUST_USE struct error *debug_info_open(const struct elf_image *image,
+                                       const string_list *debug_directories,
+                                       struct debug_info **info);
+void debug_info_close(struct debug_info *info);
+
+// What these give lasts until it is closed. NULL, or no scope, for code that DWARF does not name.
+const struct source_function *debug_info_function(struct debug_info *info, link_addr address);
+struct source_place debug_info_place(struct debug_info *info, link_addr address);
+
+// Hands over the first error in reading a unit, whose code was taken to have no source.
+MUST_USE struct error *debug_info_check(struct debug_info *info);
+
+enum compiler {
+    COMPILER_OTHER = 1 << 0, // assemblers, Go
+    COMPILER_GCC = 1 << 1,
+    COMPILER_LLVM = 1 << 2,
+};
+
+// The union of those that made the units read so far.
+unsigned debug_info_compilers(const struct debug_info *info);

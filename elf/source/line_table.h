@@ -1,0 +1,20 @@
+// Runs one unit's DWARF line program. libdw would refuse the 32-bit discriminators that clang
+// writes, and would mix the rows of discarded code in with the rest.
+#pragma once
+
+#include "base/cursor.h"
+#include "elf/image.h"
+#include "elf/source/scope.h"
+
+struct line_row {
+    link_addr address;
+    struct source_position position; // up to the next row; all zeros after a sequence's end
+};
+
+// By address, with one row for each.
+typedef VECTOR(struct line_row) line_table;
+
+// `program` starts at the unit's header. Sequences that start outside the image's code are left
+// out. False if it is malformed.
+bool line_table_read(line_table *table, struct cursor program, const struct elf_image *image);
+struct source_position line_table_find(const line_table *table, link_addr address);

@@ -1,0 +1,76 @@
+"""The same branch stacks go to p2b and to llvm-profgen."""
+import re
+from pathlib import Path
+
+import pytest
+
+import perf_data
+from compiling import (LINES, PROBES, PROFGEN, WITHOUT_PREINLINER, build, facts, ours, overlap,
+                       record, theirs)
+from harness import run
+
+THIN_LTO = ("-flto=thin", "-fuse-ld=lld")
+FLOW_SENSITIVE = ("-mllvm", "-enable-fs-discriminator")
+C, CPP = "callers.c", "templates.cpp"
+
+
+def assert_equal(first, second):
+    assert facts(first) == facts(second)
+    assert len(facts(first)) > 20
+
+
+@pytest.mark.parametrize("program, flags", [
+    (C, LINES), (C, PROBES), (C, LINES + THIN_LTO), (C, PROBES + THIN_LTO),
+    (C, LINES + ("-gdwarf-4", "-no-pie")), (C, ("-gline-tables-only", "-gz")),
+    (C, LINES + ("-gsplit-dwarf",)), (C, LINES + ("-gsplit-dwarf", "-gdwarf-4")),
+    (C, LINES + ("-gdwarf64",)), (C, LINES + ("-fbasic-block-sections=all", "-fuse-ld=lld")),
+    (CPP, LINES), (CPP, PROBES), (CPP, LINES + THIN_LTO), (CPP, PROBES + THIN_LTO),
+    (CPP, LINES + FLOW_SENSITIVE)], ids=lambda value: "".join(value))
+def test_every_count_is_equal(program, flags):
+    app = build("app", program, *flags)
+    live = record("--format=llvm", app).directory / "app.prof"
+    assert_equal(ours(app, "--perfdata=perf.data"), theirs(app, "--perfdata=perf.data"))
+    assert live.read_bytes() == Path("ours.prof").read_bytes() or overlap(live, "ours.prof") > 99
+
+
+@pytest.mark.parametrize("flags", [LINES, PROBES, LINES + THIN_LTO, PROBES + THIN_LTO], ids="".join)
+@pytest.mark.parametrize("program", [C, CPP])
+def test_contexts_overlap(program, flags):
+    app = build("app", program, *flags, "-fno-omit-frame-pointer")
+    record("--call-graph", app, depth=32)
+    Path("script").write_text(perf_data.script_with_chains(Path("perf.data")))
+    profile = ours(app, "--perfscript=script")
+    assert profile.read_text().count(" @ ") > 10
+    assert overlap(profile, theirs(app, "--perfscript=script", *WITHOUT_PREINLINER)) >= 99
+
+
+@pytest.mark.parametrize("base", ["--use-offset=1", "--use-offset=0",
+                                  "--use-first-loadable-segment-as-base"])
+def test_unsymbolized_profiles_go_both_ways(base):
+    app = build("app", C, *LINES, "-no-pie")
+    record(app)
+    words = ("--perfdata=perf.data", "--skip-symbolization", base)
+    assert ours(app, *words).read_text() == theirs(app, *words).rename("ranges").read_text()
+    words = ("--unsymbolized-profile=ranges", base)
+    assert_equal(ours(app, *words), theirs(app, *words))
+
+
+def test_the_other_options_do_what_they_do_there():
+    app = build("app", C, *PROBES, "-Wl,--build-id")
+    record(app)
+    words = ("--perfdata=perf.data", "--use-dwarf-correlation")
+    assert_equal(ours(app, *words), theirs(app, *words))
+    words = (f"--binary={app}", "--perfdata=perf.data", "-o", "out", "--show-density",
+             "--show-mmap-events")
+    said, expected = (run(tool, *words).stdout.splitlines() for tool in (PROFGEN, "llvm-profgen-22"))
+    assert len(expected) >= 2 and set(expected) <= set(said)
+
+
+@pytest.mark.parametrize("names", [(), ("--show-canonical-fname",)])
+def test_the_listing_has_the_same_positions(names):
+    app = build("app", CPP, *LINES)
+    words = (f"--binary={app}", "--show-disassembly-only", "--show-source-locations", *names)
+    listed, expected = (
+        dict(re.findall(r"^ *(\w+):\t.*?\s(_Z\w+:\d.*|main:\d.*)$", run(*tool, *words).stdout, re.M))
+        for tool in ([PROFGEN], ["llvm-profgen-22", "--perfscript=/dev/null", "-o", "/dev/null"]))
+    assert len(expected) > 10000 and listed == expected

@@ -1,0 +1,97 @@
+#include "tools/convert/listing.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+enum {
+    TEXT_WIDTH = 40,
+};
+
+struct listing {
+    const struct listing_options *options;
+    struct function_table functions;
+    struct flow_cache flows;
+    struct source_profile names;
+    struct keying keying;
+};
+
+static void listing_deinit(struct listing *listing)
+{
+    keying_deinit(&listing->keying);
+    source_profile_clear(&listing->names);
+    flow_cache_deinit(&listing->flows);
+    function_table_deinit(&listing->functions);
+}
+
+static char *shown_name(struct listing *listing, const char *name)
+{
+    return text_printable(listing->options->canonical_names ? keying_name(&listing->keying, name)
+                                                            : name);
+}
+
+// Innermost first, with discriminators as the binary has them.
+static void print_place(struct listing *listing, struct source_place place)
+{
+    for (; place.scope; place = scope_call_place(place.scope)) {
+        AUTO_FREE char *name = shown_name(listing, place.scope->name);
+        printf("%s:%u", name, source_key_offset(keying_key(&listing->keying, place)));
+        if (place.position.discriminator)
+            printf(".%u", place.position.discriminator);
+        fputs(place.scope->caller ? " @ " : "", stdout);
+    }
+}
+
+static void print_function(struct listing *listing, const struct function *function)
+{
+    AUTO_FREE char *name = function->origin == FUNCTION_FROM_SYMBOL
+                               ? shown_name(listing, function->name)
+                               : function_bolt_name(&listing->functions, function);
+    bool is_wanted = !listing->options->functions.count;
+    vector_each (wanted, &listing->options->functions)
+        is_wanted |= strcmp(*wanted, name) == 0;
+    AUTO_FREE uint8_t *code = is_wanted ? xcalloc(function->size, 1) : NULL;
+    if (!code || !elf_image_read(listing->functions.image, function->start, code, function->size))
+        return;
+    printf("<%s>:\n", name);
+    struct decoder *decoder = listing->flows.decoder;
+    struct insn insn;
+    for (uint32_t at = 0; at < function->size; at += insn.length) {
+        link_addr address = {function->start.v + at};
+        if (!decoder->decode(decoder, code + at, function->size - at, address, &insn))
+            insn.length = 1;
+        AUTO_FREE char *text = decoder->print(decoder, code + at, insn.length, address);
+        struct source_place place = listing->keying.lines
+                                        ? debug_info_place(listing->keying.lines, address)
+                                        : (struct source_place){0};
+        printf("%8" PRIx64 ":\t%-*s%s", address.v, place.scope ? TEXT_WIDTH : 0, text,
+               place.scope ? "\t" : "");
+        print_place(listing, place);
+        putchar('\n');
+    }
+    putchar('\n');
+}
+
+struct error *listing_print(const struct options *options)
+{
+    AUTO(elf_image_cleanup) struct elf_image *image = NULL;
+    TRY(inputs_open_binary(&options->input, &image));
+    AUTO(listing_deinit) struct listing listing = {.options = &options->listing};
+    TRY(function_table_init(&listing.functions, image, &options->input.debug_directories));
+    TRY(flow_cache_init(&listing.flows, &listing.functions));
+    listing.keying = (struct keying){&listing.names, &listing.flows, .compiler = COMPILER_LLVM};
+    if (options->listing.source_locations)
+        TRY(error_prefix(
+            debug_info_open(image, &options->input.debug_directories, &listing.keying.lines),
+            "%s: ", options->input.binary));
+    vector_each (function, &listing.functions.functions) {
+        if (!function_is_plt(function))
+            print_function(&listing, function);
+    }
+    if (fflush(stdout) != 0)
+        return error_errno(errno, "cannot write the listing");
+    return listing.keying.lines
+               ? error_prefix(debug_info_check(listing.keying.lines), "%s: ", options->input.binary)
+               : NULL;
+}
