@@ -2,6 +2,11 @@
 
 #define FIRST_CHAIN_MARKER ((uint64_t)-4095)
 
+enum {
+    // A chain that starts further than this past the newest branch is of a later moment.
+    SKID_LIMIT = 0x100,
+};
+
 struct place {
     struct binary *binary; // NULL unless `fate` is FATE_USED
     file_off offset;
@@ -106,19 +111,25 @@ static void count_contexts(struct replay *replay, struct locator *locator,
     replay->frames.count = replay->branches.count = 0;
     replay->is_exact = sample->chain.is_exact;
     replay->weight = sample->weight ?: 1;
-    for (size_t i = 0; i < sample->chain.count; i++) {
-        run_addr address = sample->chain.addresses[i];
-        if (address.v < FIRST_CHAIN_MARKER && is_kernel(address) == locator->kernel)
-            vector_push(&replay->frames, code_at(locator, address));
-    }
+    run_addr newest = {0};
     for (size_t i = 0; i < sample->branch_count; i++) {
         const struct branch *entry = &sample->branches[i];
         enum fate fate = screen_entry(entry, locator->kernel);
+        if (fate == FATE_USED && !replay->branches.count)
+            newest = entry->to;
         if (fate == FATE_USED)
             vector_push(&replay->branches, (struct located_branch){code_at(locator, entry->from),
                                                                    code_at(locator, entry->to)});
         else if (fate != FATE_KERNEL && fate != FATE_WRONG_PATH)
             break;
+    }
+    for (size_t i = 0; i < sample->chain.count; i++) {
+        run_addr address = sample->chain.addresses[i];
+        if (address.v >= FIRST_CHAIN_MARKER || is_kernel(address) != locator->kernel)
+            continue;
+        if (!replay->frames.count && !replay->is_exact && address.v - newest.v >= SKID_LIMIT)
+            break;
+        vector_push(&replay->frames, code_at(locator, address));
     }
     replay_count(replay);
 }

@@ -3,11 +3,6 @@
 #include "aggregator/matching/match.h"
 #include "elf/vmlinux.h"
 
-enum {
-    // A chain that was taken further than this past the newest branch is of a later moment.
-    SKID_LIMIT = 0x100,
-};
-
 // A call in the binary, or with NO_OFFSET any number of frames outside it.
 struct replay_frame {
     file_off return_address;
@@ -87,10 +82,8 @@ static bool is_trustworthy(const struct walk *walk)
     const struct replay *replay = walk->replay;
     if (!replay->frames.count)
         return false;
-    struct code_place leaf = replay->frames.items[0], newest = replay->branches.items[0].to;
-    if (replay->is_exact || (leaf.binary != walk->binary && newest.binary != walk->binary))
-        return true;
-    return leaf.binary == newest.binary && leaf.offset.v - newest.offset.v < SKID_LIMIT &&
+    struct code_place leaf = replay->frames.items[0];
+    return replay->is_exact || leaf.binary != walk->binary ||
            !call_sites_is_between_frames(walk->sites, leaf.offset);
 }
 

@@ -15,7 +15,7 @@ struct located_branch {
 
 // Start zeroed. For each sample, fill the first four fields and call replay_count().
 struct replay {
-    VECTOR(struct code_place) frames;       // the sampled instruction, then return addresses
+    VECTOR(struct code_place) frames; // the sampled instruction, then return addresses; or none
     VECTOR(struct located_branch) branches; // newest first, with no gaps
     bool is_exact;                          // as in struct call_chain
     uint64_t weight;

@@ -11,13 +11,14 @@ struct writer {
 };
 
 // The format has no quoting, so what would read as its own syntax is spelled as \xNN.
-static char *spell(const char *name)
+static char *spell(const char *name, bool in_context)
 {
     AUTO_FREE char *printable = text_printable(name);
     char *spelled = xcalloc(strlen(printable) + 1, strlen("\\xNN")), *end = spelled;
     for (const char *at = printable; *at; at++) {
-        bool misleads = at == printable ? strchr(" #[!0123456789", *at) != NULL
-                                        : *at == ' ' && (at[1] == '@' || strchr(printable, ':'));
+        bool misleads =
+            at == printable ? strchr(" #[!0123456789", *at) != NULL : *at == ' ' && at[1] == '@';
+        misleads |= *at == ':' && (in_context || (at[1] >= '0' && at[1] <= '9'));
         end += misleads ? sprintf(end, "\\x%02x", (unsigned char)*at) : sprintf(end, "%c", *at);
     }
     return spelled;
@@ -27,7 +28,7 @@ static void write_name(struct writer *writer, const char *name)
 {
     struct u64_slot *slot = u64_map_insert(&writer->spellings, (uintptr_t)name);
     if (!slot->pointer)
-        slot->pointer = spell(name);
+        slot->pointer = spell(name, writer->profile->has_contexts);
     fputs_unlocked(slot->pointer, writer->out);
 }
 

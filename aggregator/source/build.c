@@ -97,33 +97,49 @@ static bool finish_records(struct source_profile *profile, bool merges_cold_cont
     return any;
 }
 
-static void note_gaps(struct keying *keying, const run_list *runs)
+// Bytes of code, each as often as it ran.
+struct reach {
+    double all, known, without_first_line;
+};
+
+static struct reach measure_reach(struct keying *keying, const run_list *runs)
 {
-    double all = 0, known = 0;
+    struct reach reach = {0};
     vector_each (run, runs) {
         const struct function *function = function_table_find(keying->flows->table, run->start);
-        size_t probe = probe_table_from(&keying->probes, function->start);
-        double bytes = function_is_plt(function)
-                           ? 0
-                           : (double)run->count * (double)(run->end.v - run->start.v + 1);
-        all += bytes;
-        if (keying->lines
-                ? debug_info_function(keying->lines, run->start) != NULL
-                : probe < keying->probes.probes.count &&
-                      function_contains(function, keying->probes.probes.items[probe].address))
-            known += bytes;
+        if (function_is_plt(function))
+            continue;
+        double bytes = (double)run->count * (double)(run->end.v - run->start.v + 1);
+        const struct source_function *source =
+            keying->lines ? debug_info_function(keying->lines, run->start) : NULL;
+        reach.all += bytes;
+        reach.known += source || probe_table_first_in(&keying->probes, function) ? bytes : 0;
+        reach.without_first_line += source && !source->scope.first_line ? bytes : 0;
     }
-    string_list *notes = &keying->profile->notes;
-    if (known < 0.9 * all)
-        vector_push(notes, xasprintf("%.0f%% of what ran was built without %s, and is left out",
-                                     100 * (1 - known / all),
-                                     keying->lines ? "-g" : "-fpseudo-probe-for-profiling"));
+    return reach;
+}
+
+static struct error *check_reach(struct keying *keying, const run_list *runs)
+{
+    struct reach reach = measure_reach(keying, runs);
+    if (keying->lines)
+        TRY(debug_info_check(keying->lines));
     unsigned compilers = keying->lines ? debug_info_compilers(keying->lines) : COMPILER_LLVM;
+    // Every count would go to the wrong line.
+    if (compilers & COMPILER_LLVM && reach.without_first_line > reach.known / 2)
+        return error_new("its line tables do not say where functions start; add "
+                         "-fdebug-info-for-profiling, or build it with -g");
+    string_list *notes = &keying->profile->notes;
+    if (reach.known < 0.9 * reach.all)
+        vector_push(notes, xasprintf("%.0f%% of what ran was built without %s, and is left out",
+                                     100 * (1 - reach.known / reach.all),
+                                     keying->lines ? "-g" : "-fpseudo-probe-for-profiling"));
     if (!(compilers & keying->compiler) && compilers & (COMPILER_GCC | COMPILER_LLVM))
         vector_push(notes,
                     xasprintf("%s built it, and the profile suits that best; use --format %s",
                               compilers & COMPILER_GCC ? "GCC" : "LLVM",
                               compilers & COMPILER_GCC ? "gcc" : "llvm"));
+    return NULL;
 }
 
 // By index: those that ran or were entered. A caller in a context may have done neither.
@@ -164,9 +180,7 @@ struct error *source_profile_build(struct source_profile *profile, struct linked
         context_profile_build(&keying, linked, &binary->contexts, &entries);
     else
         flat_profile_build(&keying, &runs, &entries);
-    note_gaps(&keying, &runs);
-    if (keying.lines)
-        TRY(debug_info_check(keying.lines));
+    TRY(check_reach(&keying, &runs));
     if (finish_records(profile, !options->keeps_cold_contexts))
         return NULL;
     return error_new("none of the code that ran has %s; build all of it with %s",

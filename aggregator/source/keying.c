@@ -94,11 +94,10 @@ struct source_place keying_call_place(struct keying *keying, link_addr address)
 // By its probes, since the symbol may be an alias.
 static const char *probed_name(const struct probe_table *table, const struct function *function)
 {
-    size_t first = probe_table_from(table, function->start);
-    if (first == table->probes.count ||
-        !function_contains(function, table->probes.items[first].address))
+    const struct probe *first = probe_table_first_in(table, function);
+    if (!first)
         return function->origin == FUNCTION_FROM_SYMBOL ? function->name : NULL;
-    const struct scope *scope = table->probes.items[first].place.scope;
+    const struct scope *scope = first->place.scope;
     while (scope->caller)
         scope = scope->caller;
     return scope->name;

@@ -200,6 +200,16 @@ void probe_table_deinit(struct probe_table *table)
     u64_map_clear(&table->descriptions);
 }
 
+const struct probe *probe_table_first_in(const struct probe_table *table,
+                                         const struct function *function)
+{
+    size_t first = probe_table_from(table, function->start);
+    return first < table->probes.count &&
+                   function_contains(function, table->probes.items[first].address)
+               ? &table->probes.items[first]
+               : NULL;
+}
+
 const struct probe *probe_table_call_at(const struct probe_table *table, link_addr address)
 {
     const struct probe *found = NULL;

@@ -42,6 +42,9 @@ static inline size_t probe_table_from(const struct probe_table *table, link_addr
     return vector_upper_bound(&table->probes, address.v, address.v - 1);
 }
 
+// NULL if it has none.
+const struct probe *probe_table_first_in(const struct probe_table *table,
+                                         const struct function *function);
 // NULL unless exactly one call's probe is there.
 const struct probe *probe_table_call_at(const struct probe_table *table, link_addr address);
 

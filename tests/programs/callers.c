@@ -5,11 +5,14 @@
 #include <string.h>
 
 #define OUTLINED __attribute__((noinline))
+#ifndef OUTLINED_WORK
+#define OUTLINED_WORK
+#endif
 
 static volatile long sink;
 
 // Saves no register, and so has no frame of its own.
-OUTLINED void work(int is_left, int rounds)
+OUTLINED OUTLINED_WORK void work(int is_left, int rounds)
 {
     for (int i = 0; i < rounds; i++) {
         if (is_left)

@@ -25,6 +25,19 @@ def run(*command: Word) -> subprocess.CompletedProcess[str]:
     return done
 
 
+def need(*packages: str) -> None:
+    run("bash", "-ec", '. tools/packages.sh; need "$@"', "bash", *packages)
+
+
+def race(commands: list[list[Word]], rounds: int) -> list[tuple[float, str]]:
+    """For each but the first, its gain over that, as a percentage and as text."""
+    if len({run(*command).stdout for command in commands}) != 1:
+        sys.exit(f"bench: an optimised build printed another checksum than {commands[0][0]}")
+    log = run(SHARED / "tools/race", "-n", str(rounds),
+              *(shlex.join(map(str, command)) for command in commands)).stdout
+    return [(float(gain), text) for text, gain in re.findall(r"^((\S+)% \(.*?\))", log, re.M)]
+
+
 def set_up() -> None:
     if not SHARED.is_dir():
         sys.exit(f"bench: the workloads are not in {SHARED}; set P2B_SHARED to their folder")
@@ -76,12 +89,7 @@ class Workload:
 
     def race(self, binaries: list[Path], rounds: int) -> list[tuple[float, str]]:
         """For each, its gain over the original on the test input, as a percentage and as text."""
-        commands = [self.command("test", binary) for binary in [self.binary, *binaries]]
-        if len({run(*command).stdout for command in commands}) != 1:
-            sys.exit(f"bench: an optimised {self.name} printed another checksum")
-        log = run(SHARED / "tools/race", "-n", str(rounds),
-                  *(shlex.join(map(str, command)) for command in commands)).stdout
-        return [(float(gain), text) for text, gain in re.findall(r"^((\S+)% \(.*?\))", log, re.M)]
+        return race([self.command("test", binary) for binary in [self.binary, *binaries]], rounds)
 
     def overlaps(self, profiles: list[Path]) -> list[tuple[float, float]]:
         """Overlap and direction of each."""

@@ -137,7 +137,20 @@ static void print_command(struct data_file file, const struct binary_result *res
     console_detail("%s %s -data %s%s -o %s%s", program, input, data, reading, output, flags);
 }
 
-// The files that the user named; or else the hottest that was linked for BOLT; or else the hottest.
+// The one that the user is likeliest to build: the hottest that is not the system's, if it matters.
+static const struct binary_result *own_program(const result_list *results)
+{
+    vector_each (result, results) {
+        bool is_installed = strncmp(result->path, "/usr/lib", strlen("/usr/lib")) == 0 ||
+                            strncmp(result->path, "/lib", strlen("/lib")) == 0;
+        if (result->share >= SHARE_THAT_MATTERS && !is_installed)
+            return result;
+    }
+    return results->count ? results->items : NULL;
+}
+
+// The files that the user named; or else their program; or for BOLT the hottest that was linked for
+// it, or else the hottest.
 static bool deserves_advice(const result_list *results, const struct binary_result *candidate)
 {
     const struct binary_result *best = NULL;
@@ -148,7 +161,9 @@ static bool deserves_advice(const result_list *results, const struct binary_resu
         if (result->files.count && (!best || (prepared && !best->has_relocations)))
             best = result;
     }
-    return candidate == best;
+    if (best && format_set_of_files(&best->files) & FORMATS_FOR_COMPILERS)
+        best = own_program(results);
+    return candidate == best && candidate->files.count;
 }
 
 static void advise_on_kernel(struct data_file file, const struct binary_result *result)
@@ -239,19 +254,10 @@ void advice_print(const char *directory, const result_list *results, bool has_wi
 
 bool advice_report_lack_of_source(const result_list *results, format_set formats)
 {
-    const struct binary_result *lacking = NULL;
-    bool any = false;
-    formats &= FORMATS_FOR_COMPILERS;
-    vector_each (result, results) {
-        bool has_them = !(formats & ~format_set_of_files(&result->files));
-        if (result->share < SHARE_THAT_MATTERS)
-            break;
-        any |= has_them;
-        if (!any && !lacking && result->problem)
-            lacking = result;
-    }
-    if (lacking)
-        console_say("%s: no compiler profile for %s: %s", any ? "warning" : "error", lacking->path,
-                    lacking->problem);
-    return lacking && !any;
+    const struct binary_result *program = own_program(results);
+    if (!program || !program->problem ||
+        !(formats & FORMATS_FOR_COMPILERS & ~format_set_of_files(&program->files)))
+        return false;
+    console_say("error: no compiler profile for %s: %s", program->path, program->problem);
+    return true;
 }

@@ -12,8 +12,8 @@ void advice_print_for(const struct binary_result *result, const string_list *pat
                       format_set formats, bool has_windows);
 // Only what may make the profile wrong.
 void advice_print_notes(const struct binary_result *result);
-// Says so if the hottest binary did not get the compiler profiles among `formats`. True if no other
-// that matters did either.
+// True, with an error printed, if the hottest binary other than the system's libraries did not get
+// the compiler profiles among `formats`.
 bool advice_report_lack_of_source(const result_list *results, format_set formats);
 
 // A new string that starts "thin" and says what would help; NULL if the profile is good enough.

@@ -157,7 +157,7 @@ static struct error *parse_number(const char *option, const char *text, uint64_t
 static void print_mapping(const struct event *event)
 {
     AUTO_FREE char *path = text_printable(event->map.path);
-    printf("Mmap: Binary %s loaded at 0x%" PRIx64 " \n", path, event->map.start.v);
+    printf("Mmap: Binary %s loaded at 0x%" PRIx64 ": \n", path, event->map.start.v);
 }
 
 static struct error *settle_binary(struct options *options, struct texts *texts)

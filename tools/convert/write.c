@@ -173,9 +173,9 @@ static struct error *convert_all(struct conversion *conversion)
         if (result->files.count && !lacks_source)
             return NULL;
     }
-    return error_new("no binary%s got a profile; %s/" SUMMARY_FILE_NAME
+    return error_new("%s got a profile; %s/" SUMMARY_FILE_NAME
                      " says why for each, and " RAW_FILE_NAME " keeps the counts",
-                     lacks_source ? " that matters" : "", options->output);
+                     lacks_source ? "not every binary" : "no binary", options->output);
 }
 
 static struct error *merge_named(struct conversion *conversion)

@@ -1,0 +1,205 @@
+"""Profiles for compilers: that the compilers take them, and that what cannot work is refused."""
+import re
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+import compiling
+import harness
+from compiling import LINES, PROBES, PROFGEN, build, count_at, facts, ours
+from converting import CONVERT, refusal
+from harness import BUILD, PROGRAMS, RECORD, run
+
+
+def suggested_flags(output):
+    return output.stderr.partition("these:\n")[2].splitlines()[0].split()[1:]
+
+
+def entry_counts(flags):
+    """By function, as clang has them after it has read the profile."""
+    code = run("clang-22", "-O2", *flags, "-S", "-emit-llvm", "-o", "-", PROGRAMS / "callers.c").stdout
+    counts = dict(re.findall(r'^(!\d+) = !\{!"function_entry_count", i64 (-?\d+)', code, re.M))
+    return {name: int(counts[tag])
+            for name, tag in re.findall(r"^define .*?@(\w+)\(.* !prof (!\d+)", code, re.M)}
+
+
+@pytest.mark.parametrize("contexts", [(), ("--call-graph",)])
+@pytest.mark.parametrize("flags", [LINES, PROBES], ids="".join)
+def test_clang_takes_the_profile(flags, contexts):
+    app = build("app", "callers.c", *flags)
+    output = compiling.record("--format=llvm", *contexts, app)
+    assert ("[" in Path("p2b-out/app.prof").read_text()) == bool(contexts)
+    counts = entry_counts([*flags[:1], *suggested_flags(output), "-Werror"])
+    assert counts["work"] > counts["sort"] > 10
+
+
+def test_plain_samples_give_a_profile():
+    app = build("app", "callers.c", *LINES)
+    output = harness.record("--source=ip", "--format=llvm", app, 30000, 5000)
+    profile = facts("p2b-out/app.prof")
+    assert next(iter(profile)) == ("work",)
+    assert count_at(profile, "work", "6") > 10 * count_at(profile, "sort", "4")
+    assert entry_counts(["-g", *suggested_flags(output), "-Werror"])["work"] > 0
+
+
+def test_rustc_takes_the_profile():
+    source = PROGRAMS / "collatz.rs"
+    run("/usr/bin/rustc", "-O", "-g", source, "-o", "app")
+    compiling.record("--format=llvm", "./app")
+    assert facts("p2b-out/app.prof").keys() == facts(
+        compiling.theirs("app", "--perfdata=perf.data")).keys()
+    run("env", "RUSTC_BOOTSTRAP=1", "/usr/bin/rustc", "-O", "-g", "-Zprofile-sample-use=p2b-out/app.prof",
+        "--emit=llvm-ir", source, "-o", "app.ll")
+    assert re.search(r'"function_entry_count", i64 [1-9]\d', Path("app.ll").read_text())
+
+
+def test_gcc_takes_the_profile():
+    app = harness.build("app", "callers.c", "-g")
+    output = compiling.record("--format=gcc", app)
+    run("gcc", "-O2", "-g", *suggested_flags(output), "-fdump-ipa-afdo-details-blocks=dump", "-c",
+        PROGRAMS / "callers.c")
+    dump = Path("dump").read_text()
+    blocks = {name: [int(count) for count in re.findall(r", count (\d+) \(auto FDO", body)]
+              for name, body in re.findall(r"^void (\w+) \(.*?^\{(.*?)^\}", dump, re.M | re.S)}
+    assert max(blocks["work"]) > 10 * max(blocks["left"]) > 0
+    assert re.search(r"Indirect call -> direct call .*=> left", dump)
+
+
+@pytest.mark.parametrize("kind", ["llvm", "gcc"])
+@pytest.mark.parametrize("flags, advice", [
+    ((), "build it with -g"), (("-gline-tables-only",), "-fdebug-info-for-profiling"),
+    (("-g", "-gsplit-dwarf"), "keep the .dwo files")])
+def test_missing_lines_are_an_error(kind, flags, advice):
+    app = build("app", "callers.c", *flags)
+    for split in Path().glob("*.dwo"):
+        split.unlink()
+    output = compiling.record("-q", f"--format={kind},fdata", app, status=125)
+    assert "error: no compiler profile" in output.stderr and advice in output.stderr
+    assert output.files("app.*") == ["app.fdata"]
+    assert advice in refusal("-p", "perf.data", f"--format={kind}", "-o", "out", app)
+    assert not Path("out").exists()
+
+
+def test_zstd_is_read_or_explained():
+    app = build("app", "callers.c", *LINES)
+    compiling.record(app)
+    expected = ours(app, "-p", "perf.data").read_text()
+    run("llvm-objcopy-22", "--compress-debug-sections=zstd", app)
+    done = run(PROFGEN, "--binary", app, "-p", "perf.data", "-o", "-", status=None)
+    assert done.stdout == expected or (done.returncode and "--decompress" in done.stderr)
+
+
+@pytest.mark.parametrize("flags", [LINES, PROBES], ids="".join)
+def test_a_debug_file_serves_as_well(flags):
+    app = build("app", "callers.c", *flags, "-Wl,--build-id")
+    compiling.record(app)
+    expected = ours(app, "-p", "perf.data").read_text()
+    run("objcopy", "--only-keep-debug", "--compress-debug-sections=zlib-gnu", app, "app.debug")
+    run("strip", app)
+    assert ours(app, "-p", "perf.data", "--debug-binary=app.debug").read_text() == expected
+    assert "is not the debug file" in refusal("-p", "perf.data", "-o", "x", app,
+                                              "--debug-binary=/bin/true")
+    run("objcopy", "--add-gnu-debuglink=app.debug", app)
+    assert ours(app, "-p", "perf.data").read_text() == expected
+
+
+def test_only_units_that_ran_are_read():
+    Path("idle.c").write_text("int idle(int x) { return x * 3; }\n")
+    run("clang-22", "-O2", "-g", "-gsplit-dwarf", "-c", "idle.c")
+    Path("idle.dwo").unlink()
+    compiling.record("--format=llvm", build("app", "callers.c", *LINES, "idle.o"))
+    assert ("work",) in facts("p2b-out/app.prof")
+
+
+def test_discarded_code_does_not_lend_its_lines():
+    # The linker leaves this function's lines at address 0, from where they reach into live code.
+    Path("dead.h").write_text("volatile int v;\nvoid dead(void) {\n" + "v++;\n" * 3000 + "}\n")
+    app = build("app", "callers.c", *LINES, "-include", "dead.h", "-ffunction-sections",
+                "-fuse-ld=lld", "-Wl,--gc-sections")
+    compiling.record("--format=llvm", app)
+    lines = {int(place[1].split(".")[0]) for place in facts("p2b-out/app.prof")
+             if place[0] == "work" and place[1:]}
+    assert {4, 6} <= lines and all(line < 10 or line > 65000 for line in lines)
+
+
+@pytest.mark.parametrize("name", ["#note", "[a @ b]", "7 up", "a:1 b", "two\nlines"])
+def test_names_stay_names(name):
+    app = build("app", "callers.c", *LINES)
+    name = name.ljust(9, "_").encode()
+    build("app", "callers.c", *LINES, "-Dwork=abcdefghi")
+    app.write_bytes(app.read_bytes().replace(b"abcdefghi", name))
+    for contexts in ((), ("--call-graph",)):
+        compiling.record("--format=llvm", *contexts, app)
+        run("llvm-profdata-22", "merge", "--sample", "--text", "p2b-out/app.prof", "-o", "again")
+        assert facts("again") == facts("p2b-out/app.prof")
+        assert "\\x" in Path("again").read_text()
+
+
+def test_the_other_compiler_and_code_without_lines_are_pointed_out():
+    app = harness.build("app", "callers.c", "-g")
+    assert "use --format gcc" in compiling.record("--format=llvm", app).stderr
+    app = build("app", "callers.c", *LINES, "-DOUTLINED_WORK=__attribute__((nodebug))")
+    assert "was built without -g" in compiling.record("--format=llvm", app).stderr
+
+
+def test_a_binary_that_bolt_rewrote_is_refused(recorded):
+    run("llvm-bolt-22", recorded.app, "-o", "app", "--enable-bat")
+    assert "compiler's own output" in compiling.record("--format=llvm", "./app", status=125).stderr
+
+
+def test_each_name_has_its_defaults(recorded):
+    run("cmake", "--install", BUILD, "--prefix", "installed")
+    start = {name: run(f"installed/bin/{name}", "-p", recorded.data, "-o", "-", recorded.app).stdout
+             for name in ("p2b-convert", "p2b-perf2bolt", "p2b-profgen")}
+    assert start["p2b-convert"] == start["p2b-perf2bolt"] != start["p2b-profgen"]
+    for words in (("--binary", recorded.app), ("--format=text", recorded.app)):
+        assert run(CONVERT, "-p", recorded.data, "-o", "-", *words).stdout == start["p2b-profgen"]
+
+
+@pytest.mark.parametrize("option, complaint", [
+    ("--format=extbinary", "llvm-profdata merge"), ("--csspgo-preinliner", "leave this out"),
+    ("--up=x", "cannot be mixed")])
+def test_options_that_cannot_be_honoured(recorded, option, complaint):
+    assert complaint in refusal("--binary", recorded.app, "-p", recorded.data, "-o", "x", option)
+
+
+@pytest.mark.parametrize("text, complaint", [
+    ("2\n10-20:1\n", "cut short"), ("1\n10-20:1\n", "cut short"), ("1\n10->20:1\n0\n", ":2: this is"),
+    ("10-20:1\n", "number of ranges"), ("0\n1\n10-20:1\n", "not a branch"), ("0\n0\n", "no samples")])
+def test_a_bad_unsymbolized_profile(recorded, text, complaint):
+    Path("ranges").write_text(text)
+    assert complaint in refusal("--binary", recorded.app, "--up=ranges", "-o", "x")
+
+
+def test_an_unsymbolized_profile_as_people_save_it(recorded):
+    text = ours(recorded.app, "-p", recorded.data, "--skip-symbolization").read_text()
+    expected = ours(recorded.app, "-p", recorded.data).read_text()
+    Path("ranges").write_bytes(("\ufeff# mine\n" + text.upper()).replace("\n", " \r\n\r\n").encode())
+    assert ours(recorded.app, "--up=ranges").read_text() == expected
+
+
+def test_damaged_dwarf_and_probes_are_refused_or_read(recorded):
+    app = build("app", "callers.c", *PROBES, "-Wl,--build-id")
+    compiling.record(app)
+    shutil.copy(app, "whole")
+    sections = run("readelf", "-SW", app).stdout
+    refused = 0
+    for name in (".debug_line", ".debug_info", ".pseudo_probe", ".pseudo_probe_desc"):
+        start, size = (int(field, 16) for field in re.search(
+            rf"{name} +\w+ +\w+ (\w+) (\w+)", sections).groups())
+        for at in range(0, size - 4, size // 12):
+            data = bytearray(Path("whole").read_bytes())
+            struct.pack_into("<I", data, start + at, 0xffffff80)
+            app.write_bytes(data)
+            done = run(PROFGEN, "--binary", app, "-p", "perf.data", "-o", "-",
+                       f"--use-dwarf-correlation={int('debug' in name)}", status=None)
+            assert (done.returncode, bool(done.stdout), "error: " in done.stderr) in [
+                (0, True, False), (1, False, True)], done.stderr
+            refused += done.returncode
+    assert refused >= 4
+
+
+def test_call_graph_needs_branch_stacks(hot):
+    assert "needs branch stacks" in run(RECORD, "--call-graph", "--source=ip", hot, status=125).stderr

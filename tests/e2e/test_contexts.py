@@ -1,0 +1,149 @@
+"""Context-sensitive profiles, against what the program can do; and addresses that llvm-profgen gets
+wrong."""
+import re
+from pathlib import Path
+
+import pytest
+
+import compiling
+import harness
+import perf_data
+from compiling import LINES, PROFGEN, build, count_at, facts, ours
+from converting import CONVERT
+from harness import ROOT, run
+
+KEEP_COLD = "--csprof-merge-cold-context=0"
+
+
+def contexts(path):
+    """By context without its lines: the counts of lines 4 and 6."""
+    profile, found = facts(path), {}
+    for (context,) in (place for place in profile if len(place) == 1):
+        names = re.sub(r":[\d.]+| @|[][]", "", context)
+        before = found.get(names, (0, 0))
+        found[names] = (before[0] + count_at(profile, context, "4"),
+                        before[1] + count_at(profile, context, "6"))
+    return found
+
+
+def assert_true_to_callers(found):
+    for names, (as_left, as_right) in found.items():
+        if names.endswith(" work"):
+            assert names.split()[-2] == "inlined"
+            assert not (as_right if "left" in names else as_left), names
+
+
+@pytest.mark.parametrize("depth", [2, 50, 20000])
+@pytest.mark.parametrize("flags", [(), ("-static",), ("-fuse-ld=lld", "-fno-omit-frame-pointer")],
+                         ids="".join)
+def test_look_ahead_knows_every_caller(flags, depth):
+    app = build("app", "callers.c", *LINES, "-DENDS_IN_LIBRARY", *flags)
+    harness.record("--source=lookahead", "--overhead=100", f"--depth={depth}", "--call-graph", app)
+    found = contexts(ours(app, "-p", "p2b-out", KEEP_COLD))
+    assert_true_to_callers(found)
+    # `hop` leaves by a tail call, and recursion adds one frame however deep it goes.
+    assert {names for names in found if names.endswith("work")} == {
+        "main left inlined work", "main right inlined work", "main recurse right inlined work",
+        "main recurse recurse right inlined work"}
+    # qsort calls it, and llvm-profgen would have `sort` do so.
+    assert {names for names in found if names.endswith("compare")} == {"compare"}
+
+
+def drop_frames(script, keep):
+    def edit(chain):
+        return "".join(keep(chain[0].splitlines(keepends=True)))
+    return re.sub(r"(?:^\t.*\n)+", edit, script, flags=re.M)
+
+
+@pytest.fixture(scope="module")
+def chained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chained")
+    app = build(folder / "app", "callers.c", *LINES, "-Wl,--build-id")
+    compiling.record("--call-graph", "--format=llvm", app, depth=64, cwd=folder,
+                     directory=folder / "p2b-out")
+    return app, perf_data.script_with_chains(folder / "perf.data")
+
+
+def test_a_caller_that_frame_pointers_skip_is_restored(chained):
+    app, script = chained
+    Path("script").write_text(drop_frames(script, lambda frames: frames[:1] + frames[2:]))
+    Path("whole").write_text(script)
+    found, expected = (contexts(ours(app, f"--ps={name}", KEEP_COLD)) for name in ("script", "whole"))
+    assert_true_to_callers(found)
+    assert found["main left inlined work"] == expected["main left inlined work"]
+
+
+def test_chains_that_do_not_fit_give_a_flat_profile_and_a_warning(chained):
+    app, script = chained
+    Path("script").write_text(drop_frames(script, lambda frames: ["\t1234\n"] + frames[1:]))
+    done = run(PROFGEN, "-q", "--binary", app, "--ps=script", "-o", "-")
+    assert "has no contexts" in done.stderr
+    assert done.stdout == ours(app, "--ps=script", "--ignore-stack-samples").read_text()
+
+
+def test_a_count_repeats_the_sample_after_it(chained):
+    app, script = chained
+    for text, start in ((script, r"^(?:\t.*\n)+ 0x.*\n"), (drop_frames(script, lambda _: []), r"^ 0x.*\n")):
+        Path("thrice").write_text(re.sub(start, lambda sample: sample[0] * 3, text, flags=re.M))
+        Path("counted").write_text(re.sub(start, lambda sample: "3\n" + sample[0], text, flags=re.M))
+        assert ours(app, "--ps=counted").read_text() == ours(app, "--ps=thrice").read_text()
+
+
+def test_contexts_are_stored_and_added(chained):
+    app, stored = chained[0], chained[0].parent / "p2b-out"
+    assert ours(app, "-p", stored).read_text() == (stored / "app.prof").read_text()
+    run(CONVERT, "-p", stored, "-p", app.parent / "perf.data", "-o", "one.p2b")
+    run(CONVERT, "-p", app.parent / "perf.data", "-p", stored, "-o", "other.p2b")
+    assert Path("one.p2b").read_bytes() == Path("other.p2b").read_bytes()
+    once = contexts(ours(app, "-p", stored, KEEP_COLD))["main left inlined work"][0]
+    run(CONVERT, "-p", stored, "-p", stored, "-o", "twice.p2b")
+    assert contexts(ours(app, "-p", "twice.p2b", KEEP_COLD))["main left inlined work"][0] == 2 * once
+    run(CONVERT, "-p", stored, "-o", "again.p2b")
+    assert Path("again.p2b").read_bytes() == (stored / "profile.p2b").read_bytes()
+
+
+def test_a_run_without_chains_is_not_lost_among_contexts(chained):
+    app = chained[0]
+    compiling.record("--call-graph", app)
+    output = compiling.record("--format=llvm", "--append", app)
+    assert "only some of its runs" in output.stderr and ("work",) in facts("p2b-out/app.prof")
+
+
+def test_version_2_opens_whole():
+    stored = ROOT / "tests/data/version-2.p2b"
+    assert stored.read_bytes()[8] == 2
+    run(CONVERT, "-p", stored, "-o", "again.p2b")
+    assert Path("again.p2b").read_bytes() == stored.read_bytes()
+
+
+def hot_functions(path):
+    return {place[0] for place, rest in facts(path).items()
+            if len(place) == 1 and int(rest.split(":")[0]) > 1000}
+
+
+def test_processes_at_different_addresses_and_forked_children():
+    app = harness.build("family", "family.c", "-g")
+    compiling.record("sh", "-c", f"{app} workers & {app} thread; wait")
+    assert {"in_worker", "in_thread"} <= hot_functions(ours(app, "-p", "perf.data"))
+
+
+def test_several_executable_segments():
+    app = harness.build_hot("app", "far_away", "-g", '-DPLACEMENT=__attribute__((section(".far")))',
+                            "-Wl,--section-start=.far=0x900000")
+    compiling.record(app)
+    assert hot_functions(ours(app, "-p", "perf.data")) == {"far_away"}
+
+
+def test_a_segment_in_pieces_and_a_second_load_elsewhere(chained):
+    app, script = chained
+    Path("once").write_text(script)
+    line = re.search(rf".*\[0x(\w+)\(0x(\w+)\) @ 0x(\w+) .* {app}\n", script)
+    start, size, offset = (int(field, 16) for field in line.groups())
+    pieces = "".join(
+        line[0].replace(f"{start:#x}({size:#x}) @ {offset:#x}",
+                        f"{start + at:#x}(0x100) @ {offset + at:#x}") for at in range(0, size, 0x100))
+    moved = re.sub(rf"(?<=[x ]){start >> 32:x}(?=\w{{8}}\b)", "1234", script.replace(line[0], pieces))
+    Path("twice").write_text(script + moved)
+    once, twice = (contexts(ours(app, f"--ps={name}", KEEP_COLD)) for name in ("once", "twice"))
+    assert once["main left inlined work"][0] > 0
+    assert twice == {names: (2 * a, 2 * b) for names, (a, b) in once.items()}
