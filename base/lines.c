@@ -66,6 +66,12 @@ char *line_word(char **at)
     return *word ? word : NULL;
 }
 
+// One more than the value of each hexadecimal digit; a branch on digit or letter cannot be
+// predicted.
+static const uint8_t DIGITS[UINT8_MAX + 1] = {['0'] = 1,  2,  3,          4,  5,  6,  7,  8,
+                                              9,          10, ['A'] = 11, 12, 13, 14, 15, 16,
+                                              ['a'] = 11, 12, 13,         14, 15, 16};
+
 bool scan_digits(char **at, int base, uint64_t *value)
 {
     char *text = *at;
@@ -73,12 +79,11 @@ bool scan_digits(char **at, int base, uint64_t *value)
         text += 2;
     const char *first = text;
     uint64_t sum = 0;
-    for (;; text++) {
-        unsigned digit = (unsigned char)*text - '0', letter = (unsigned char)(*text | 0x20) - 'a';
-        if (digit > 9 && (base != 16 || letter > 5))
-            break;
-        if (__builtin_mul_overflow(sum, base, &sum) ||
-            __builtin_add_overflow(sum, digit > 9 ? letter + 10 : digit, &sum))
+    for (unsigned digit; (digit = DIGITS[(uint8_t)*text] - 1U) < (unsigned)base; text++) {
+        if (base == 16 && !(sum >> 60))
+            sum = sum << 4 | digit;
+        else if (__builtin_mul_overflow(sum, base, &sum) ||
+                 __builtin_add_overflow(sum, digit, &sum))
             return false;
     }
     if (text == first)

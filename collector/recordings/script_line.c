@@ -120,30 +120,48 @@ static bool scan_end_of_branch(char **at, run_addr *address)
         return false;
     const char *close = **at == '(' ? strstr(*at, ")/") : NULL;
     *at += close ? close + 1 - *at : 0;
-    return skip(at, "/");
+    return *(*at)++ == '/';
 }
 
-// FROM/TO/PREDICTION/TRANSACTION/ABORT[/CYCLES[/TYPE/SPECULATION]]
+// PREDICTION/TRANSACTION/ABORT[/CYCLES[/TYPE/SPECULATION]], in one pass, as most of a file is this.
+static bool scan_flags(char **at, uint64_t *flags)
+{
+    static const char wrong_path[] = "/SPEC_WRONG_PATH";
+    char *text = *at;
+    int prediction = *text | 0x20;
+    if (prediction != 'm' && prediction != 'p' && *text != '-')
+        return false;
+    *flags = prediction == 'm' ? BRANCH_MISPREDICTED : 0;
+    unsigned field = 0;
+    for (; (uint8_t)*text > ' '; text++) {
+        if (*text != '/')
+            continue;
+        if (++field == 2 && (text[-2] != '/' || (uint8_t)text[1] <= ' '))
+            return false;
+        if (field == 2 && text[1] != '-')
+            *flags |= BRANCH_ABORTED;
+        if (text[1] == 'S' && strncmp(text, wrong_path, strlen(wrong_path)) == 0)
+            *flags |= BRANCH_WRONG_PATH;
+    }
+    *at = text;
+    return field >= 2;
+}
+
 struct error *script_parse_stack(char *text, branch_list *stack)
 {
-    stack->count = 0;
-    while (*(text += strspn(text, " \t"))) {
-        struct branch entry = {0};
-        char *start = text, *flags = NULL;
-        if (scan_end_of_branch(&text, &entry.from) && scan_end_of_branch(&text, &entry.to))
-            flags = line_word(&text);
-        const char *second =
-            flags && strchr("MP-", toupper((unsigned char)*flags)) ? strchr(flags, '/') : NULL;
-        if (!second || !second[1] || second[2] != '/' || !second[3])
+    for (stack->count = 0;;) {
+        while (*text == ' ' || *text == '\t')
+            text++;
+        if (!*text)
+            return NULL;
+        struct branch entry;
+        const char *start = text;
+        if (!scan_end_of_branch(&text, &entry.from) || !scan_end_of_branch(&text, &entry.to) ||
+            !scan_flags(&text, &entry.flags))
             return error_new("'%.40s' is not a branch, which looks like 0x4005d7/0x4005e5/P/-/-/1",
                              start);
-        entry.flags =
-            (toupper((unsigned char)*flags) == 'M' ? BRANCH_MISPREDICTED : 0) |
-            (second[3] != '-' ? BRANCH_ABORTED : 0) |
-            (strchr(second, 'W') && strstr(second, "/SPEC_WRONG_PATH") ? BRANCH_WRONG_PATH : 0);
         vector_push(stack, entry);
     }
-    return NULL;
 }
 
 static void scan_identity(char *at, struct map_event *map)

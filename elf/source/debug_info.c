@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 enum {
+    UNITS_IN_MEMORY = 32,
     NESTING_LIMIT = 2000,      // of DIEs
     AT_DISCRIMINATOR = 0x2136, // DW_AT_GNU_discriminator, which older headers lack
 };
@@ -30,7 +31,8 @@ struct subprogram {
 
 struct unit {
     Dwarf_Die die;
-    bool is_read;
+    Dwarf_Die body; // see dwarf_file_unit_body(); unset if that failed
+    bool is_read, is_searched_deeply;
     line_table lines;
     VECTOR(struct subprogram *) subprograms;
     span_list spans;
@@ -119,19 +121,22 @@ static void add_subprogram(struct debug_info *info, struct unit *unit, Dwarf_Die
 
 // NOLINTBEGIN(misc-no-recursion): bounded by NESTING_LIMIT
 
-// clang defines functions in units and namespaces only, but rustc does so in types too, and GCC in
-// the local types of other functions.
+// Nearly all functions are defined in the unit or a namespace, and most of a unit is neither. But
+// rustc has some in types, and GCC in the local types of other functions.
 static void find_subprograms(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
-                             int depth)
+                             bool is_nested, int depth)
 {
     Dwarf_Die die;
     int status = depth < NESTING_LIMIT ? dwarf_child(parent, &die) : 1;
     for (; status == 0; status = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram)
+        // The first search has found those that are not nested.
+        if (tag == DW_TAG_subprogram && is_nested == unit->is_searched_deeply)
             add_subprogram(info, unit, &die);
-        if (tag != DW_TAG_inlined_subroutine && dwarf_haschildren(&die) > 0)
-            find_subprograms(info, unit, &die, depth + 1);
+        if (tag == DW_TAG_namespace)
+            find_subprograms(info, unit, &die, is_nested, depth + 1);
+        else if (unit->is_searched_deeply && tag != DW_TAG_inlined_subroutine)
+            find_subprograms(info, unit, &die, true, depth + 1);
     }
     if (status < 0)
         note_damage(info, dwarf_errmsg(-1));
@@ -185,9 +190,16 @@ static enum compiler compiler_of(Dwarf_Die *unit)
                : COMPILER_OTHER;
 }
 
+static void search_unit(struct debug_info *info, struct unit *unit)
+{
+    find_subprograms(info, unit, &unit->body, false, 0);
+    vector_sort(&unit->spans, compare_spans);
+}
+
 static void read_unit(struct debug_info *info, struct unit *unit)
 {
     unit->is_read = true;
+    dwarf_file_release_pages(&info->file);
     Dwarf_Die body;
     struct error *error = dwarf_file_unit_body(&unit->die, &body);
     if (error) {
@@ -203,8 +215,8 @@ static void read_unit(struct debug_info *info, struct unit *unit)
     if (!line_table_read(&unit->lines, program, info->image))
         note_damage(info, "a line table is malformed");
     info->compilers |= compiler_of(&body);
-    find_subprograms(info, unit, &body, 0);
-    vector_sort(&unit->spans, compare_spans);
+    unit->body = body;
+    search_unit(info, unit);
 }
 
 static struct subprogram *subprogram_at(struct debug_info *info, link_addr address,
@@ -215,6 +227,11 @@ static struct subprogram *subprogram_at(struct debug_info *info, link_addr addre
     if (!(*unit)->is_read)
         read_unit(info, *unit);
     struct subprogram *subprogram = owner_of(&(*unit)->spans, address);
+    if (!subprogram && (*unit)->body.addr && !(*unit)->is_searched_deeply) {
+        (*unit)->is_searched_deeply = true;
+        search_unit(info, *unit);
+        subprogram = owner_of(&(*unit)->spans, address);
+    }
     if (subprogram && !subprogram->function.scope.name)
         subprogram->function.scope = scope_of(&subprogram->die);
     return subprogram && *subprogram->function.scope.name ? subprogram : NULL;
@@ -261,6 +278,8 @@ static void index_units(struct debug_info *info)
         struct unit *unit = xcalloc(1, sizeof *unit);
         unit->die = die;
         vector_push(&info->units, unit);
+        if (info->units.count % UNITS_IN_MEMORY == 0)
+            dwarf_file_release_pages(&info->file);
         AUTO_VECTOR range_list ranges = ranges_of(info, &die);
         vector_each (range, &ranges)
             vector_push(&info->spans, (struct span){*range, info->spans.count, unit});

@@ -4,6 +4,11 @@
 #include "elf/sections.h"
 
 #include <dwarf.h>
+#include <sys/mman.h>
+
+enum {
+    LARGE_FILE_BYTES = 32 << 20,
+};
 
 static bool find_debug_section(Elf *elf, const char *name, struct elf_section *section)
 {
@@ -71,6 +76,16 @@ void dwarf_file_deinit(struct dwarf_file *file)
     dwarf_end(file->dwarf);
     elf_end(file->elf);
     elf_image_close(file->debug_file);
+}
+
+void dwarf_file_release_pages(const struct dwarf_file *file)
+{
+    // If libelf could not map the file, this is a copy from malloc(). At this size that is never
+    // aligned to a page, and so madvise() refuses it.
+    size_t size = 0;
+    char *start = elf_rawfile(file->elf, &size);
+    if (size > LARGE_FILE_BYTES)
+        madvise(start, size, MADV_DONTNEED);
 }
 
 struct error *dwarf_file_unit_body(Dwarf_Die *unit, Dwarf_Die *body)

@@ -19,6 +19,8 @@ struct dwarf_file {
 MUST_USE struct error *dwarf_file_open(struct dwarf_file *file, const struct elf_image *image,
                                        const string_list *debug_directories);
 void dwarf_file_deinit(struct dwarf_file *file);
+// Unmaps the pages that were read. They come back when they are used.
+void dwarf_file_release_pages(const struct dwarf_file *file);
 
 // The DIE that holds a unit's functions: its own, or for a skeleton the one in its .dwo.
 MUST_USE struct error *dwarf_file_unit_body(Dwarf_Die *unit, Dwarf_Die *body);

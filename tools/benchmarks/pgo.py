@@ -12,7 +12,7 @@ from .workloads import RECORD, ROOT, SCRATCH, Word, need, race, run
 SOURCE = Path("/usr/share/duktape")
 OURS = ROOT / "tools/benchmarks/duktape"
 FOLDER = SCRATCH / "pgo"
-TRAIN, TEST = ("1", "500"), ("2", "150")
+TRAIN, TEST = ("1", "400"), ("2", "100")
 LINES = ["-g", "-fdebug-info-for-profiling"]
 PROBES = ["-g", "-fpseudo-probe-for-profiling"]
 RECORDINGS = 3

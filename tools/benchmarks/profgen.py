@@ -37,7 +37,7 @@ def compare(rounds: int) -> None:
         "--perf-data", data, JDK / "bin/javac", "-J-Xcomp", "-d", SCRATCH / "jvm",
         ROOT / "tests/programs/Words.java")
     # Both get text, so that the peer's time is its own and not perf's.
-    script.write_text(run("perf", "script", "--show-mmap-events", "-F", "ip,brstack", "-i", data).stdout)
+    run("sh", "-c", 'perf script --show-mmap-events -F ip,brstack -i "$0" >"$1"', data, script)
     show("jvm", "perf script, MB", f"{script.stat().st_size / 1e6:.0f}")
     ours, theirs = SCRATCH / "jvm.ours", SCRATCH / "jvm.theirs"
     words = (f"--binary={binary}", f"--perfscript={script}", "--format=text")
