@@ -56,6 +56,11 @@ static inline bool binary_is_kernel_code(const struct binary *binary)
     return binary->id.layout && binary->id.layout <= ORIGIN_MODULE;
 }
 
+static inline bool binary_is_kernel_core(const struct binary *binary)
+{
+    return binary_is_kernel_code(binary) && binary->id.layout != ORIGIN_MODULE;
+}
+
 bool binary_matches(const struct binary *binary, const struct elf_image *image);
 void binary_add_path(struct binary *binary, const char *path);
 // Takes over `image`, which must match, and keeps the better of it and the one already held.

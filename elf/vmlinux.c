@@ -12,6 +12,8 @@ struct static_key_site {
 
 struct error *vmlinux_set_origin(struct elf_image *image, enum elf_origin origin)
 {
+    if (origin == ORIGIN_MODULE && image->origin == origin)
+        return NULL;
     const char *name = origin == ORIGIN_STEXT ? "_stext" : "_text";
     AUTO(elf_handle_cleanup) Elf *elf = elf_handle_open(image->fd);
     AUTO_VECTOR symbol_list symbols = {0};
@@ -33,8 +35,12 @@ void kernel_patches_read(struct kernel_patches *patches, const struct elf_image 
 {
     patches->return_thunk = symbols_address_of(symbols, "__x86_return_thunk");
     link_addr start = symbols_address_of(symbols, "__start___jump_table");
-    size_t count = (symbols_address_of(symbols, "__stop___jump_table").v - start.v) /
-                   sizeof(struct static_key_site);
+    uint64_t size = symbols_address_of(symbols, "__stop___jump_table").v - start.v;
+    AUTO(elf_handle_cleanup) Elf *module = start.v ? NULL : elf_handle_open(image->fd);
+    struct elf_section section;
+    if (module && elf_section_named(module, "__jump_table", &section))
+        start.v = section.header.sh_addr, size = section.header.sh_size;
+    size_t count = size / sizeof(struct static_key_site);
     if (count > STATIC_KEY_LIMIT)
         return;
     AUTO_FREE struct static_key_site *sites = xcalloc(count, sizeof *sites);

@@ -5,7 +5,7 @@
 #include "elf/image.h"
 #include "elf/symbols.h"
 
-// Makes the image's offsets count from that symbol of the kernel.
+// Makes the image's offsets count from that symbol of the kernel. A linked module has its own.
 MUST_USE struct error *vmlinux_set_origin(struct elf_image *image, enum elf_origin origin);
 
 // Where the running kernel has rewritten its code in a way that the file describes.

@@ -21,17 +21,18 @@ static struct elf_image *find_image(const struct replay *replay, const struct bi
     const struct elf_image *named = replay->named;
     if (binary->image)
         return elf_image_copy(binary->image);
-    if (named && binary_is_kernel_code(binary)) {
-        AUTO(elf_image_cleanup) struct elf_image *image = elf_image_copy(named);
-        AUTO_ERROR struct error *error =
-            image ? vmlinux_set_origin(image, (enum elf_origin)binary->id.layout) : NULL;
-        return error || binary->id.layout == ORIGIN_MODULE ? NULL : TAKE(image);
-    }
     // The counts of a namesake that is another build are never used.
-    if (named)
-        return match_is_certain(binary, named) || match_is_namesake(binary, named->path)
-                   ? elf_image_copy(named)
-                   : NULL;
+    if (named) {
+
+        bool may_match = binary_is_kernel_core(binary) || match_is_certain(binary, named) ||
+                         match_is_namesake(binary, named->path);
+        AUTO(elf_image_cleanup) struct elf_image *image = may_match ? elf_image_copy(named) : NULL;
+        AUTO_ERROR struct error *error =
+            image && binary_is_kernel_code(binary)
+                ? vmlinux_set_origin(image, (enum elf_origin)binary->id.layout)
+                : NULL;
+        return error ? NULL : TAKE(image);
+    }
     vector_each (path, &binary->paths) {
         AUTO(elf_image_cleanup) struct elf_image *image = NULL;
         AUTO_ERROR struct error *error = elf_image_open(*path, &image);

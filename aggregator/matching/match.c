@@ -5,10 +5,9 @@
 #include "base/text.h"
 #include "elf/vmlinux.h"
 
-// A module is not a whole program, and its file has no addresses.
 static bool is_same_kind(const struct binary *recorded, const struct elf_image *image)
 {
-    return recorded->id.layout != ORIGIN_MODULE &&
+    return (recorded->id.layout == ORIGIN_MODULE) == (image->origin == ORIGIN_MODULE) &&
            binary_is_kernel_code(recorded) == elf_image_is_kernel(image);
 }
 
@@ -63,7 +62,8 @@ struct error *match_image(struct profile *profile, const struct elf_image *image
     AUTO_VECTOR VECTOR(struct binary *) named = {0};
     vector_each (slot, &profile->binaries) {
         struct binary *binary = *slot;
-        bool namesake = binary_is_kernel_code(binary) || match_is_namesake(binary, image->path) ||
+
+        bool namesake = binary_is_kernel_core(binary) || match_is_namesake(binary, image->path) ||
                         match_is_namesake(binary, other_path);
         if (!binary_was_hit(binary))
             continue;

@@ -67,7 +67,7 @@ struct error *study_prepare(struct study *study, const struct format *format,
                          "compiler's own output");
     if (table->symbol_source == SYMBOLS_KALLSYMS)
         return error_new("a compiler's profile needs its file, built with CONFIG_DEBUG_INFO; name "
-                         "that with --vmlinux or --debug-dir");
+                         "that with --vmlinux, or a module's with --binary");
     options.reader = format->bit == FORMAT_GCC ? COMPILER_GCC : COMPILER_LLVM;
     struct source_profile *source = &study->source;
     source_profile_clear(source);

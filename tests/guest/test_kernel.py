@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from attaching import Recorder
-from harness import RECORD, ROOT, Output, build_id, record, run
+from harness import BUILD, RECORD, ROOT, Output, build_id, record, run
 
 
 def test_hot_functions_agree_with_perf(programs):
@@ -39,6 +39,25 @@ def test_modules_and_bpf_are_kept_apart(programs):
     assert "ovl_getattr" in output.shares("overlay.ko")
     assert output.binaries["overlay.ko"]["build_id"] == build_id(ROOT / "build/guest/overlay.ko")
     assert output.binaries["vmlinux"]["symbols"] == "kallsyms"
+
+
+def test_a_module_is_linked_as_the_kernel_does(programs):
+    module = ROOT / "build/guest/overlay.ko"
+    for name in ("lower", "upper", "work", "merged"):
+        os.mkdir(name)
+    run("insmod", module)
+    run("mount", "-t", "overlay", "o", "merged", "-olowerdir=lower,upperdir=upper,workdir=work")
+    running = {name: int(at, 16) for at, name in re.findall(
+        r"(\w+) [tT] (\S+)\t\[overlay]", Path("/proc/kallsyms").read_text())}
+    output = record("--kernel", "--binary", module, programs / "busy_kernel", 2000, "stat", "merged")
+    run("umount", "merged")
+    run("rmmod", "overlay")
+    assert output.binaries["overlay.ko"]["symbols"] == "own"
+    assert "ovl_getattr" in output.shares("overlay.ko")
+    listing = run(BUILD / "p2b-profgen", "--binary", module, "--show-disassembly-only").stdout
+    slides = [running[name] - int(at, 16) for name, at in re.findall(r"<(\S+)>:\n(\w+):", listing)
+              if listing.count(f"<{name}>") == 1 and name in running]
+    assert len(slides) > 200 and len(set(slides)) == 1
 
 
 def test_idle_time_is_left_out():

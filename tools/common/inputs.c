@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "collector/recordings/perf_format.h"
 #include "collector/rights.h"
+#include "elf/module.h"
 #include "tools/common/console.h"
 
 #include <elf.h>
@@ -45,6 +46,7 @@ struct error *inputs_open_binary(const struct input_options *options, struct elf
         return error_new("%s has symbols but no code; name the binary itself, and the place of "
                          "this file with --debug-dir",
                          path);
+    TRY(module_link_if_needed(image));
     return options->debug_file ? name_debug_file(*image, options->debug_file) : NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "collector/launch/launch.h"
 #include "collector/lookahead/window.h"
 #include "collector/recordings/perf_writer.h"
+#include "elf/module.h"
 #include "tools/common/values.h"
 
 #include <argp.h>
@@ -98,8 +99,9 @@ static struct error *add_binary(struct publish_options *output, const char *path
     struct elf_image *image = NULL;
     TRY(error_append(error_prefix(elf_image_open(resolved ?: path, &image), "--binary: "),
                      "; name an executable or a shared library"));
+    struct error *error = module_link_if_needed(&image);
     vector_push(&output->named, image);
-    return NULL;
+    return error;
 }
 
 static struct error *check_target(const struct options *options)
@@ -115,8 +117,13 @@ static struct error *check_target(const struct options *options)
         return error_new("--children needs -p; other targets have all their children anyway");
     if (options->vmlinux && !options->kernel)
         return error_new("--vmlinux needs --kernel");
-    if (options->kernel && options->output.named.count)
-        return error_new("--binary names user code; with --kernel, use --vmlinux");
+    vector_each (named, &options->output.named) {
+        if (options->kernel && !(*named)->origin)
+            return error_new(
+                "with --kernel, --binary names a module; for the kernel itself, use --vmlinux");
+        if (!options->kernel && (*named)->origin)
+            return error_new("%s is a module; add --kernel", (*named)->path);
+    }
     if (options->kernel && options->source.tracker)
         return error_new("--tracker follows user code, and does not apply to --kernel");
     return NULL;
