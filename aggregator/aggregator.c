@@ -1,103 +1,13 @@
 #include "aggregator/aggregator.h"
 
+#include "aggregator/cleaning.h"
+
 #define FIRST_CHAIN_MARKER ((uint64_t)-4095)
 
 enum {
     // A chain that starts further than this past the newest branch is of a later moment.
     SKID_LIMIT = 0x100,
 };
-
-struct place {
-    struct binary *binary; // NULL unless `fate` is FATE_USED
-    file_off offset;
-    enum fate fate;
-};
-
-// Remembers the last mapping, since most of a stack lies in one.
-struct locator {
-    const address_space *space;
-    const struct mapping *last;
-    bool kernel;
-    enum fate unknown; // of an address that should be in the space
-};
-
-static bool is_kernel(run_addr address)
-{
-    return address.v >> 63;
-}
-
-static inline struct place locate(struct locator *locator, run_addr address)
-{
-    if (!mapping_contains(locator->last, address)) {
-        const struct mapping *found = address_space_find(locator->space, address);
-        if (!found && is_kernel(address) != locator->kernel)
-            return (struct place){.fate = locator->kernel ? FATE_USER : FATE_KERNEL};
-        if (!found)
-            return (struct place){.fate = locator->unknown};
-        locator->last = found;
-    }
-    const struct mapping *mapping = locator->last;
-    return (struct place){
-        mapping->binary, {address.v - mapping->start.v + mapping->offset.v}, mapping->fate};
-}
-
-static enum fate screen_entry(const struct branch *entry, bool kernel)
-{
-    if (!entry->from.v || !entry->to.v)
-        return FATE_ZERO_ENTRY;
-    if (kernel && !is_kernel(entry->from) && !is_kernel(entry->to))
-        return FATE_USER;
-    if (!kernel && (is_kernel(entry->from) || is_kernel(entry->to)))
-        return FATE_KERNEL;
-    if ((entry->flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH)
-        return FATE_WRONG_PATH;
-    return entry->flags & BRANCH_ABORTED ? FATE_ABORTED : FATE_USED;
-}
-
-static void count_branch_stack(struct aggregator *aggregator, struct locator *locator,
-                               const struct sample_event *sample)
-{
-    // The source of the next newer branch, which ends the run of code after this one.
-    const struct branch *newer = NULL;
-    struct place end = {0};
-    uint64_t weight = sample->weight ?: 1;
-    struct trace_batch batch;
-    batch.count = 0;
-    for (size_t i = 0; i < sample->branch_count; i++) {
-        const struct branch *entry = &sample->branches[i];
-        enum fate fate = screen_entry(entry, locator->kernel);
-        if (fate != FATE_USED) {
-            aggregator->branches[fate] += weight;
-            // User code runs on across a system call or a wrong path; other entries hide a gap.
-            if (fate != FATE_KERNEL && fate != FATE_WRONG_PATH)
-                newer = NULL;
-            continue;
-        }
-        struct place to = locate(locator, entry->to), from = locate(locator, entry->from);
-        struct trace_key key = {{NO_OFFSET}, to.offset, {NO_OFFSET}};
-        if (newer && !to.binary) {
-            aggregator->ranges[to.fate] += weight;
-        } else if (newer) {
-            bool straight = end.binary == to.binary && end.offset.v >= to.offset.v &&
-                            end.offset.v - to.offset.v == newer->from.v - entry->to.v;
-            aggregator->ranges[straight ? FATE_USED : FATE_IMPOSSIBLE] += weight;
-            key.end.v = straight ? end.offset.v : NO_OFFSET;
-        }
-        uint64_t mispredicted = entry->flags & BRANCH_MISPREDICTED ? weight : 0;
-        if (from.binary == to.binary)
-            key.from = from.offset;
-        else if (from.binary)
-            trace_batch_add(
-                &batch, &from.binary->traces,
-                (struct trace){{from.offset, {NO_OFFSET}, {NO_OFFSET}}, weight, mispredicted});
-        if (to.binary)
-            trace_batch_add(&batch, &to.binary->traces, (struct trace){key, weight, mispredicted});
-        aggregator->branches[to.binary ? FATE_USED : from.fate] += weight;
-        newer = entry;
-        end = from;
-    }
-    trace_batch_flush(&batch);
-}
 
 static struct code_place code_at(struct locator *locator, run_addr address)
 {
@@ -114,13 +24,13 @@ static void count_contexts(struct replay *replay, struct locator *locator,
     run_addr newest = {0};
     for (size_t i = 0; i < sample->branch_count; i++) {
         const struct branch *entry = &sample->branches[i];
-        enum fate fate = screen_entry(entry, locator->kernel);
+        enum fate fate = entry_fate(sample, i, locator->kernel);
         if (fate == FATE_USED && !replay->branches.count)
             newest = entry->to;
         if (fate == FATE_USED)
             vector_push(&replay->branches, (struct located_branch){code_at(locator, entry->from),
                                                                    code_at(locator, entry->to)});
-        else if (fate != FATE_KERNEL && fate != FATE_WRONG_PATH)
+        else if (fate_leaves_gap(fate))
             break;
     }
     for (size_t i = 0; i < sample->chain.count; i++) {
@@ -136,23 +46,38 @@ static void count_contexts(struct replay *replay, struct locator *locator,
 
 static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sample_event *sample)
 {
-    static const struct mapping no_mapping;
     pid_t owner = aggregator->kernel ? KERNEL_PID : pid;
-    struct locator locator = {processes_space_for(&aggregator->processes, owner, sample->ip),
-                              &no_mapping, aggregator->kernel,
-                              owner ? FATE_UNMAPPED : FATE_OTHER_NAMESPACE};
+    struct locator locator = {processes_space_of(&aggregator->processes, owner),
+                              .kernel = aggregator->kernel,
+                              .unknown = owner ? FATE_UNMAPPED : FATE_OTHER_NAMESPACE};
+    locate(&locator, sample->ip);
+    if (locator.last.unsearched) {
+        if (aggregator->helpers)
+            helpers_wait(aggregator->helpers);
+        processes_search_for_text(&aggregator->processes, owner, sample->ip);
+        locator.last = (struct mapping){0};
+    }
     struct place place = is_kernel(sample->ip) && !aggregator->kernel
                              ? (struct place){.fate = FATE_KERNEL}
                              : locate(&locator, sample->ip);
     aggregator->samples[place.fate]++;
     if (place.binary)
         place.binary->samples++;
-    if (sample->has_branch_stack)
-        count_branch_stack(aggregator, &locator, sample);
+    if (sample->has_branch_stack && aggregator->helpers)
+        helpers_submit(aggregator->helpers, &locator, sample);
+    else if (sample->has_branch_stack)
+        tally_stack(&aggregator->tally, locator, sample);
     else if (place.binary)
         u64_map_insert(&place.binary->plain_samples, place.offset.v)->count++;
     if (sample->has_branch_stack && sample->chain.is_present)
         count_contexts(&aggregator->replay, &locator, sample);
+}
+
+static void change_mappings(struct aggregator *aggregator, const struct event *event)
+{
+    if (aggregator->helpers)
+        helpers_wait(aggregator->helpers);
+    processes_update(&aggregator->processes, event);
 }
 
 static void receive(void *context, const struct event *event)
@@ -163,7 +88,7 @@ static void receive(void *context, const struct event *event)
     else if (event->kind == EVENT_COUNTER)
         counters_add(&aggregator->profile->counters, event->counter.name, event->counter.amount);
     else
-        processes_update(&aggregator->processes, event);
+        change_mappings(aggregator, event);
 }
 
 void aggregator_init(struct aggregator *aggregator, struct profile *profile, bool live)
@@ -192,6 +117,8 @@ static void store_totals(counter_set *counters, const char *kind, uint64_t *tota
         [FATE_ZERO_ENTRY] = "dropped.zero_entry",
         [FATE_WRONG_PATH] = "dropped.wrong_path",
         [FATE_ABORTED] = "dropped.aborted",
+        [FATE_REPEATED] = "dropped.repeated",
+        [FATE_WITHIN_RANGE] = "dropped.within_range",
         [FATE_IMPOSSIBLE] = "dropped.impossible",
     };
     AUTO_FREE char *seen = xasprintf("%s.seen", kind);
@@ -204,16 +131,31 @@ static void store_totals(counter_set *counters, const char *kind, uint64_t *tota
     }
 }
 
+void aggregator_add_helper(struct aggregator *aggregator)
+{
+    aggregator->helpers = aggregator->helpers ?: helpers_create(&aggregator->tally);
+    helpers_add_thread(aggregator->helpers);
+}
+
+void aggregator_gather(struct aggregator *aggregator)
+{
+    if (aggregator->helpers)
+        helpers_hand_in(aggregator->helpers);
+}
+
 void aggregator_flush(struct aggregator *aggregator)
 {
+    aggregator_gather(aggregator);
     store_totals(&aggregator->profile->counters, "samples", aggregator->samples);
-    store_totals(&aggregator->profile->counters, "branches", aggregator->branches);
-    store_totals(&aggregator->profile->counters, "ranges", aggregator->ranges);
+    store_totals(&aggregator->profile->counters, "branches", aggregator->tally.branches);
+    store_totals(&aggregator->profile->counters, "ranges", aggregator->tally.ranges);
 }
 
 void aggregator_finish(struct aggregator *aggregator)
 {
     aggregator_flush(aggregator);
+    if (aggregator->helpers)
+        helpers_destroy(TAKE(aggregator->helpers));
     processes_deinit(&aggregator->processes);
     replay_deinit(&aggregator->replay);
     vector_each (binary, &aggregator->profile->binaries)

@@ -3,13 +3,16 @@
 #pragma once
 
 #include "aggregator/contexts/replay.h"
+#include "aggregator/helpers.h"
 #include "aggregator/mappings/processes.h"
 
 struct aggregator {
     struct profile *profile;
     struct processes processes;
-    bool kernel; // count kernel code and drop user code, not the reverse
-    uint64_t samples[FATE_COUNT], branches[FATE_COUNT], ranges[FATE_COUNT]; // since the last flush
+    bool kernel;                  // count kernel code and drop user code, not the reverse
+    uint64_t samples[FATE_COUNT]; // since the last flush, like the tally's totals
+    struct tally tally;
+    struct helpers *helpers; // NULL until one is added
     struct replay replay;
 };
 
@@ -17,7 +20,13 @@ struct aggregator {
 void aggregator_init(struct aggregator *aggregator, struct profile *profile, bool live);
 struct event_sink aggregator_sink(struct aggregator *aggregator);
 
-// Moves the totals into the profile's counters, as KIND.seen, KIND.used and KIND.dropped.REASON.
+// Starts one more thread to count branch stacks. Until aggregator_gather(), the profile then lacks
+// what those have counted.
+void aggregator_add_helper(struct aggregator *aggregator);
+void aggregator_gather(struct aggregator *aggregator);
+
+// Gathers, and moves the totals into the profile's counters, as KIND.seen, KIND.used and
+// KIND.dropped.REASON.
 void aggregator_flush(struct aggregator *aggregator);
 // Flushes, and frees all but the profile.
 void aggregator_finish(struct aggregator *aggregator);

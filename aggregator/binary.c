@@ -103,11 +103,7 @@ bool binary_was_hit(const struct binary *binary)
 void binary_add_counts(struct binary *binary, const struct binary *from)
 {
     binary->samples += from->samples;
-    // Inserting in the order of a larger table's slots would pile them up in one run.
-    while (binary->traces.capacity < from->traces.capacity)
-        trace_table_grow(&binary->traces);
-    trace_table_each (trace, &from->traces)
-        trace_table_add(&binary->traces, trace->key, trace->count, trace->mispredicts);
+    trace_table_add_all(&binary->traces, &from->traces);
     u64_map_each (slot, &from->plain_samples)
         u64_map_insert(&binary->plain_samples, slot->key)->count += slot->count;
     context_tree_add(&binary->contexts, &from->contexts);

@@ -21,6 +21,9 @@ enum {
     BRANCH_WRONG_PATH = 1 << 24, // a value of BRANCH_SPECULATION
 };
 
+// Where perf keeps it; only SPE reports such branches.
+#define BRANCH_NOT_TAKEN (UINT64_C(1) << 33)
+
 // As the kernel gives it: the sampled address, then return addresses, among markers of the mode.
 struct call_chain {
     bool is_present; // even if it is empty

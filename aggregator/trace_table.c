@@ -27,6 +27,15 @@ void trace_table_grow(struct trace_table *table)
     free(old.slots);
 }
 
+void trace_table_add_all(struct trace_table *table, const struct trace_table *from)
+{
+    // Inserting in the order of a larger table's slots would pile them up in one run.
+    while (table->capacity < from->capacity)
+        trace_table_grow(table);
+    trace_table_each (trace, from)
+        trace_table_add(table, trace->key, trace->count, trace->mispredicts);
+}
+
 void trace_table_clear(struct trace_table *table)
 {
     free(table->slots);

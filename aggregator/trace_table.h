@@ -35,6 +35,7 @@ struct trace_table {
 };
 
 void trace_table_grow(struct trace_table *table);
+void trace_table_add_all(struct trace_table *table, const struct trace_table *from);
 void trace_table_clear(struct trace_table *table);
 // A new array of `table->count` traces, ordered by key.
 struct trace *trace_table_sorted(const struct trace_table *table);

@@ -12,6 +12,7 @@ static int hottest_first(const void *left, const void *right)
 
 void upkeep_release_idle(struct aggregator *aggregator)
 {
+    aggregator_gather(aggregator);
     AUTO(u64_map_clear) struct u64_map wanted = {0};
     processes_list_binaries(&aggregator->processes, &wanted);
     AUTO_VECTOR VECTOR(struct binary *) idle = {0};
@@ -66,5 +67,6 @@ size_t upkeep_bytes_needed(const struct aggregator *aggregator)
         add_table(&usage, binary->plain_samples.count, binary->plain_samples.capacity,
                   sizeof(struct u64_slot));
     }
-    return usage.bytes + usage.largest_growth;
+    // A helper's tables are no larger than the profile's.
+    return (usage.bytes + usage.largest_growth) * (1 + helpers_count(aggregator->helpers));
 }

@@ -4,6 +4,7 @@
 #include "collector/lookahead/source.h"
 #include "collector/perf/source.h"
 
+#include <errno.h>
 #include <string.h>
 
 #ifndef __x86_64__
@@ -23,6 +24,7 @@ static const struct {
 } KINDS[] = {
     [SOURCE_AUTO] = {"auto", "the best that opens", NULL},
     [SOURCE_HARDWARE] = {"hardware", "hardware branch stacks", perf_source_open_branches},
+    [SOURCE_SPE] = {"spe", "branches from Arm SPE", perf_source_open_spe},
     [SOURCE_LOOKAHEAD] = {"lookahead", "branch stacks by look-ahead", lookahead_source_open},
     [SOURCE_IP] = {"ip", "plain samples", perf_source_open_plain},
 };
@@ -83,11 +85,16 @@ static struct error *open_best(const struct source_options *options, const struc
 {
     AUTO_FREE char *refusals = NULL;
     for (size_t kind = SOURCE_AUTO + 1; kind < COUNT_OF(KINDS); kind++) {
+        // An event is of a core's PMU, and leaving it out would hide a slip of the pen.
+        if (options->event && kind != SOURCE_HARDWARE && kind != SOURCE_IP)
+            continue;
         AUTO_ERROR struct error *error = open_kind((enum source_kind)kind, options, target, source);
         if (!error) {
             (*source)->reason = refusals ? TAKE(refusals) : xstrdup("the best source there is");
             return NULL;
         }
+        if (kind == SOURCE_SPE && error->code == ENODEV)
+            continue;
         AUTO_FREE char *earlier = refusals;
         refusals = earlier ? xasprintf("%s; %s", earlier, error->message) : xstrdup(error->message);
     }

@@ -9,6 +9,7 @@
 enum source_kind {
     SOURCE_AUTO,
     SOURCE_HARDWARE,
+    SOURCE_SPE,
     SOURCE_LOOKAHEAD,
     SOURCE_IP,
 };
@@ -24,6 +25,7 @@ enum tracker_kind {
 // Zero means the default.
 struct source_options {
     enum source_kind kind;
+    const char *event;          // for perf events; see event_plan_init()
     uint64_t frequency, period; // for perf events; at most one is set
     double overhead_percent;    // for look-ahead
     uint64_t depth;             // for look-ahead; at most WINDOW_DEPTH_LIMIT
@@ -32,6 +34,7 @@ struct source_options {
     enum tracker_kind tracker;  // for perf events in user code
     struct kernel_code *kernel; // to sample that instead of user code
     const struct perf_host *host;
+    struct self_test *self_test; // gets the totals of that, if the source has one
 };
 
 struct source {

@@ -36,13 +36,35 @@ static enum insn_kind classify(const cs_insn *decoded)
     }
 }
 
-// Branches to a register are told by their encoding, because capstone 4 does not know the forms
-// with pointer authentication.
-static enum insn_kind classify_register_branch(uint32_t word)
+// What capstone 4 does not know is told by its encoding.
+static const struct {
+    uint32_t mask, value;
+    enum insn_kind kind;
+    unsigned offset_bits; // from bit 5
+} NEWER[] = {
+    {0xfeff0000, 0xd61f0000, INSN_INDIRECT_JUMP, 0}, // with pointer authentication or without
+    {0xfeff0000, 0xd63f0000, INSN_INDIRECT_CALL, 0},
+    {0xfeff0000, 0xd65f0000, INSN_RETURN, 0},
+    {0xffc0001f, 0x5500001f, INSN_RETURN, 0},            // retaasppc
+    {0xff000010, 0x54000010, INSN_CONDITIONAL_JUMP, 19}, // bc.eq
+    {0x7e000000, 0x74000000, INSN_CONDITIONAL_JUMP, 9},  // cbeq
+    {0xffff0000, 0x00000000, INSN_TRAP, 0},              // udf
+};
+
+static bool decode_newer(uint32_t word, link_addr address, struct insn *insn)
 {
-    static const enum insn_kind by_opcode[] = {INSN_INDIRECT_JUMP, INSN_INDIRECT_CALL, INSN_RETURN,
-                                               INSN_NONE};
-    return (word & 0xfe9f0000) == 0xd61f0000 ? by_opcode[word >> 21 & 3] : INSN_NONE;
+    for (size_t i = 0; i < COUNT_OF(NEWER); i++) {
+        if ((word & NEWER[i].mask) != NEWER[i].value)
+            continue;
+        insn->kind = NEWER[i].kind;
+        if (NEWER[i].offset_bits) {
+            unsigned spare = 32 - NEWER[i].offset_bits;
+            int64_t words = (int32_t)(word >> 5 << spare) >> spare;
+            insn->target.v = address.v + (uint64_t)(words * INSN_SIZE);
+        }
+        return true;
+    }
+    return false;
 }
 
 static bool decode(struct decoder *base, const uint8_t *bytes, size_t size, link_addr address,
@@ -53,8 +75,8 @@ static bool decode(struct decoder *base, const uint8_t *bytes, size_t size, link
     if (size < INSN_SIZE)
         return false;
     memcpy(&word, bytes, sizeof word);
-    *insn = (struct insn){.kind = classify_register_branch(word), .length = INSN_SIZE};
-    if (insn->kind != INSN_NONE)
+    *insn = (struct insn){.length = INSN_SIZE};
+    if (decode_newer(word, address, insn))
         return true;
     // Every other branch is in the base instruction set, so what capstone does not know is plain.
     bool known = cs_disasm_iter(decoder->capstone, &bytes, &size, &address.v, decoder->scratch);

@@ -60,7 +60,13 @@ static struct flow *decode_function(struct flow_cache *cache, const struct funct
     AUTO_VECTOR VECTOR(uint32_t) offsets = {0};
     struct insn insn;
     uint32_t at = 0;
+    // A stub that the linker made may have no mark of its own, and follow data.
+    const code_mark_list *marks = &cache->table->code_marks;
+    bool is_marked = !code_marks_say_data(marks, function->start);
     for (; at < function->size; at += insn.length) {
+        insn.length = 1;
+        if (is_marked && code_marks_say_data(marks, (link_addr){function->start.v + at}))
+            continue;
         if (!cache->decoder->decode(cache->decoder, code + at, function->size - at,
                                     (link_addr){function->start.v + at}, &insn))
             break;

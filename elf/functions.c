@@ -160,13 +160,13 @@ static void link_parts(struct function_table *table)
 
 static void read_symbols(struct function_table *table, const string_list *debug_directories)
 {
-    if (symbols_read(table->elf, &table->symbols)) {
+    if (symbols_read(table->elf, &table->symbols, &table->code_marks)) {
         table->symbol_source = table->image->names_only ? SYMBOLS_KALLSYMS : SYMBOLS_OWN;
         return;
     }
     table->debug_file = debug_file_find(table->image, debug_directories);
     table->debug_elf = table->debug_file ? elf_handle_open(table->debug_file->fd) : NULL;
-    if (table->debug_elf && symbols_read(table->debug_elf, &table->symbols))
+    if (table->debug_elf && symbols_read(table->debug_elf, &table->symbols, &table->code_marks))
         table->symbol_source = SYMBOLS_DEBUG_FILE;
 }
 
@@ -214,6 +214,7 @@ void function_table_deinit(struct function_table *table)
 {
     vector_free(&table->functions);
     vector_free(&table->symbols);
+    vector_free(&table->code_marks);
     bat_free(&table->bat);
     u64_map_clear(&table->patches.static_keys);
     elf_end(table->elf);

@@ -38,6 +38,7 @@ struct function_table {
     const struct elf_image *image;
     VECTOR(struct function) functions; // by start
     symbol_list symbols;
+    code_mark_list code_marks;
     enum symbol_source symbol_source;
     struct elf_image *debug_file;
     bool has_relocations; // linked with --emit-relocs, or made by llvm-bolt from such a file

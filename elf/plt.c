@@ -37,19 +37,42 @@ static void read_slots(const struct function_table *table, const struct elf_sect
     Elf_Data *symbol_data =
         gelf_getshdr(symbols.handle, &symbols.header) ? elf_section_data(&symbols) : NULL;
     Elf_Data *data = elf_section_data(relocations);
+    bool is_arm = table->image->machine == EM_AARCH64;
     GElf_Rela relocation;
     for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
         struct slot slot = {.address = {relocation.r_offset}};
         uint64_t type = GELF_R_TYPE(relocation.r_info);
         GElf_Sym symbol;
-        if (type == R_X86_64_IRELATIVE)
+        if (type == (is_arm ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE))
             name_after_resolver(table, (link_addr){(uint64_t)relocation.r_addend}, &slot);
-        else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+        else if ((type == (is_arm ? R_AARCH64_JUMP_SLOT : R_X86_64_JUMP_SLOT) ||
+                  type == (is_arm ? R_AARCH64_GLOB_DAT : R_X86_64_GLOB_DAT)) &&
                  gelf_getsym(symbol_data, (int)GELF_R_SYM(relocation.r_info), &symbol))
             slot.name = elf_strptr(table->elf, symbols.header.sh_link, symbol.st_name);
         if (slot.name && *slot.name)
             vector_push(slots, slot);
     }
+}
+
+static const struct slot *slot_at(const slot_list *slots, link_addr address)
+{
+    size_t after = vector_upper_bound(slots, address.v, address.v);
+    return after && slots->items[after - 1].address.v == address.v ? &slots->items[after - 1]
+                                                                   : NULL;
+}
+
+// A stub with no slot is the header if it comes first, and that takes in the nameless ones after
+// it.
+static void add_stub(struct function_table *table, const struct elf_section *section, size_t offset,
+                     size_t size, const struct slot *slot)
+{
+    if (slot || !offset)
+        vector_push(&table->functions,
+                    (struct function){.start = {section->header.sh_addr + offset},
+                                      .size = slot ? (uint32_t)size : 0,
+                                      .name = slot ? slot->name : section->name,
+                                      .number = slot ? slot->number : 0,
+                                      .origin = slot ? FUNCTION_PLT_STUB : FUNCTION_PLT_HEADER});
 }
 
 // The slot that the first indirect jump in these bytes goes through.
@@ -60,18 +83,14 @@ static const struct slot *slot_of_stub(struct decoder *decoder, const uint8_t *b
     for (size_t at = 0; at < size && decoder->decode(decoder, bytes + at, size - at,
                                                      (link_addr){address.v + at}, &insn);
          at += insn.length) {
-        if (insn.kind != INSN_INDIRECT_JUMP)
-            continue;
-        size_t after = vector_upper_bound(slots, address.v, insn.operand.v);
-        return after && slots->items[after - 1].address.v == insn.operand.v
-                   ? &slots->items[after - 1]
-                   : NULL;
+        if (insn.kind == INSN_INDIRECT_JUMP)
+            return slot_at(slots, insn.operand);
     }
     return NULL;
 }
 
-static void add_stubs(struct function_table *table, const struct elf_section *section,
-                      const slot_list *slots)
+static void add_x86_64_stubs(struct function_table *table, const struct elf_section *section,
+                             const slot_list *slots)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
     const Elf_Data *data = elf_section_data(section);
@@ -82,26 +101,41 @@ static void add_stubs(struct function_table *table, const struct elf_section *se
     bool bare = memcmp(bytes, endbr64, sizeof endbr64) != 0 && bytes[6] == 0x66 && bytes[7] == 0x90;
     uint32_t stub_size = bare ? 8 : 16;
     struct decoder *decoder = decoder_create_x86_64();
-    for (size_t at = 0; at + stub_size <= data->d_size; at += stub_size) {
-        struct function stub = {.start = {section->header.sh_addr + at}, .size = stub_size};
-        const struct slot *slot = slot_of_stub(decoder, bytes + at, stub_size, stub.start, slots);
-        if (!slot && at)
-            continue;
-        stub.origin = slot ? FUNCTION_PLT_STUB : FUNCTION_PLT_HEADER;
-        stub.name = slot ? slot->name : section->name;
-        stub.number = slot ? slot->number : 0;
-        // The header takes in the nameless stubs that follow it.
-        stub.size = slot ? stub_size : 0;
-        vector_push(&table->functions, stub);
-    }
+    for (size_t at = 0; at + stub_size <= data->d_size; at += stub_size)
+        add_stub(table, section, at, stub_size,
+                 slot_of_stub(decoder, bytes + at, stub_size,
+                              (link_addr){section->header.sh_addr + at}, slots));
     decoder->destroy(decoder);
+}
+
+// A stub loads its slot with adrp and ldr, and ends with br. Guards may come between, and padding
+// after.
+static void add_aarch64_stubs(struct function_table *table, const struct elf_section *section,
+                              const slot_list *slots)
+{
+    const Elf_Data *data = elf_section_data(section);
+    link_addr slot = {0};
+    for (size_t at = 0, start = 0; data && at + 4 <= data->d_size; at += 4) {
+        uint32_t word;
+        memcpy(&word, (const uint8_t *)data->d_buf + at, sizeof word);
+        if (word == 0xd503201f && at == start) { // nop
+            start += 4;
+        } else if ((word & 0x9f000000) == 0x90000000) { // adrp
+            int64_t pages = (int32_t)(word >> 5 << 13 | (word >> 29 & 3) << 11) >> 11;
+            slot.v = ((section->header.sh_addr + at) & ~0xfffULL) + (uint64_t)(pages * 4096);
+        } else if ((word & 0xffc00000) == 0xf9400000) { // ldr
+            slot.v += (word >> 10 & 0xfffULL) * 8;
+        } else if ((word & 0xfefff000) == 0xd61f0000) { // br, braa
+            add_stub(table, section, start, at + 4 - start, slot_at(slots, slot));
+            start = at + 4;
+        }
+    }
 }
 
 void plt_add_functions(struct function_table *table)
 {
-    static const char *const names[] = {".plt", ".plt.got", ".plt.sec"};
-    if (table->image->machine != EM_X86_64)
-        return;
+    bool is_arm = table->image->machine == EM_AARCH64;
+    const char *const names[] = {".plt", ".plt.got", is_arm ? ".iplt" : ".plt.sec"};
     AUTO_VECTOR slot_list slots = {0};
     struct elf_section section = {0};
     // BOLT finds relocations through the dynamic section, so a static program's stubs have no
@@ -114,6 +148,6 @@ void plt_add_functions(struct function_table *table)
     vector_sort(&slots, compare_slots);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (elf_section_named(table->elf, names[i], &section))
-            add_stubs(table, &section, &slots);
+            (is_arm ? add_aarch64_stubs : add_x86_64_stubs)(table, &section, &slots);
     }
 }

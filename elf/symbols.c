@@ -11,7 +11,19 @@ static int compare_symbols(const void *left, const void *right)
                ?: COMPARE(b->type == STT_FUNC, a->type == STT_FUNC) ?: COMPARE(a->index, b->index);
 }
 
-// Mapping symbols ($x, $d.1) mark code and data on Arm; they name nothing.
+// Code comes last, and so wins over data that is empty.
+static int compare_marks(const void *left, const void *right)
+{
+    const struct code_mark *a = left, *b = right;
+    return COMPARE(a->address.v, b->address.v) ?: COMPARE(b->is_data, a->is_data);
+}
+
+bool code_marks_say_data(const code_mark_list *marks, link_addr address)
+{
+    size_t after = vector_upper_bound(marks, address.v, address.v);
+    return after && marks->items[after - 1].is_data;
+}
+
 static bool is_mapping_symbol(const char *name)
 {
     return name[0] == '$' && (name[1] == 'x' || name[1] == 'd') && (!name[2] || name[2] == '.');
@@ -45,7 +57,7 @@ static bool section_of(Elf *elf, const GElf_Sym *entry, Elf32_Word extended, GEl
     return gelf_getshdr(elf_getscn(elf, index), header) != NULL;
 }
 
-bool symbols_read(Elf *elf, symbol_list *symbols)
+bool symbols_read(Elf *elf, symbol_list *symbols, code_mark_list *marks)
 {
     struct elf_section table, indexes;
     Elf_Data *data = elf_section_of_type(elf, SHT_SYMTAB, &table) ? elf_section_data(&table) : NULL;
@@ -67,10 +79,15 @@ bool symbols_read(Elf *elf, symbol_list *symbols)
             file_name = name && *name ? name : NULL;
         }
         if (type == STT_FILE || type == STT_SECTION || !entry.st_value || !name || !*name ||
-            is_mapping_symbol(name) || !section_of(elf, &entry, extended, &section) ||
-            !(section.sh_flags & SHF_ALLOC))
+            !section_of(elf, &entry, extended, &section) || !(section.sh_flags & SHF_ALLOC))
             continue;
         bool inside = entry.st_value - section.sh_addr < section.sh_size;
+        bool in_code = inside && elf_section_is_code(&section);
+        if (is_mapping_symbol(name)) {
+            if (in_code)
+                vector_push(marks, (struct code_mark){{entry.st_value}, name[1] == 'd'});
+            continue;
+        }
         vector_push(symbols, (struct symbol){.address = {entry.st_value},
                                              .size = entry.st_size,
                                              .name = name,
@@ -79,10 +96,13 @@ bool symbols_read(Elf *elf, symbol_list *symbols)
                                              .file = local ? file : 0,
                                              .file_name = local ? file_name : NULL,
                                              .type = type,
-                                             .in_code = inside && elf_section_is_code(&section)});
+                                             .in_code = in_code});
     }
     vector_sort(symbols, compare_symbols);
     number_locals(symbols);
+    vector_sort(marks, compare_marks);
+    vector_each (symbol, symbols)
+        symbol->in_code &= symbol->type == STT_FUNC || !code_marks_say_data(marks, symbol->address);
     return true;
 }
 

@@ -19,7 +19,16 @@ struct symbol {
 
 typedef VECTOR(struct symbol) symbol_list;
 
+// Arm's mapping symbols ($x, $d.1) name nothing, and say where code and the data within it start.
+struct code_mark {
+    link_addr address;
+    bool is_data;
+};
+
+typedef VECTOR(struct code_mark) code_mark_list;
+
 // Appends the symbols of .symtab by address, functions first. False if there is no such table.
-bool symbols_read(Elf *elf, symbol_list *symbols);
+bool symbols_read(Elf *elf, symbol_list *symbols, code_mark_list *marks);
+bool code_marks_say_data(const code_mark_list *marks, link_addr address);
 // 0 if there is no such symbol.
 link_addr symbols_address_of(const symbol_list *symbols, const char *name);

@@ -17,8 +17,9 @@ struct error *vmlinux_set_origin(struct elf_image *image, enum elf_origin origin
     const char *name = origin == ORIGIN_STEXT ? "_stext" : "_text";
     AUTO(elf_handle_cleanup) Elf *elf = elf_handle_open(image->fd);
     AUTO_VECTOR symbol_list symbols = {0};
+    AUTO_VECTOR code_mark_list marks = {0};
     if (elf)
-        symbols_read(elf, &symbols);
+        symbols_read(elf, &symbols, &marks);
     link_addr address = symbols_address_of(&symbols, name);
     if (!address.v)
         return error_new("%s has no symbol %s; give a vmlinux that is not stripped", image->path,

@@ -17,7 +17,9 @@ enum fate {
     FATE_ZERO_ENTRY,
     FATE_WRONG_PATH,
     FATE_ABORTED,
-    FATE_IMPOSSIBLE, // a range that runs backwards or leaves its binary
+    FATE_REPEATED,
+    FATE_WITHIN_RANGE, // a branch that was not taken, where ranges count those
+    FATE_IMPOSSIBLE,   // a range that runs backwards or leaves its binary
     FATE_COUNT,
 };
 

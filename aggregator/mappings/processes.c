@@ -148,14 +148,17 @@ void processes_update(struct processes *processes, const struct event *event)
     }
 }
 
-const address_space *processes_space_for(struct processes *processes, pid_t pid, run_addr ip)
+const address_space *processes_space_of(struct processes *processes, pid_t pid)
 {
     static const address_space no_space;
+    const struct process *process = find_process(processes, pid);
+    return process ? &process->space : &no_space;
+}
+
+void processes_search_for_text(struct processes *processes, pid_t pid, run_addr ip)
+{
     struct process *process = find_process(processes, pid);
-    if (!process)
-        return &no_space;
     search_for_text(processes, pid, process, address_space_find(&process->space, ip));
-    return &process->space;
 }
 
 void processes_list_binaries(const struct processes *processes, struct u64_map *binaries)

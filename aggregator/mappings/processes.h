@@ -20,9 +20,10 @@ struct processes {
 // Takes any event but a sample or a counter.
 void processes_update(struct processes *processes, const struct event *event);
 
-// The space in which to look up a sample at `ip`; never NULL. If `ip` is the first to fall in some
-// anonymous code, that is searched for moved text.
-const address_space *processes_space_for(struct processes *processes, pid_t pid, run_addr ip);
+// Never NULL. It stays where it is until the process ends.
+const address_space *processes_space_of(struct processes *processes, pid_t pid);
+// For a sample in a mapping that is `unsearched`: looks there for moved text.
+void processes_search_for_text(struct processes *processes, pid_t pid, run_addr ip);
 
 // Adds the address of each binary that is mapped anywhere.
 void processes_list_binaries(const struct processes *processes, struct u64_map *binaries);

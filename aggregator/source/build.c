@@ -3,6 +3,7 @@
 #include "aggregator/source/by_context.h"
 #include "aggregator/source/flat.h"
 
+#define LINE_FLAGS "-g (or -gline-tables-only with -fdebug-info-for-profiling)"
 #define HOT_SHARE 0.99 // of all counts, as LLVM draws the line
 
 static bool should_use_contexts(struct source_profile *profile, const struct binary *binary)
@@ -99,7 +100,7 @@ static bool finish_records(struct source_profile *profile, bool merges_cold_cont
 
 // Bytes of code, each as often as it ran.
 struct reach {
-    double all, known, without_first_line;
+    double all, known, in_split_bodies;
 };
 
 static struct reach measure_reach(struct keying *keying, const run_list *runs)
@@ -114,7 +115,7 @@ static struct reach measure_reach(struct keying *keying, const run_list *runs)
             keying->lines ? debug_info_function(keying->lines, run->start) : NULL;
         reach.all += bytes;
         reach.known += source || probe_table_first_in(&keying->probes, function) ? bytes : 0;
-        reach.without_first_line += source && !source->scope.first_line ? bytes : 0;
+        reach.in_split_bodies += strstr(function->name, ".part.") ? bytes : 0;
     }
     return reach;
 }
@@ -125,15 +126,18 @@ static struct error *check_reach(struct keying *keying, const run_list *runs)
     if (keying->lines)
         TRY(debug_info_check(keying->lines));
     unsigned compilers = keying->lines ? debug_info_compilers(keying->lines) : COMPILER_LLVM;
-    // Every count would go to the wrong line.
-    if (compilers & COMPILER_LLVM && reach.without_first_line > reach.known / 2)
-        return error_new("its line tables do not say where functions start; add "
-                         "-fdebug-info-for-profiling, or build it with -g");
     string_list *notes = &keying->profile->notes;
     if (reach.known < 0.9 * reach.all)
         vector_push(notes, xasprintf("%.0f%% of what ran was built without %s, and is left out",
                                      100 * (1 - reach.known / reach.all),
-                                     keying->lines ? "-g" : "-fpseudo-probe-for-profiling"));
+                                     keying->lines ? LINE_FLAGS : "-fpseudo-probe-for-profiling"));
+    if (keying->compiler == COMPILER_GCC && reach.in_split_bodies > 0.02 * reach.all)
+        vector_push(
+            notes,
+            xasprintf(
+                "%.0f%% of what ran is in functions that GCC split, whose counts it will not find "
+                "where it inlines them; record a build with -fno-partial-inlining",
+                100 * reach.in_split_bodies / reach.all));
     if (!(compilers & keying->compiler) && compilers & (COMPILER_GCC | COMPILER_LLVM))
         vector_push(notes,
                     xasprintf("%s built it, and the profile suits that best; use --format %s",
@@ -185,7 +189,5 @@ struct error *source_profile_build(struct source_profile *profile, struct linked
         return NULL;
     return error_new("none of the code that ran has %s; build all of it with %s",
                      keying.lines ? "line tables that name its functions" : "pseudo probes",
-                     keying.lines
-                         ? "-g (for clang, -gline-tables-only -fdebug-info-for-profiling is enough)"
-                         : "-fpseudo-probe-for-profiling");
+                     keying.lines ? LINE_FLAGS : "-fpseudo-probe-for-profiling");
 }

@@ -71,6 +71,36 @@ static void estimate_unseen_calls(struct linked_profile *linked, const run_list 
     }
 }
 
+static bool is_not_taken(struct linked_profile *linked, const struct linked_trace *trace)
+{
+    if (!trace->from.function || trace->from.function != trace->to.function)
+        return false;
+    const struct flow *flow = flow_cache_get(&linked->flows, trace->from.function);
+    return flow_kind_at(flow, site_offset(trace->from)) == INSN_CONDITIONAL_JUMP &&
+           next_instruction(flow, site_offset(trace->from)) == site_offset(trace->to);
+}
+
+// SPE samples branches whether they are taken or not. Each instruction then lies in the run from
+// just one of them to the next.
+static void add_runs_between_branches(struct linked_profile *linked, run_list *runs)
+{
+    bool has_all_branches = false;
+    vector_each (trace, &linked->traces)
+        has_all_branches = has_all_branches || is_not_taken(linked, trace);
+    vector_each (trace, &linked->traces) {
+        const struct function *function = trace->to.function;
+        if (!has_all_branches || !function)
+            continue;
+        const struct flow *flow = flow_cache_get(&linked->flows, function);
+        uint32_t last = site_offset(trace->to);
+        while (flow_kind_at(flow, last) < INSN_CALL &&
+               next_instruction(flow, last) < function->size)
+            last = next_instruction(flow, last);
+        vector_push(runs,
+                    (struct run){trace->to.address, {function->start.v + last}, trace->count});
+    }
+}
+
 void execution_of(struct linked_profile *linked, run_list *runs, transfer_list *entries)
 {
     vector_each (trace, &linked->traces) {
@@ -79,6 +109,8 @@ void execution_of(struct linked_profile *linked, run_list *runs, transfer_list *
         if (trace->has_branch && trace->to.function && !site_offset(trace->to))
             vector_push(entries, (struct transfer){trace->from, trace->to, trace->count});
     }
+    if (!runs->count)
+        add_runs_between_branches(linked, runs);
     if (!linked->samples.count)
         return;
     for (const struct linked_sample *sample = linked->samples.items;

@@ -19,11 +19,16 @@ static struct record *record_of(struct builder *builder, const struct scope *sco
     struct keying *keying = builder->keying;
     bool is_inlined = keying_knows_caller(keying, scope);
     struct record *caller = is_inlined ? record_of(builder, scope->caller) : &keying->profile->root;
-    if (!caller)
-        return NULL;
+    // GCC splits off the body of a function, and may inline it there again.
+    bool is_own_part = keying->compiler == COMPILER_GCC && is_inlined &&
+                       scope->call.line == scope->first_line &&
+                       scope->first_line == scope->caller->first_line &&
+                       strcmp(scope->name, scope->caller->name) == 0;
+    if (!caller || is_own_part)
+        return caller;
     record = source_profile_callee(keying->profile, caller,
                                    is_inlined ? keying_key(keying, scope_call_place(scope)) : 0,
-                                   keying_name(keying, scope->name));
+                                   keying_scope_name(keying, scope));
     record->checksum = scope->checksum;
     record->is_written = true;
     return u64_map_insert(&builder->records, (uintptr_t)scope)->pointer = record;

@@ -43,6 +43,19 @@ const char *keying_name(struct keying *keying, const char *name)
     return slot->pointer;
 }
 
+const char *keying_scope_name(struct keying *keying, const struct scope *scope)
+{
+    // GCC's DWARF has no linkage names for functions that are local to a unit, so overloads would
+    // share a name. Its reader tries the symbol's first.
+    const struct function *function =
+        keying->compiler == COMPILER_GCC && !scope->caller && strncmp(scope->name, "_Z", 2) != 0
+            ? function_table_find(keying->flows->table,
+                                  ((const struct source_function *)scope)->parts.items[0].start)
+            : NULL;
+    return keying_name(keying, function && strncmp(function->name, "_Z", 2) == 0 ? function->name
+                                                                                 : scope->name);
+}
+
 // clang packs a base, a duplication factor and a copy's number into one, low bits first.
 static uint32_t take_component(uint32_t *packed)
 {
@@ -112,11 +125,14 @@ static bool is_later_part(const struct keying *keying, const char *symbol)
 
 const char *keying_callee(struct keying *keying, const struct function *function)
 {
-    const char *name = keying->lines ? NULL : probed_name(&keying->probes, function);
+    if (is_later_part(keying, function->name))
+        return NULL;
+    const char *probed = keying->lines ? NULL : probed_name(&keying->probes, function);
     const struct source_function *source =
         keying->lines ? debug_info_function(keying->lines, function->start) : NULL;
-    for (size_t i = 0; source && i < source->parts.count; i++)
-        name = source->parts.items[i].start.v == function->start.v ? source->scope.name : name;
-    return name && *name && !is_later_part(keying, function->name) ? keying_name(keying, name)
-                                                                   : NULL;
+    for (size_t i = 0; source && i < source->parts.count; i++) {
+        if (source->parts.items[i].start.v == function->start.v)
+            return keying_scope_name(keying, &source->scope);
+    }
+    return probed && *probed ? keying_name(keying, probed) : NULL;
 }

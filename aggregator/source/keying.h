@@ -29,6 +29,7 @@ void keying_deinit(struct keying *keying);
 
 // Less what the compiler adds to a name after it has read the profile.
 const char *keying_name(struct keying *keying, const char *name);
+const char *keying_scope_name(struct keying *keying, const struct scope *scope);
 source_key keying_key(const struct keying *keying, struct source_place place);
 // How many times the compiler duplicated the code there, by unrolling or vectorising it.
 uint32_t keying_copies(const struct keying *keying, struct source_place place);

@@ -24,6 +24,9 @@ static size_t descriptor_budget(void)
 static struct error *make_room(struct attachment *attachment)
 {
     struct keeper *keeper = NULL;
+    if (attachment->tracing.count)
+        return error_new(
+            "SPE needs a descriptor for each thread on each CPU; raise ulimit -n, or use --cgroup");
     TRY(error_append(keeper_take(&attachment->events, &keeper), "; raise ulimit -n"));
     vector_push(&attachment->keepers, keeper);
     return NULL;
@@ -44,6 +47,8 @@ static struct error *attach_thread(struct attachment *attachment, const struct p
         if (fd < 0)
             return errno == ESRCH ? NULL : perf_explain_refusal(host, attr, subject, errno);
         vector_push(&attachment->events, fd);
+        if ((*slot)->has_aux)
+            vector_push(&attachment->tracing, fd);
         if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (*slot)->fd) < 0)
             return error_errno(errno, "cannot share a ring buffer between threads");
     }
@@ -105,6 +110,7 @@ void attachment_end(struct attachment *attachment)
         close(*fd);
     }
     vector_free(&attachment->events);
+    vector_free(&attachment->tracing);
     vector_each (keeper, &attachment->keepers)
         keeper_end(*keeper);
     vector_free(&attachment->keepers);

@@ -15,6 +15,7 @@ typedef VECTOR(struct ring_member *) ring_list;
 // All zeros is attached to nothing.
 struct attachment {
     descriptor_list events;
+    descriptor_list tracing;         // those of them that have an AUX area
     VECTOR(struct keeper *) keepers; // of further events
     struct perf_event_attr attr;     // of the latest
     uint64_t lost;                   // records, known once it has ended

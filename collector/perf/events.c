@@ -5,12 +5,13 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 
 enum {
+    DEFAULT_FREQUENCY = 4000, // perf's
     RING_BYTES = 256 << 10,
     BRANCH_RING_BYTES = 2 << 20,
     SMALLEST_RING_BYTES = 8 << 10,
+    AUX_WATERMARK_PAGES = 16,
     CPU_CHECK_INTERVAL_NS = 250 * 1000 * 1000,
 };
 
@@ -48,7 +49,14 @@ static struct perf_event_attr attr_for(const struct perf_events *events, enum st
         return attr;
     }
     attr.type = event->type;
-    attr.config = event->config;
+    attr.config = event->code.words[0];
+    attr.config1 = event->code.words[1];
+    attr.config2 = event->code.words[2];
+    if (request->event == PMU_SPE_BRANCHES) {
+        // The event of a task stops at each switch, which tells as much.
+        attr.context_switch = target_is_cpu_wide(events->target);
+        attr.aux_watermark = (uint32_t)sysconf(_SC_PAGESIZE) * AUX_WATERMARK_PAGES;
+    }
     attr.freq = request->frequency != 0;
     attr.sample_period = request->frequency ?: request->period;
     attr.exclude_kernel = !request->kernel;
@@ -94,9 +102,12 @@ static struct error *open_member(const struct perf_events *events, enum stream s
     int fd = events->host->open(events->host, &attr, owner);
     if (fd < 0)
         return perf_explain_refusal(events->host, &attr, owner, errno);
-    *member =
-        (struct ring_member){fd, .cpu = event->cpu, .attr = attr, .layout = record_layout_of(&attr),
-                             .carries_mappings = attr.mmap};
+    *member = (struct ring_member){fd,
+                                   .cpu = event->cpu,
+                                   .attr = attr,
+                                   .layout = record_layout_of(&attr),
+                                   .carries_mappings = attr.mmap,
+                                   .has_aux = attr.aux_watermark};
     member->layout.live = true;
     return NULL;
 }
@@ -112,7 +123,8 @@ static struct error *open_on_each_cpu(struct perf_events *events, enum stream st
                                       const struct event_plan *plan)
 {
     vector_each (event, &plan->cpus) {
-        if (!event->online && target_is_cpu_wide(events->target))
+        const int *only = events->request.only_cpu;
+        if ((!event->online && target_is_cpu_wide(events->target)) || (only && *only != event->cpu))
             continue;
         uint64_t epoch = cpu_epoch(events->host, event->cpu);
         struct ring_member member = {.fd = -1};
@@ -130,8 +142,14 @@ static struct error *open_on_each_cpu(struct perf_events *events, enum stream st
 static struct error *open_stream(struct perf_events *events, enum stream stream)
 {
     AUTO(event_plan_deinit) struct event_plan plan;
-    event_plan_init(&plan, events->host, events->request.event);
+    struct event_request *request = &events->request;
+    TRY(event_plan_init(&plan, events->host, request->event, request->named));
     events->name = plan.name;
+    if (!request->frequency && !request->period && !(request->period = plan.period))
+        request->frequency = DEFAULT_FREQUENCY;
+    uint64_t highest = (uint64_t)perf_host_highest_rate(events->host);
+    events->is_capped |= request->frequency > highest;
+    request->frequency = request->frequency > highest ? highest : request->frequency;
     for (size_t before = events->rings.count;; events->levels[stream]++) {
         struct error *error = open_on_each_cpu(events, stream, &plan);
         if (!error || error->code != EINVAL || events->levels[stream] == KERNEL_OLDER)
@@ -157,8 +175,11 @@ struct error *perf_events_add_mappings(struct perf_events *events)
 static struct error *map_member(struct ring_member *member, size_t largest)
 {
     size_t bytes = member->layout.branch_sample_type ? BRANCH_RING_BYTES : RING_BYTES;
-    size_t pages = (bytes < largest ? bytes : largest) / (size_t)sysconf(_SC_PAGESIZE);
-    return ring_map(&member->ring, member->fd, pages ?: 1);
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    TRY(ring_map(&member->ring, member->fd, (bytes < largest ? bytes : largest) / page ?: 1));
+    return member->has_aux
+               ? ring_map_aux(&member->ring, member->fd, largest / page > 2 ? largest / page : 2)
+               : NULL;
 }
 
 static struct error *map_all(struct perf_events *events)
@@ -193,7 +214,7 @@ struct error *perf_events_start(struct perf_events *events, enum stream stream)
     if (rings.count && events->target->kind == TARGET_PROCESSES)
         return attachment_add(&events->attachment, events->host, events->target, &rings);
     for (size_t i = 0; target_is_cpu_wide(events->target) && i < rings.count; i++)
-        ioctl(rings.items[i]->fd, PERF_EVENT_IOC_ENABLE, 0);
+        events->host->set_enabled(events->host, rings.items[i]->fd, true);
     return NULL;
 }
 
@@ -220,7 +241,7 @@ static struct error *add_cpu(struct perf_events *events, int cpu)
         }
     }
     AUTO(event_plan_deinit) struct event_plan plan;
-    event_plan_init(&plan, events->host, events->request.event);
+    TRY(event_plan_init(&plan, events->host, events->request.event, events->request.named));
     vector_each (event, &plan.cpus) {
         for (int stream = events->has_mappings; event->cpu == cpu && stream >= 0; stream--) {
             struct ring_member member = {.fd = -1};
@@ -230,7 +251,7 @@ static struct error *add_cpu(struct perf_events *events, int cpu)
                 ring_member_close(&member);
                 return error;
             }
-            ioctl(member.fd, PERF_EVENT_IOC_ENABLE, 0);
+            events->host->set_enabled(events->host, member.fd, true);
             vector_push(rings, member);
         }
     }
@@ -259,11 +280,26 @@ void perf_events_follow_cpus(struct perf_events *events, const struct event_sink
     }
 }
 
+void perf_events_restart_samples(const struct perf_events *events)
+{
+    AUTO_VECTOR descriptor_list running = {0};
+    vector_each (fd, &events->attachment.tracing)
+        vector_push(&running, *fd);
+    vector_each (member, &events->rings) {
+        if (member->has_aux && events->target->kind != TARGET_PROCESSES)
+            vector_push(&running, member->fd);
+    }
+    vector_each (fd, &running) {
+        events->host->set_enabled(events->host, *fd, false);
+        events->host->set_enabled(events->host, *fd, true);
+    }
+}
+
 void perf_events_stop(struct perf_events *events)
 {
     attachment_end(&events->attachment);
     vector_each (member, &events->rings)
-        ioctl(member->fd, PERF_EVENT_IOC_DISABLE, 0);
+        events->host->set_enabled(events->host, member->fd, false);
 }
 
 void perf_events_count_losses(const struct perf_events *events, const struct event_sink *sink)

@@ -9,7 +9,9 @@
 
 struct event_request {
     enum pmu_event event;
-    uint64_t frequency, period; // exactly one is set
+    const char *named;          // as in event_plan_init()
+    uint64_t frequency, period; // at most one is set; opening fills in the default
+    const int *only_cpu;        // NULL for all
     bool branch_stacks;
     bool call_chains; // beside the branch stacks
     bool kernel;      // and no user code
@@ -36,6 +38,7 @@ struct perf_events {
     const struct target *target;
     struct event_request request;
     const char *name; // of the event
+    bool is_capped;   // its frequency, by the kernel's limit
     ring_set rings;
     struct attachment attachment;
     enum kernel_level levels[STREAM_COUNT];
@@ -58,6 +61,9 @@ MUST_USE struct error *perf_events_start(struct perf_events *events, enum stream
 void perf_events_wait(const struct perf_events *events, int wake_fd, int other_fd, int timeout_ms);
 // Call after a drain. Opens events on CPUs that have come online, or counts them as missed.
 void perf_events_follow_cpus(struct perf_events *events, const struct event_sink *sink);
+// Makes the kernel announce what is in the AUX areas, and wakes events that it stopped for want of
+// room there.
+void perf_events_restart_samples(const struct perf_events *events);
 // Stops sampling. After a last drain, perf_events_count_losses() tells of those with no record.
 void perf_events_stop(struct perf_events *events);
 void perf_events_count_losses(const struct perf_events *events, const struct event_sink *sink);

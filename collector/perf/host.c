@@ -1,7 +1,10 @@
 #include "collector/perf/host.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,7 +17,35 @@ static int open_event(const struct perf_host *host, const struct perf_event_attr
                         PERF_FLAG_FD_CLOEXEC | (subject.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
 }
 
-const struct perf_host PERF_THIS_HOST = {"", open_event};
+static void set_enabled(const struct perf_host *host, int fd, bool enabled)
+{
+    (void)host;
+    ioctl(fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static int current_cpu(const struct perf_host *host)
+{
+    (void)host;
+    return sched_getcpu();
+}
+
+static struct counter_reading read_counter(const struct perf_host *host)
+{
+    (void)host;
+    struct counter_reading now = {0};
+    // Again, if we were interrupted in between.
+    for (int tries = 3; tries && (!now.time || monotonic_ns() - now.time > 5 * NS_PER_US);
+         tries--) {
+        now.time = monotonic_ns();
+#ifdef __aarch64__
+        __asm__ volatile("isb; mrs %0, cntvct_el0; mrs %1, cntfrq_el0"
+                         : "=r"(now.ticks), "=r"(now.ticks_per_second));
+#endif
+    }
+    return now;
+}
+
+const struct perf_host PERF_THIS_HOST = {"", open_event, set_enabled, current_cpu, read_counter};
 
 long perf_host_paranoia(const struct perf_host *host)
 {

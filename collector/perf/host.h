@@ -16,11 +16,21 @@ struct perf_subject {
     bool is_cgroup;
 };
 
+struct counter_reading {
+    uint64_t ticks, ticks_per_second;
+    uint64_t time; // on CLOCK_MONOTONIC
+};
+
 struct perf_host {
     const char *root; // prefix of /sys and /proc
     // As perf_event_open: a descriptor whose mapping is a ring, or -1 with errno set.
     int (*open)(const struct perf_host *host, const struct perf_event_attr *attr,
                 struct perf_subject subject);
+    // As the ioctls that enable and disable an event.
+    void (*set_enabled)(const struct perf_host *host, int fd, bool enabled);
+    int (*current_cpu)(const struct perf_host *host);
+    // The counter that SPE's timestamps come from.
+    struct counter_reading (*read_counter)(const struct perf_host *host);
 };
 
 extern const struct perf_host PERF_THIS_HOST;

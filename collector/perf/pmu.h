@@ -1,13 +1,11 @@
 // Which event to open on each CPU.
 #pragma once
 
-#include "collector/perf/cpus.h"
-
-#include <stdbool.h>
-#include <stdint.h>
+#include "collector/perf/sysfs.h"
 
 enum pmu_event {
     PMU_TAKEN_BRANCHES,
+    PMU_SPE_BRANCHES,
     PMU_CYCLES,
     PMU_CPU_CLOCK, // needs no PMU
 };
@@ -16,20 +14,27 @@ struct cpu_event {
     int cpu;
     bool online;
     uint32_t type;
-    uint64_t config;
+    struct event_code code;
 };
 
 struct event_plan {
     const char *name;
+    uint64_t period;               // the default; 0 where that is a frequency
     VECTOR(struct cpu_event) cpus; // every CPU whose event is known, once
 };
 
-void event_plan_init(struct event_plan *plan, const struct perf_host *host, enum pmu_event event);
+// `named`, unless it is NULL, is the user's choice in place of the usual event of that kind: one
+// for pmu_encode(), or one for each kind of core, as in cpu_core/r20c4/,cpu_atom/rc0c4/. The plan
+// needs event_plan_deinit() even after a failure.
+MUST_USE struct error *event_plan_init(struct event_plan *plan, const struct perf_host *host,
+                                       enum pmu_event event, const char *named);
 void event_plan_deinit(struct event_plan *plan);
 
 struct pmu_facts {
     bool present;
-    long branch_depth; // 0 without branch hardware
+    long branch_depth; // the greatest; 0 without branch hardware
+    bool some_cores_lack_branches;
+    bool has_spe;
     bool in_virtual_machine;
     bool needs_fixed_period; // AMD BRS
 };

@@ -40,13 +40,18 @@ struct record_stamp record_stamp_of(const struct record_layout *layout,
         in.at = in.end - from_end;
         type &= ~(uint64_t)PERF_SAMPLE_ADDR;
     }
-    if (type & PERF_SAMPLE_TID)
-        stamp.thread = (pid_t)(cursor_u64(&in) >> 32);
+    if (type & PERF_SAMPLE_TID) {
+        stamp.process = (pid_t)cursor_u32(&in);
+        stamp.thread = (pid_t)cursor_u32(&in);
+    }
     if (type & PERF_SAMPLE_TIME)
         stamp.time = cursor_u64(&in);
     cursor_take(&in, words(type, PERF_SAMPLE_ADDR), 8);
     if (type & PERF_SAMPLE_ID)
         stamp.id = cursor_u64(&in);
+    cursor_take(&in, words(type, PERF_SAMPLE_STREAM_ID), 8);
+    if (type & PERF_SAMPLE_CPU)
+        stamp.cpu = cursor_u32(&in);
     return stamp;
 }
 

@@ -26,7 +26,8 @@ static inline struct record_layout record_layout_of(const struct perf_event_attr
 // When a record was written, on which thread and by which event; 0 for what it does not carry.
 struct record_stamp {
     uint64_t time, id;
-    pid_t thread;
+    pid_t process, thread;
+    uint32_t cpu;
 };
 
 struct record_stamp record_stamp_of(const struct record_layout *layout,

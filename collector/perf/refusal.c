@@ -39,10 +39,13 @@ static struct error *explain(const struct perf_host *host, const struct perf_eve
     struct pmu_facts pmu = pmu_facts_read(host);
     const char *machine = pmu.in_virtual_machine ? "virtual machine" : "machine";
     bool branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK;
-    if (attr->type != PERF_TYPE_SOFTWARE && !pmu.present)
+    if (attr->type != PERF_TYPE_SOFTWARE && !pmu.present && !pmu.has_spe)
         return error_new("this %s has no PMU", machine);
     if (branches && code == EINVAL && pmu.needs_fixed_period)
-        return error_new("AMD BRS needs a fixed period above 16 (use -c, not -F)");
+        return error_new(
+            "AMD BRS needs its own event, and a fixed period above 16 (use -c, not -F)");
+    if (branches && pmu.some_cores_lack_branches)
+        return error_new("only some kinds of its cores record branches (take the others offline)");
     if (branches && !pmu.branch_depth)
         return error_new("this %s's PMU does not record branches", machine);
     if (subject.is_cgroup && (code == EBADF || code == ENOENT))

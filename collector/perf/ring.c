@@ -28,8 +28,32 @@ struct error *ring_map(struct ring *ring, int fd, size_t pages)
     return NULL;
 }
 
+struct error *ring_map_aux(struct ring *ring, int fd, size_t pages)
+{
+    struct perf_event_mmap_page *control = ring->control;
+    control->aux_offset = page_size() + ring->size;
+    control->aux_size = pages * page_size();
+    void *memory = mmap(NULL, control->aux_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+                        (off_t)control->aux_offset);
+    if (memory == MAP_FAILED)
+        return error_errno(errno, "cannot map a trace buffer");
+    ring->aux = memory;
+    ring->aux_size = control->aux_size;
+    return NULL;
+}
+
+void ring_take_aux(struct ring *ring, uint64_t position, size_t size, uint8_t *bytes)
+{
+    size_t offset = position & (ring->aux_size - 1), before_end = ring->aux_size - offset;
+    size_t first = size < before_end ? size : before_end;
+    memcpy(mempcpy(bytes, ring->aux + offset, first), ring->aux, size - first);
+    __atomic_store_n(&ring->control->aux_tail, position + size, __ATOMIC_SEQ_CST);
+}
+
 void ring_unmap(struct ring *ring)
 {
+    if (ring->aux)
+        munmap((void *)ring->aux, ring->aux_size);
     if (ring->control)
         munmap(ring->control, ring->size + page_size());
     free(ring->joined);

@@ -78,6 +78,8 @@ void ring_set_drain(ring_set *set, const struct event_sink *sink)
     struct heap heap = {members, 0};
     size_t with_due_records = 0;
     vector_each (member, set) {
+        if (member->has_aux)
+            continue;
         if (load_next(member, sink))
             members[heap.count++] = member;
         with_due_records += member->ring.position < member->due;

@@ -17,6 +17,7 @@ struct ring_member {
     struct ring ring;
     struct record_layout layout;
     bool carries_mappings; // so an overflow is announced as EVENT_MAPPINGS_LOST
+    bool has_aux;          // and is left alone by ring_set_drain()
     uint64_t lost;         // as reported by its records
     struct doubles doubles;
 

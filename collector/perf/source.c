@@ -2,21 +2,17 @@
 
 #include "base/clock.h"
 #include "collector/kernel/kernel_tracker.h"
-#include "collector/perf/events.h"
+#include "collector/perf/self_test.h"
+#include "collector/spe/drain.h"
 #include "collector/tracking/user_tracker.h"
 
 #include <inttypes.h>
 #include <poll.h>
 
-enum {
-    DEFAULT_FREQUENCY = 4000, // perf's
-    // About as many samples a second on typical code; prime, so as not to keep step with a loop.
-    DEFAULT_BRANCH_PERIOD = 100003,
-};
-
 struct perf_source {
     struct source base;
     struct perf_events events;
+    struct spe_drain spe; // has no events for other sources
     struct tracker *tracker;
     uint64_t drained_at;
 };
@@ -24,7 +20,11 @@ struct perf_source {
 static void drain(struct perf_source *source, const struct event_sink *sink)
 {
     struct event_sink tracked = source->tracker->begin_drain(source->tracker, sink);
-    ring_set_drain(&source->events.rings, &tracked);
+    struct event_sink merged =
+        source->spe.events ? spe_drain_begin(&source->spe, &tracked) : tracked;
+    ring_set_drain(&source->events.rings, &merged);
+    if (source->spe.events)
+        spe_drain_end(&source->spe);
     perf_events_follow_cpus(&source->events, &tracked);
     source->tracker->end_drain(source->tracker);
     source->drained_at = monotonic_ns();
@@ -52,6 +52,7 @@ static void finish(struct source *base, const struct event_sink *sink)
 {
     struct perf_source *source = (struct perf_source *)base;
     perf_events_stop(&source->events);
+    source->spe.has_stopped = true;
     source->events.cpus_checked_at = monotonic_ns();
     drain(source, sink);
     perf_events_count_losses(&source->events, sink);
@@ -61,6 +62,7 @@ static void finish(struct source *base, const struct event_sink *sink)
 static void destroy(struct source *base)
 {
     struct perf_source *source = (struct perf_source *)base;
+    spe_drain_deinit(&source->spe);
     perf_events_close(&source->events);
     if (source->tracker)
         source->tracker->destroy(source->tracker);
@@ -78,7 +80,10 @@ static struct error *open_tracker(struct perf_source *source, const struct sourc
         return NULL;
     }
     AUTO_ERROR struct error *no_bpf =
-        options->tracker == TRACKER_PERF ? NULL : user_tracker_open(target, true, &source->tracker);
+        options->tracker == TRACKER_PERF ? NULL
+        : source->spe.events
+            ? error_new("SPE's records come too late to be merged with the BPF helper's")
+            : user_tracker_open(target, true, &source->tracker);
     if (no_bpf && options->tracker == TRACKER_BPF)
         return error_append(TAKE(no_bpf), "; --tracker perf does without it");
     base->tracker = source->tracker ? TRACKER_BPF : TRACKER_PERF;
@@ -106,33 +111,41 @@ static struct error *open_source(const struct source_options *options, enum pmu_
 {
     const struct perf_host *host = options->host ?: &PERF_THIS_HOST;
     struct event_request request = {.event = event,
+                                    .named = options->event,
                                     .frequency = options->frequency,
                                     .period = options->period,
                                     .branch_stacks = event == PMU_TAKEN_BRANCHES,
                                     .call_chains = options->call_chains,
                                     .kernel = options->kernel};
-    if (!request.frequency && !request.period) {
-        request.period = request.branch_stacks ? DEFAULT_BRANCH_PERIOD : 0;
-        request.frequency = request.branch_stacks ? 0 : DEFAULT_FREQUENCY;
-    }
     if (request.branch_stacks && request.period == 1)
         return error_new("a period of 1 would switch to branch tracing (use -c 2 or more)");
-    uint64_t highest = (uint64_t)perf_host_highest_rate(host);
-    bool capped = request.frequency > highest;
-    if (capped)
-        request.frequency = highest;
+    // Before our own events hold the hardware. A refusal is explained better by opening those.
+    struct self_test totals = {0};
+    AUTO_ERROR struct error *failed_test = event == PMU_TAKEN_BRANCHES || event == PMU_SPE_BRANCHES
+                                               ? self_test_run(host, request, &totals)
+                                               : NULL;
+    if (options->self_test)
+        *options->self_test = totals;
 
     struct perf_source *source = xcalloc(1, sizeof *source);
     source->base = (struct source){.pump = pump, .finish = finish, .destroy = destroy};
     AUTO(source_cleanup) struct source *guard = &source->base;
+    if (event == PMU_SPE_BRANCHES) {
+        source->spe.events = &source->events;
+        request.frequency = 0;
+    }
     TRY(perf_events_open(&source->events, host, &request, target));
+    // What the user's rights or other runs kept us from testing may still work.
+    if (failed_test && !failed_test->code)
+        return TAKE(failed_test);
     TRY(open_tracker(source, options, target));
     TRY(start(source, options));
+    const struct perf_events *events = &source->events;
     source->base.event =
-        request.frequency
-            ? xasprintf("%s at %" PRIu64 " Hz%s", source->events.name, request.frequency,
-                        capped ? ", the most that the kernel allows" : "")
-            : xasprintf("%s, period %" PRIu64, source->events.name, request.period);
+        events->request.frequency
+            ? xasprintf("%s at %" PRIu64 " Hz%s", events->name, events->request.frequency,
+                        events->is_capped ? ", the most that the kernel allows" : "")
+            : xasprintf("%s, period %" PRIu64, events->name, events->request.period);
     *result = TAKE(guard);
     return NULL;
 }
@@ -143,9 +156,17 @@ struct error *perf_source_open_branches(const struct source_options *options,
     return open_source(options, PMU_TAKEN_BRANCHES, target, source);
 }
 
+struct error *perf_source_open_spe(const struct source_options *options,
+                                   const struct target *target, struct source **source)
+{
+    return open_source(options, PMU_SPE_BRANCHES, target, source);
+}
+
 struct error *perf_source_open_plain(const struct source_options *options,
                                      const struct target *target, struct source **source)
 {
     AUTO_ERROR struct error *no_cycles = open_source(options, PMU_CYCLES, target, source);
+    if (options->event)
+        return TAKE(no_cycles);
     return no_cycles ? open_source(options, PMU_CPU_CLOCK, target, source) : NULL;
 }

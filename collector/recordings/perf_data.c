@@ -1,6 +1,7 @@
 #include "collector/recordings/perf_data.h"
 
 #include "collector/recordings/event_choice.h"
+#include "collector/recordings/perf_spe.h"
 #include "collector/recordings/perf_stream.h"
 #include "collector/recordings/time_order.h"
 
@@ -22,6 +23,7 @@ struct perf_reader {
     struct perf_header header;
     VECTOR(struct part *) parts;
     struct time_order order;
+    struct perf_spe spe;
     size_t events_considered;
     bool had_loss;
 };
@@ -35,6 +37,7 @@ static void perf_reader_deinit(struct perf_reader *reader)
     }
     vector_free(&reader->parts);
     time_order_deinit(&reader->order);
+    perf_spe_deinit(&reader->spe);
     perf_header_deinit(&reader->header);
 }
 
@@ -42,14 +45,19 @@ static void deliver(void *context, const struct perf_event_header *record, uint6
                     uint32_t event)
 {
     struct perf_reader *reader = context;
+    const struct record_layout *layout = &reader->header.events.items[event].layout;
+    if (reader->spe.is_present &&
+        perf_spe_deliver(&reader->spe, record, record_stamp_of(layout, record)))
+        return;
     reader->had_loss |= record->type == PERF_RECORD_LOST;
-    // With the birth of a thread lost, its process would seem to end too soon.
-    if (record->type == PERF_RECORD_EXIT && reader->had_loss)
+    // With the birth of a thread lost, its process would seem to end too soon; and a trace with no
+    // times comes after the end.
+    if (record->type == PERF_RECORD_EXIT && (reader->had_loss || reader->spe.is_timeless))
         return;
     bool maps = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
     if (maps && time && time < reader->order.delivered_until)
         event_emit_counter(&reader->sink, COUNTER_OUT_OF_ORDER, 1);
-    record_emit(&reader->header.events.items[event].layout, record, time, &reader->sink);
+    record_emit(layout, record, time, &reader->sink);
 }
 
 static struct error *choose_event(struct perf_reader *reader)
@@ -98,8 +106,13 @@ static struct error *take_record(struct perf_reader *reader, struct part *part,
         return take_kernel_record(reader, part, record);
     if (record->type < PERF_USER_ATTR || record->type > PERF_LAST_USER_RECORD)
         event_emit_counter(&reader->sink, COUNTER_UNKNOWN, 1);
-    // A round says nothing of the other files.
-    if (record->type == PERF_USER_FINISHED_ROUND && reader->parts.count == 1)
+    struct cursor payload = {0};
+    if (record->type == PERF_USER_AUXTRACE && reader->spe.is_present && reader->header.events.count)
+        payload = perf_stream_payload(&part->stream, &record);
+    perf_spe_add(&reader->spe, record, payload);
+    // A round says nothing of the other files, or of traces.
+    if (record->type == PERF_USER_FINISHED_ROUND && reader->parts.count == 1 &&
+        !reader->spe.is_present)
         time_order_end_round(&reader->order);
     return perf_header_add_record(&reader->header, record);
 }
@@ -175,6 +188,7 @@ struct error *perf_data_read(struct reading *reading, struct input *input, const
     AUTO(perf_reader_deinit)
     struct perf_reader reader = {.reading = reading, .sink = reading_sink(reading)};
     reader.order = (struct time_order){.deliver = deliver, .context = &reader};
+    reader.spe = (struct perf_spe){&reader.order, &reader.sink, .plain = reading->options->plain};
     TRY(perf_header_read(&reader.header, input));
     if (input->seekable)
         perf_header_read_features(&reader.header, input);
@@ -194,6 +208,14 @@ struct error *perf_data_read(struct reading *reading, struct input *input, const
         perf_header_read_features(&reader.header, input);
     if (!reader.events_considered)
         TRY(choose_event(&reader));
+    if (reading->options->needs_spe && !reader.spe.is_present)
+        return error_new("it holds no Arm SPE trace; record with -e "
+                         "arm_spe/branch_filter=1,ts_enable=1/u, or drop --spe");
+    if (reader.spe.is_timeless)
+        vector_push(
+            &reading->warnings,
+            xstrdup("its SPE records have no times, so those from before an exec or a dlclose "
+                    "may be misplaced; record with ts_enable=1"));
     TRY(check_ends(&reader));
     // This ends the address spaces, which point at binaries that may now be merged.
     aggregator_finish(&reading->aggregator);

@@ -31,7 +31,9 @@ enum {
     PERF_USER_TRACING_DATA = 66, // followed by data that its size leaves out
     PERF_USER_BUILD_ID = 67,
     PERF_USER_FINISHED_ROUND = 68,
+    PERF_USER_AUXTRACE_INFO = 70,
     PERF_USER_AUXTRACE = 71, // likewise
+    PERF_USER_TIME_CONV = 79,
     PERF_USER_FEATURE = 80,
     PERF_USER_COMPRESSED = 81,
     PERF_USER_COMPRESSED2 = 83,

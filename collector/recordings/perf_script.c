@@ -7,6 +7,7 @@
 
 enum {
     NEARBY = 1 << 20, // bytes
+    PID_WIDTH = 5,
 };
 
 struct shared_mapping {
@@ -58,9 +59,9 @@ static pid_t process_of_sample(struct perf_script *script, pid_t task, run_addr 
     const struct u64_slot *known = u64_map_find(&script->pids, (uint32_t)task);
     pid_t pid = known ? (pid_t)known->count : task;
     struct processes *processes = &script->reading->aggregator.processes;
-    if (task && (script->reading->options->pid || script->has_forks ||
-                 (known &&
-                  (ip.v >> 63 || address_space_find(processes_space_for(processes, pid, ip), ip)))))
+    if (task &&
+        (script->reading->options->pid || script->has_forks ||
+         (known && (ip.v >> 63 || address_space_find(processes_space_of(processes, pid), ip)))))
         return pid;
     script->has_nameless_samples = true;
     return ANY_PROCESS;
@@ -76,7 +77,7 @@ static void emit_sample(struct perf_script *script)
         counters_add(&script->reading->profile.counters, COUNTER_OTHER_EVENTS, 1);
     } else if (sample.has_frames && !stack->count) {
         script->chains_alone++;
-    } else if (stack->count || sample.has_ip) {
+    } else if ((stack->count || sample.has_ip) && sample.repeats != 1) {
         if (!script->has_mappings && options->binary)
             map_at_link_addresses(script, options->binary);
         run_addr ip = sample.has_ip ? sample.ip : stack->items[0].to;
@@ -87,7 +88,7 @@ static void emit_sample(struct perf_script *script)
                                         .has_branch_stack = stack->count,
                                         .branch_count = stack->count,
                                         .branches = stack->items,
-                                        .weight = sample.repeats,
+                                        .weight = sample.repeats ? sample.repeats - 1 : 1,
                                         .chain = {sample.has_frames, false, script->frames.count,
                                                   script->frames.items}}});
     }
@@ -195,13 +196,15 @@ static bool add_frame(struct perf_script *script, char *line)
 }
 
 // llvm-profgen reads a number in the first column as how often the next sample came. perf itself
-// puts only a long pid there.
+// puts only a pid there that fills its field. Returns one more than the count, or 0.
 static uint64_t repeats_in(const struct perf_script *script, char *line)
 {
     uint64_t number = 0;
-    return scan_digits(&line, 10, &number) && !*line && !u64_map_find(&script->pids, number)
-               ? number
-               : 0;
+    bool may_be_pid = strlen(line) >= PID_WIDTH;
+    if (!scan_digits(&line, 10, &number) || *line ||
+        (may_be_pid && u64_map_find(&script->pids, number)))
+        return 0;
+    return MIN(number, UINT32_MAX) + 1;
 }
 
 struct error *perf_script_add_line(struct perf_script *script, char *line)
@@ -211,7 +214,7 @@ struct error *perf_script_add_line(struct perf_script *script, char *line)
     script->repeats = repeats_in(script, line);
     if (repeats && (stack || *line == '\t')) {
         if (repeats > UINT32_MAX)
-            return error_new("a sample can be repeated at most %u times; split its count",
+            return error_new("a sample can be repeated fewer than %u times; split its count",
                              UINT32_MAX);
         script->pending = (struct script_sample){0};
     }

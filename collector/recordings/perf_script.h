@@ -21,7 +21,7 @@ struct perf_script {
         bool open, has_ip, has_frames, of_other_event;
         pid_t pid, lone_number;
         run_addr ip;
-        uint32_t repeats;
+        uint32_t repeats; // plus 1; 0 if it has no count
     } pending;
 };
 

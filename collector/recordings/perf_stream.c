@@ -5,6 +5,7 @@
 
 enum {
     RECORD_LIMIT = 1 << 16,
+    TRACE_LIMIT = 1 << 30, // of one buffer
     UNPACKED_BYTES = 4 * RECORD_LIMIT,
 };
 
@@ -111,6 +112,23 @@ const struct perf_event_header *perf_stream_next(struct perf_stream *stream)
         begin_unpacking(stream, record);
     }
     return NULL;
+}
+
+struct cursor perf_stream_payload(struct perf_stream *stream,
+                                  const struct perf_event_header **record)
+{
+    size_t size = (*record)->size;
+    stream->aligned = stream->aligned ?: xcalloc(RECORD_LIMIT, 1);
+    *record = memmove(stream->aligned, *record, size);
+    bool is_stored = stream->to_skip >= size && !stream->may_have_more;
+    const uint8_t *bytes = is_stored && stream->to_skip <= TRACE_LIMIT
+                               ? input_peek(stream->input, stream->to_skip)
+                               : NULL;
+    if (bytes)
+        return cursor_over(bytes + size, stream->to_skip - size);
+    give_up(stream,
+            stream->to_skip > TRACE_LIMIT ? "has a trace beyond the limit of 1 GiB" : CUT_SHORT);
+    return (struct cursor){0};
 }
 
 void perf_stream_deinit(struct perf_stream *stream)

@@ -1,6 +1,7 @@
 // The records of one file of a recording, with compressed ones unpacked.
 #pragma once
 
+#include "base/cursor.h"
 #include "base/input.h"
 #include "collector/recordings/perf_format.h"
 
@@ -24,4 +25,8 @@ struct perf_stream {
 
 // The next record, whole and aligned, until the next call; NULL at the end.
 const struct perf_event_header *perf_stream_next(struct perf_stream *stream);
+// What follows the AUXTRACE record that was read last, which `*record` then points to again. The
+// cursor is empty, and the stream ends, if that is not all there.
+struct cursor perf_stream_payload(struct perf_stream *stream,
+                                  const struct perf_event_header **record);
 void perf_stream_deinit(struct perf_stream *stream);

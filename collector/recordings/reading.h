@@ -22,6 +22,7 @@ struct reading_options {
     uint64_t max_samples; // of each input
     bool plain;           // leave out branch stacks
     bool kernel;          // as in struct aggregator
+    bool needs_spe;       // of a perf.data; it is read in any case
     bool call_chains;     // count by context too
     bool is_unsymbolized; // nothing in such a text says so
     enum unsymbolized_base unsymbolized_base;

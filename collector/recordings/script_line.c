@@ -132,6 +132,7 @@ static bool scan_flags(char **at, uint64_t *flags)
     if (prediction != 'm' && prediction != 'p' && *text != '-')
         return false;
     *flags = prediction == 'm' ? BRANCH_MISPREDICTED : 0;
+    *flags |= (text[1] | 0x20) == 'n' ? BRANCH_NOT_TAKEN : 0;
     unsigned field = 0;
     for (; (uint8_t)*text > ' '; text++) {
         if (*text != '/')

@@ -8,6 +8,7 @@
 
 enum {
     UNITS_IN_MEMORY = 32,
+    STEPS_TO_A_CLASS = 8,      // through a parameter, a pointer and their qualifiers
     NESTING_LIMIT = 2000,      // of DIEs
     AT_DISCRIMINATOR = 0x2136, // DW_AT_GNU_discriminator, which older headers lack
 };
@@ -23,6 +24,7 @@ typedef VECTOR(struct span) span_list;
 
 struct subprogram {
     struct source_function function;
+    const struct unit *unit;
     Dwarf_Die die;
     VECTOR(struct scope *) inlined;
     // Once it has been asked for: the innermost scope of each byte, part after part.
@@ -32,6 +34,7 @@ struct subprogram {
 struct unit {
     Dwarf_Die die;
     Dwarf_Die body; // see dwarf_file_unit_body(); unset if that failed
+    enum compiler compiler;
     bool is_read, is_searched_deeply;
     line_table lines;
     VECTOR(struct subprogram *) subprograms;
@@ -92,7 +95,22 @@ static uint32_t number_in(Dwarf_Attribute *attribute)
     return attribute && dwarf_formudata(attribute, &value) == 0 ? (uint32_t)value : 0;
 }
 
-static struct scope scope_of(Dwarf_Die *die)
+// GCC gives a lambda no line, but gives one to the type of its object.
+static uint32_t line_of_closure(Dwarf_Die *function)
+{
+    Dwarf_Attribute found;
+    Dwarf_Die die;
+    Dwarf_Attribute *next = dwarf_attr_integrate(function, DW_AT_object_pointer, &found);
+    for (int steps = 0; steps < STEPS_TO_A_CLASS && next && dwarf_formref_die(next, &die);
+         steps++) {
+        if (dwarf_tag(&die) == DW_TAG_structure_type)
+            return number_in(dwarf_attr_integrate(&die, DW_AT_decl_line, &found));
+        next = dwarf_attr_integrate(&die, DW_AT_type, &found);
+    }
+    return 0;
+}
+
+static struct scope scope_of(const struct unit *unit, Dwarf_Die *die)
 {
     Dwarf_Attribute found;
     Dwarf_Attribute *name = dwarf_attr_integrate(die, DW_AT_linkage_name, &found)
@@ -100,6 +118,12 @@ static struct scope scope_of(Dwarf_Die *die)
                                        ?: dwarf_attr_integrate(die, DW_AT_name, &found);
     struct scope scope = {.name = dwarf_formstring(name) ?: ""};
     scope.first_line = number_in(dwarf_attr_integrate(die, DW_AT_decl_line, &found));
+    if (!scope.first_line && unit->compiler == COMPILER_GCC)
+        scope.first_line = line_of_closure(die);
+    // Every count would go to the wrong line.
+    if (!scope.first_line && unit->compiler == COMPILER_LLVM &&
+        !dwarf_hasattr_integrate(die, DW_AT_artificial))
+        scope.name = "";
     scope.call.line = number_in(dwarf_attr(die, DW_AT_call_line, &found));
     scope.call.discriminator = number_in(dwarf_attr(die, AT_DISCRIMINATOR, &found));
     return scope;
@@ -111,6 +135,7 @@ static void add_subprogram(struct debug_info *info, struct unit *unit, Dwarf_Die
     if (!ranges.count)
         return;
     struct subprogram *subprogram = xcalloc(1, sizeof *subprogram);
+    subprogram->unit = unit;
     subprogram->die = *die;
     vector_each (range, &ranges) {
         vector_push(&subprogram->function.parts, *range);
@@ -165,7 +190,7 @@ static void find_inlined_calls(struct debug_info *info, struct subprogram *subpr
         if (tag != DW_TAG_inlined_subroutine)
             continue;
         struct scope *scope = xcalloc(1, sizeof *scope);
-        *scope = scope_of(&die);
+        *scope = scope_of(subprogram->unit, &die);
         scope->caller = caller;
         vector_push(&subprogram->inlined, scope);
         AUTO_VECTOR range_list ranges = ranges_of(info, &die);
@@ -214,7 +239,7 @@ static void read_unit(struct debug_info *info, struct unit *unit)
     cursor_take(&program, offset, 1);
     if (!line_table_read(&unit->lines, program, info->image))
         note_damage(info, "a line table is malformed");
-    info->compilers |= compiler_of(&body);
+    info->compilers |= unit->compiler = compiler_of(&body);
     unit->body = body;
     search_unit(info, unit);
 }
@@ -233,7 +258,7 @@ static struct subprogram *subprogram_at(struct debug_info *info, link_addr addre
         subprogram = owner_of(&(*unit)->spans, address);
     }
     if (subprogram && !subprogram->function.scope.name)
-        subprogram->function.scope = scope_of(&subprogram->die);
+        subprogram->function.scope = scope_of(*unit, &subprogram->die);
     return subprogram && *subprogram->function.scope.name ? subprogram : NULL;
 }
 

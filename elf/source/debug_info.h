@@ -22,7 +22,8 @@ MUST_USE struct error *debug_info_open(const struct elf_image *image,
                                        struct debug_info **info);
 void debug_info_close(struct debug_info *info);
 
-// What these give lasts until it is closed. NULL, or no scope, for code that DWARF does not name.
+// What these give lasts until it is closed. NULL, or no scope, for code that DWARF does not name,
+// or whose first line it does not give.
 const struct source_function *debug_info_function(struct debug_info *info, link_addr address);
 struct source_place debug_info_place(struct debug_info *info, link_addr address);
 

@@ -67,6 +67,26 @@ def test_gcc_takes_the_profile():
     assert re.search(r"Indirect call -> direct call .*=> left", dump)
 
 
+def test_gcc_finds_lambdas_overloads_and_split_functions():
+    compiling.record("--format=gcc", harness.build("app", "local_names.cpp", "-g", compiler="g++"))
+    run("g++", "-O2", "-g", "-fauto-profile=p2b-out/app.afdo", "-fdump-ipa-afdo-blocks=dump", "-c",
+        PROGRAMS / "local_names.cpp")
+    counts = {head: [int(count) for count in re.findall(r", count (\d+) \(auto FDO", body)] or [0]
+              for head, body in re.findall(r"^(void .*)\n\{\n((?s:.*?))^\}", Path("dump").read_text(), re.M)}
+    looping = {head for head, blocks in counts.items() if max(blocks) > max(10 * blocks[0], 100)}
+    assert len(counts) >= 4 and len(looping) == 3 and "void overloaded (double rounds)" not in looping
+
+
+def test_functions_without_a_first_line_are_left_out():
+    Path("own.c").write_text("volatile int v;\n" + "\n" * 40 + "static void add(void) { v++; }\n"
+                             "__attribute__((constructor)) void early(void)\n"
+                             "{ for (int i = 0; i < 200000000; i++) add(); }\n")
+    run("clang-22", "-O2", "-gline-tables-only", "-c", "own.c")
+    output = compiling.record("--format=llvm", build("app", "callers.c", *LINES, "own.o"))
+    assert "-fdebug-info-for-profiling), and is left out" in output.stderr
+    assert ("work",) in facts("p2b-out/app.prof") and ("early",) not in facts("p2b-out/app.prof")
+
+
 @pytest.mark.parametrize("kind", ["llvm", "gcc"])
 @pytest.mark.parametrize("flags, advice", [
     ((), "build it with -g"), (("-gline-tables-only",), "-fdebug-info-for-profiling"),

@@ -82,10 +82,11 @@ def test_chains_that_do_not_fit_give_a_flat_profile_and_a_warning(chained):
 
 
 def test_a_count_repeats_the_sample_after_it(chained):
-    app, script = chained
+    # Even one that is a pid too.
+    app, script = chained[0], re.sub(r"MMAP2 \d+/\d+", "MMAP2 3/3", chained[1])
     for text, start in ((script, r"^(?:\t.*\n)+ 0x.*\n"), (drop_frames(script, lambda _: []), r"^ 0x.*\n")):
         Path("thrice").write_text(re.sub(start, lambda sample: sample[0] * 3, text, flags=re.M))
-        Path("counted").write_text(re.sub(start, lambda sample: "3\n" + sample[0], text, flags=re.M))
+        Path("counted").write_text(re.sub(start, lambda sample: f"3\n{sample[0]}0\n{sample[0]}", text, flags=re.M))
         assert ours(app, "--ps=counted").read_text() == ours(app, "--ps=thrice").read_text()
 
 

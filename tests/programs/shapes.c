@@ -87,7 +87,9 @@ int main(void)
     int (*volatile indirect)(int) = twin_entry;
     int values[40];
     char text[32];
+#ifdef __x86_64__
     __asm__ volatile("int3");
+#endif
     for (int i = 0; i < 40; i++) {
         values[i] = (helper(i) + with_cold_part(i) + with_jump_table(cases[i % 6]) + with_lock(i) +
                      indirect(i)) %

@@ -50,7 +50,9 @@ int main()
     std::unique_ptr<Shape> shapes[] = {std::make_unique<Polygon<3>>(),
                                        std::make_unique<Polygon<4>>()};
     catching(*shapes[0], 21); // the first throw does much one-time work
+#ifdef __x86_64__
     __asm__ volatile("int3");
+#endif
     std::vector<int> areas;
     std::map<int, int> seen;
     for (int scale = 0; scale < 30; scale++) {

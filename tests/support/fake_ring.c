@@ -41,7 +41,8 @@ bool fake_ring_write(struct fake_ring *ring, const struct perf_event_header *rec
 static bool write_parts(struct fake_ring *ring, uint32_t type, const void *first, size_t first_size,
                         const void *second, size_t second_size)
 {
-    struct perf_event_header header = {type, 0, (uint16_t)(8 + first_size + second_size)};
+    uint16_t misc = type == PERF_RECORD_SWITCH_CPU_WIDE ? PERF_RECORD_MISC_SWITCH_OUT : 0;
+    struct perf_event_header header = {type, misc, (uint16_t)(8 + first_size + second_size)};
     AUTO_FREE void *record = xcalloc(header.size, 1);
     void *rest = mempcpy(mempcpy(record, &header, sizeof header), first, first_size);
     if (second_size)
@@ -61,7 +62,7 @@ bool fake_ring_sample(struct fake_ring *ring, uint64_t time, pid_t pid,
 bool fake_ring_record(struct fake_ring *ring, uint64_t time, uint32_t type, const void *body,
                       size_t size)
 {
-    const uint64_t trailer[] = {0, time};
+    const uint64_t trailer[] = {(uint64_t)ring->running * 0x100000001, time};
     return write_parts(ring, type, body, size, trailer, sizeof trailer);
 }
 
@@ -76,4 +77,10 @@ bool fake_ring_map(struct fake_ring *ring, uint64_t time, pid_t pid, uint64_t st
     } body = {(uint32_t)pid, (uint32_t)pid, start, size, .protection = PROT_READ | PROT_EXEC};
     strncpy(body.path, path, sizeof body.path - 1);
     return fake_ring_record(ring, time, PERF_RECORD_MMAP2, &body, sizeof body);
+}
+
+bool fake_ring_switch(struct fake_ring *ring, uint64_t time, pid_t next)
+{
+    const pid_t body[] = {next, next};
+    return fake_ring_record(ring, time, PERF_RECORD_SWITCH_CPU_WIDE, body, sizeof body);
 }

@@ -139,7 +139,7 @@ TEST(a_branch_between_binaries_counts_in_both)
     assert_int_equal(trace_of("/lib", NO_OFFSET, 0, 0x20)->count, 1);
     assert_int_equal(trace_of("/lib", 0x20, NO_OFFSET, NO_OFFSET)->count, 1);
     assert_int_equal(trace_of("/app", NO_OFFSET, 0x15, NO_OFFSET)->count, 1);
-    assert_int_equal(aggregator.branches[FATE_USED], 2);
+    assert_int_equal(aggregator.tally.branches[FATE_USED], 2);
 }
 
 TEST(only_some_dropped_entries_let_their_neighbours_pair)
@@ -150,6 +150,9 @@ TEST(only_some_dropped_entries_let_their_neighbours_pair)
         uint64_t end;
     } cases[] = {
         {{{0xffffffff81000000}, {0x1030}, 0}, FATE_KERNEL, 0x40},
+        // A signal handler's return: the kernel comes back to a place outside the run.
+        {{{0xffffffff81000000}, {0x1800}, 0}, FATE_KERNEL, NO_OFFSET},
+        {{{0x1030}, {0}, 0}, FATE_ZERO_ENTRY, NO_OFFSET},
         {{{0x1030}, {0x1900}, BRANCH_WRONG_PATH}, FATE_WRONG_PATH, 0x40},
         {{{0}, {0x1030}, 0}, FATE_ZERO_ENTRY, NO_OFFSET},
         {{{0x1030}, {0x1038}, BRANCH_ABORTED}, FATE_ABORTED, NO_OFFSET},
@@ -158,8 +161,9 @@ TEST(only_some_dropped_entries_let_their_neighbours_pair)
     for (uint64_t i = 0; i < COUNT_OF(cases); i++) {
         const struct branch entries[] = {
             {{0x1040}, {0x1000}, 0}, cases[i].entry, {{0x1000 + i}, {0x1020}, 0}};
+        uint64_t before = aggregator.tally.branches[cases[i].fate];
         stack(entries, 3);
-        assert_int_equal(aggregator.branches[cases[i].fate], 1);
+        assert_int_equal(aggregator.tally.branches[cases[i].fate], before + 1);
         assert_int_equal(trace_of("/app", i, 0x20, cases[i].end)->count, 1);
     }
 }
@@ -171,28 +175,89 @@ TEST(a_range_cannot_run_backwards_or_into_another_copy)
     const struct branch entries[] = {
         {{0x5050}, {0x1000}, 0}, {{0x1010}, {0x1040}, 0}, {{0x1000}, {0x1020}, 0}};
     stack(entries, 3);
-    assert_int_equal(aggregator.ranges[FATE_IMPOSSIBLE], 2);
-    assert_int_equal(aggregator.ranges[FATE_USED], 0);
+    assert_int_equal(aggregator.tally.ranges[FATE_IMPOSSIBLE], 2);
+    assert_int_equal(aggregator.tally.ranges[FATE_USED], 0);
 }
+
+TEST(a_repeated_entry_makes_no_range_but_a_loop_does)
+{
+    map(1, 0x1000, 0x9000, 0, "/app");
+    const struct branch far = {{0x9000}, {0x1000}, 0}, forward = {{0x2000}, {0x3000}, 0},
+                        loop = {{0x1040}, {0x1010}, 0};
+    stack((const struct branch[]){far, far, {{0x1500}, {0x8f00}, 0}}, 3);
+    stack((const struct branch[]){{{0x3010}, {0x1000}, 0}, forward, forward}, 3);
+    stack((const struct branch[]){loop, loop}, 2);
+    assert_int_equal(aggregator.tally.branches[FATE_REPEATED], 2);
+    assert_int_equal(aggregator.tally.ranges[FATE_USED], 3);
+    assert_int_equal(trace_of("/app", 0x500, 0x7f00, 0x8000)->count, 1);
+    assert_int_equal(trace_of("/app", 0x1000, 0x2000, 0x2010)->count, 1);
+    assert_int_equal(trace_of("/app", 0x40, 0x10, 0x40)->count, 1);
+}
+
+// Stacks of every kind of entry, while the mappings change.
+static void feed_stacks(const struct event_sink *to)
+{
+    static const char *const paths[] = {"/a", "/b", "/c", "//anon"};
+    uint64_t seed = 3;
+    for (int step = 0; step < 30000; step++) {
+        if (step % 2000 < 2)
+            event_emit(to, &(struct event){.kind = EVENT_MAP,
+                                           .pid = 1,
+                                           .map = {{0x10 + 0x10 * (uint64_t)(step % 2)},
+                                                   0x10,
+                                                   .path = paths[random_below(&seed, 4)],
+                                                   .build_id = ""}});
+        struct branch entries[32];
+        for (size_t i = 0; i < COUNT_OF(entries); i++)
+            entries[i] = (struct branch){
+                {random_below(&seed, 0x32)}, {random_below(&seed, 0x32)}, random_below(&seed, 2)};
+        event_emit(to, &(struct event){
+                           .kind = EVENT_SAMPLE,
+                           .pid = 1,
+                           .sample = {1, entries->to, true, random_below(&seed, 33), entries}});
+    }
+}
+
+TEST(helpers_change_no_count)
+{
+    AUTO(profile_clear) struct profile helped = {0};
+    struct aggregator spread;
+    aggregator_init(&spread, &helped, false);
+    for (int i = 0; i < 3; i++)
+        aggregator_add_helper(&spread);
+    struct event_sink spread_sink = aggregator_sink(&spread);
+    feed_stacks(&spread_sink);
+    feed_stacks(&sink);
+    aggregator_gather(&spread);
+    assert_memory_equal(spread.tally.branches, aggregator.tally.branches,
+                        sizeof spread.tally.branches);
+    assert_memory_equal(spread.tally.ranges, aggregator.tally.ranges, sizeof spread.tally.ranges);
+    aggregator_finish(&spread);
+    require(helped.binaries.count == 3 && profile.binaries.count == 3);
+    for (size_t i = 0; i < helped.binaries.count; i++) {
+        const struct trace_table *ours = &helped.binaries.items[i]->traces,
+                                 *alone = &profile.binaries.items[i]->traces;
+        require(ours->count == alone->count && alone->count > 100);
+        trace_table_each (trace, alone)
+            assert_memory_equal(trace_table_slot(ours, trace->key), trace, sizeof *trace);
+    }
+}
+
+#define WITH_AGGREGATOR(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(address_space_agrees_with_a_page_array, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(children_inherit_mappings_until_they_exec, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(a_process_lives_until_its_last_thread_exits, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(a_reused_pid_starts_afresh_even_if_its_exit_was_missed,
-                                        set_up, tear_down),
-        cmocka_unit_test_setup_teardown(anonymous_code_over_a_file_is_not_that_file, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(a_branch_between_binaries_counts_in_both, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(only_some_dropped_entries_let_their_neighbours_pair, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(a_range_cannot_run_backwards_or_into_another_copy, set_up,
-                                        tear_down),
+        cmocka_unit_test(address_space_agrees_with_a_page_array),
+        WITH_AGGREGATOR(children_inherit_mappings_until_they_exec),
+        WITH_AGGREGATOR(a_process_lives_until_its_last_thread_exits),
+        WITH_AGGREGATOR(a_reused_pid_starts_afresh_even_if_its_exit_was_missed),
+        WITH_AGGREGATOR(anonymous_code_over_a_file_is_not_that_file),
+        WITH_AGGREGATOR(a_branch_between_binaries_counts_in_both),
+        WITH_AGGREGATOR(only_some_dropped_entries_let_their_neighbours_pair),
+        WITH_AGGREGATOR(a_range_cannot_run_backwards_or_into_another_copy),
+        WITH_AGGREGATOR(a_repeated_entry_makes_no_range_but_a_loop_does),
+        WITH_AGGREGATOR(helpers_change_no_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -52,8 +52,14 @@ TEST(aarch64)
         {"\x60\x00\x08\x36", 4, INSN_CONDITIONAL_JUMP, 0x100c}, // tbz
         {"\xff\xff\xff\x97", 4, INSN_CALL, 0xffc},
         {"\x00\x02\x1f\xd6", 4, INSN_INDIRECT_JUMP, 0},
-        {"\x1f\x08\x3f\xd6", 4, INSN_INDIRECT_CALL, 0}, // blraaz
-        {"\xff\x0b\x5f\xd6", 4, INSN_RETURN, 0},        // retaa
+        {"\x1f\x08\x3f\xd6", 4, INSN_INDIRECT_CALL, 0},         // blraaz
+        {"\xff\x0b\x5f\xd6", 4, INSN_RETURN, 0},                // retaa
+        {"\x3f\x00\x00\x55", 4, INSN_RETURN, 0},                // retaasppc
+        {"\x22\x08\x1f\xd7", 4, INSN_INDIRECT_JUMP, 0},         // braa
+        {"\xd1\xff\xff\x54", 4, INSN_CONDITIONAL_JUMP, 0xff8},  // bc.ne
+        {"\x80\x3f\xc1\xf4", 4, INSN_CONDITIONAL_JUMP, 0xff0},  // cbeq
+        {"\x60\x80\x01\x75", 4, INSN_CONDITIONAL_JUMP, 0x100c}, // cbgt
+        {"\x01\x00\x00\x00", 4, INSN_TRAP, 0},                  // udf
         {"\x00\x04\x00\x91", 4, INSN_PLAIN, 0},
     };
     check_examples(EM_AARCH64, examples, COUNT_OF(examples));

@@ -1,137 +1,66 @@
-// The hardware source against simulated machines, which refuse what the real drivers refuse.
+// The hardware sources against simulated machines.
 #include "aggregator/aggregator.h"
 #include "collector/kernel/kernel_code.h"
-#include "collector/source.h"
 #include "tests/support/check.h"
-#include "tests/support/fake_ring.h"
+#include "tests/support/fake_machine.h"
 
-#include <errno.h>
+#define MACHINE AUTO(fake_machine_deinit) struct fake_machine
 
-enum {
-    CPUS = 2,
-    ATOM_PMU = 10
-};
-
-struct machine {
-    struct perf_host host;
-    const char *cpuinfo;
-    bool has_pmu, hybrid, brs, old_kernel;
-    int depth, paranoia;
-
-    struct target target;
-    struct named_process command;
-    struct perf_event_attr attrs[CPUS]; // of the sampling events that were opened last
-    struct fake_ring samples[CPUS], mappings[CPUS];
-};
-
-#define INTEL(model)                                                                               \
-    "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: " #model "\nmodel name\t: 7\n"
-#define AMD(flags) "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nflags\t\t: fpu " flags "\n"
-
-static int refusal(const struct machine *machine, const struct perf_event_attr *attr, int cpu)
-{
-    bool sees_kernel =
-        !attr->exclude_kernel ||
-        (attr->branch_sample_type & (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV));
-    if (machine->paranoia > (sees_kernel ? 1 : 2))
-        return EACCES;
-    if (machine->old_kernel && (attr->build_id || attr->read_format))
-        return EINVAL;
-    if (attr->type == PERF_TYPE_SOFTWARE)
-        return attr->branch_sample_type ? EOPNOTSUPP : 0;
-    uint64_t pmu = attr->type == PERF_TYPE_HARDWARE ? attr->config >> 32 : attr->type;
-    if (!machine->has_pmu || (machine->hybrid && (pmu == ATOM_PMU) != (cpu == 1)))
-        return ENOENT;
-    if (!attr->branch_sample_type)
-        return 0;
-    if (!machine->depth || attr->precise_ip)
-        return EOPNOTSUPP;
-    bool brs_accepts = attr->config == 0xc4 && !attr->freq && attr->sample_period > 16 &&
-                       attr->branch_sample_type == 0x9;
-    return machine->brs && !brs_accepts ? EINVAL : 0;
-}
-
-static int open_event(const struct perf_host *host, const struct perf_event_attr *attr,
-                      struct perf_subject subject)
-{
-    int cpu = subject.cpu;
-    struct machine *machine = (struct machine *)host;
-    errno = refusal(machine, attr, cpu);
-    if (errno)
-        return -1;
-    if (!attr->mmap)
-        machine->attrs[cpu] = *attr;
-    struct fake_ring *ring = attr->mmap ? &machine->mappings[cpu] : &machine->samples[cpu];
-    if (ring->control)
-        fake_ring_deinit(ring);
-    return fake_ring_init(ring, attr->branch_sample_type ? 2 << 20 : 256 << 10);
-}
-
-static void put(const struct machine *machine, const char *directory, const char *name,
-                const char *text)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s/%s", machine->host.root, directory, name);
-    write_text_file(path, text);
-}
-
-static struct error *open_on(struct machine *machine, struct source_options options,
-                             struct source **source)
-{
-    static int made;
-    AUTO_FREE char *root = scratch_path("machine-%d", made++);
-    AUTO_FREE char *depth = xasprintf("%d\n", machine->depth),
-                   *paranoia = xasprintf("%d\n", machine->paranoia);
-    const char *devices = "sys/bus/event_source/devices";
-    machine->paranoia = machine->paranoia ?: 2;
-    machine->host = (struct perf_host){root, open_event};
-    put(machine, "proc", "cpuinfo", machine->cpuinfo);
-    put(machine, "proc/sys/kernel", "perf_event_paranoid", paranoia);
-    put(machine, "sys/devices/system/cpu", "online", "0-1\n");
-    put(machine, "sys/devices/system/cpu", "present", "0-1\n");
-    put(machine, devices, "uncore_imc/cpumask", "0\n");
-    if (machine->hybrid) {
-        put(machine, devices, "cpu_core/type", "4\n");
-        put(machine, devices, "cpu_core/cpus", "0\n");
-        put(machine, devices, "cpu_core/caps/branches", depth);
-        put(machine, devices, "cpu_atom/type", "10\n");
-        put(machine, devices, "cpu_atom/cpus", "1\n");
-    } else if (machine->has_pmu) {
-        put(machine, devices, "cpu/type", "4\n");
-        put(machine, devices, "cpu/caps/branches", depth);
-    }
-    options.host = &machine->host;
-    options.tracker = TRACKER_PERF;
-    machine->command.pid = getpid();
-    machine->target = (struct target){.named = {&machine->command, 1}};
-    return source_open(&options, &machine->target, source);
-}
+#define LBR {"cpu", 4, DRIVER_INTEL, 32, NULL}
+#define NO_LBR {"cpu", 4, DRIVER_INTEL, 0, NULL}
+#define HYBRID {"cpu_core", 4, DRIVER_INTEL, 32, "0"}, {"cpu_atom", 10, DRIVER_INTEL, 32, "1"}
+#define BRS {"cpu", 4, DRIVER_BRS, 16, NULL}
+#define LBR_V2 {"cpu", 4, DRIVER_LBR_V2, 16, NULL}
+#define ARM_CORES(depth) {"armv8_pmuv3_0", 8, DRIVER_ARM, depth, "0-1"}
+#define BIG_LITTLE(depth_of_little)                                                                \
+    {"armv9_cortex_a520", 8, DRIVER_ARM, depth_of_little, "0"},                                    \
+        {"armv9_cortex_x4", 9, DRIVER_ARM, 64, "1"}
+#define SPE(cpus) {"arm_spe_0", 11, DRIVER_SPE, 0, cpus}
+#define GENERIC PERF_COUNT_HW_BRANCH_INSTRUCTIONS
 
 TEST(each_cpu_gets_its_own_event)
 {
-    const uint64_t generic = PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
     const struct {
-        struct machine machine;
-        uint64_t configs[CPUS];
+        struct fake_machine machine;
+        const char *named;
+        uint32_t types[FAKE_CPUS];
+        uint64_t configs[FAKE_CPUS];
     } cases[] = {
-        {{.cpuinfo = INTEL(85)}, {0x20c4, 0x20c4}},
-        {{.cpuinfo = INTEL(85), .old_kernel = true}, {0x20c4, 0x20c4}},
-        {{.cpuinfo = INTEL(92)}, {0x80c4, 0x80c4}},
-        {{.cpuinfo = INTEL(250)}, {generic, generic}},
-        {{.cpuinfo = INTEL(151), .hybrid = true}, {0x20c4, 0xc0c4}},
-        {{.cpuinfo = INTEL(204), .hybrid = true}, {4ULL << 32 | generic, 10ULL << 32 | generic}},
-        {{.cpuinfo = AMD("brs"), .brs = true}, {0xc4, 0xc4}},
-        {{.cpuinfo = AMD("amd_lbr_v2")}, {0xc4, 0xc4}},
+        {{.cpuinfo = INTEL(85), {LBR}}, NULL, {4, 4}, {0x20c4, 0x20c4}},
+        {{.cpuinfo = INTEL(85), {LBR}, .old_kernel = true}, NULL, {4, 4}, {0x20c4, 0x20c4}},
+        {{.cpuinfo = INTEL(92), {LBR}}, NULL, {4, 4}, {0x80c4, 0x80c4}},
+        {{.cpuinfo = INTEL(250), {LBR}}, NULL, {0, 0}, {GENERIC, GENERIC}},
+        {{.cpuinfo = INTEL(151), {HYBRID}}, NULL, {4, 10}, {0x20c4, 0xc0c4}},
+        {{.cpuinfo = INTEL(204), {HYBRID}}, NULL, {4, 10}, {0xfbc4, 0xfbc4}},
+        // Only the large cores' code is known, and both kinds must count the same.
+        {{.cpuinfo = INTEL(170), {HYBRID}},
+         NULL,
+         {0, 0},
+         {4ULL << 32 | GENERIC, 10ULL << 32 | GENERIC}},
+        {{.cpuinfo = AMD("brs"), {BRS}}, NULL, {4, 4}, {0xc4, 0xc4}},
+        {{.cpuinfo = AMD("amd_lbr_v2"), {LBR_V2}}, NULL, {4, 4}, {0xc4, 0xc4}},
+        {{.cpuinfo = ARM, {ARM_CORES(32), SPE("0-1")}}, NULL, {8, 8}, {0xc, 0xc}},
+        {{.cpuinfo = ARM, {BIG_LITTLE(32)}}, NULL, {8, 9}, {0xc, 0xc}},
+
+        {{.cpuinfo = INTEL(85), {LBR}}, "r81c4", {4, 4}, {0x81c4, 0x81c4}},
+        {{.cpuinfo = INTEL(85), {LBR}}, "branch-misses", {4, 4}, {0xc5, 0xc5}},
+        {{.cpuinfo = INTEL(85), {LBR}}, "cpu/event=0xc4,umask=32/", {4, 4}, {0x20c4, 0x20c4}},
+        {{.cpuinfo = INTEL(151), {HYBRID}}, "cycles", {4, 10}, {0x3c, 0x3c}},
+        {{.cpuinfo = INTEL(151), {HYBRID}}, "cpu_atom/r1/,cpu_core/r2/", {4, 10}, {2, 1}},
+        {{.cpuinfo = AMD(""), {LBR_V2}}, "event=0x1c2", {4, 4}, {0x1000000c2, 0x1000000c2}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct machine machine = cases[i].machine;
-        machine.has_pmu = true;
-        machine.depth = 16;
+        MACHINE machine = cases[i].machine;
         AUTO(source_cleanup) struct source *source = NULL;
-        assert_ok(open_on(&machine, (struct source_options){0}, &source));
+        assert_ok(
+            fake_machine_open(&machine, (struct source_options){.event = cases[i].named}, &source));
         require(source && source->kind == SOURCE_HARDWARE);
-        for (int cpu = 0; cpu < CPUS; cpu++) {
-            assert_int_equal(machine.attrs[cpu].config, cases[i].configs[cpu]);
-            assert_true(machine.attrs[cpu].inherit && machine.attrs[cpu].enable_on_exec);
+        for (int cpu = 0; cpu < FAKE_CPUS; cpu++) {
+            const struct perf_event_attr *attr = &machine.samples[cpu].attr;
+            assert_int_equal(attr->type, cases[i].types[cpu]);
+            assert_int_equal(attr->config, cases[i].configs[cpu]);
+            assert_int_equal(attr->sample_period, machine.samples[0].attr.sample_period);
+            assert_true(attr->inherit && attr->enable_on_exec);
         }
     }
 }
@@ -139,29 +68,66 @@ TEST(each_cpu_gets_its_own_event)
 TEST(a_named_source_never_falls_back_and_says_why)
 {
     const struct {
-        struct machine machine;
+        struct fake_machine machine;
+        struct source_options options;
         const char *says;
     } cases[] = {
-        {{.cpuinfo = AMD("hypervisor")}, "this virtual machine has no PMU; --source "},
-        {{.cpuinfo = INTEL(85), .has_pmu = true}, "PMU does not record branches; --source "},
-        {{.cpuinfo = AMD("brs"), .has_pmu = true, .brs = true, .depth = 16}, "use -c, not -F"},
-        {{.cpuinfo = INTEL(85), .paranoia = 3}, "sudo sysctl kernel.perf_event_paranoid=2"},
+        {{.cpuinfo = AMD("hypervisor")}, {0}, "this virtual machine has no PMU; --source "},
+        {{.cpuinfo = INTEL(85), {NO_LBR}}, {0}, "PMU does not record branches; --source "},
+        {{.cpuinfo = AMD("brs"), {BRS}}, {.frequency = 1000}, "use -c, not -F"},
+        {{.cpuinfo = INTEL(85), .paranoia = 3}, {0}, "sudo sysctl kernel.perf_event_paranoid=2"},
+        {{.cpuinfo = ARM, {BIG_LITTLE(0)}}, {0}, "cores"},
+        {{.cpuinfo = ARM, {ARM_CORES(0)}}, {.kind = SOURCE_SPE}, "modprobe arm_spe_pmu"},
+        {{.cpuinfo = ARM, {ARM_CORES(0), SPE("1")}}, {.kind = SOURCE_SPE}, "CPU 0 lacks"},
+        {{.cpuinfo = INTEL(85), {LBR}}, {.event = "nothing"}, "no event or term 'nothing'"},
+        {{.cpuinfo = INTEL(85), {LBR}}, {.event = "umask=256"}, "umask is too large"},
+        {{.cpuinfo = INTEL(85), {LBR}}, {.event = "umask=x"}, "umask needs a number"},
+        {{.cpuinfo = INTEL(151), {HYBRID}}, {.event = "cpu_core/r1/"}, "add cpu_atom/EVENT/"},
+        {{.cpuinfo = INTEL(85), {LBR}, .delivery = DELIVERS_NOTHING}, {0}, "gave no samples"},
+        {{.cpuinfo = AMD("hypervisor"), {LBR_V2}, .delivery = DELIVERS_EMPTY_STACKS},
+         {0},
+         "only empty stacks (the host must"},
+        {{.cpuinfo = INTEL(85), {LBR}, .delivery = DELIVERS_OTHER_BRANCHES}, {0}, "not its own"},
+        {{.cpuinfo = ARM, {SPE("0-1")}, .delivery = DELIVERS_NOTHING},
+         {.kind = SOURCE_SPE},
+         "gave no samples"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct machine machine = cases[i].machine;
+        MACHINE machine = cases[i].machine;
         struct source *source = NULL;
-        struct source_options options = {.kind = SOURCE_HARDWARE, .frequency = 1000};
-        assert_error_says(open_on(&machine, options, &source), cases[i].says);
+        struct source_options options = cases[i].options;
+        options.kind = options.kind ?: SOURCE_HARDWARE;
+        assert_error_says(fake_machine_open(&machine, options, &source), cases[i].says);
         assert_null(source);
     }
 }
 
+TEST(auto_passes_over_hardware_that_fails_the_self_test)
+{
+    MACHINE machine = {.cpuinfo = AMD("hypervisor"), {LBR_V2}, .delivery = DELIVERS_EMPTY_STACKS};
+    AUTO(source_cleanup) struct source *source = NULL;
+    assert_ok(fake_machine_open(&machine, (struct source_options){0}, &source));
+    require(source && source->kind != SOURCE_HARDWARE);
+    assert_non_null(strstr(source->reason, "only empty stacks"));
+}
+
+TEST(auto_takes_spe_where_there_are_no_branch_stacks)
+{
+    MACHINE machine = {.cpuinfo = ARM, {ARM_CORES(0), SPE("0-1")}};
+    AUTO(source_cleanup) struct source *source = NULL;
+    assert_ok(fake_machine_open(&machine, (struct source_options){0}, &source));
+    require(source && source->kind == SOURCE_SPE);
+    assert_int_equal(machine.samples[1].attr.type, 11);
+    assert_int_equal(machine.samples[1].attr.config, 1ULL << 32 | 1 << 16 | 1);
+}
+
 TEST(plain_samples_use_cycles_where_there_is_a_pmu)
 {
-    struct machine with = {.cpuinfo = INTEL(85), .has_pmu = true}, without = {.cpuinfo = INTEL(85)};
+    MACHINE with = {.cpuinfo = INTEL(85), {NO_LBR}}, without = {.cpuinfo = INTEL(85)};
     AUTO(source_cleanup) struct source *cycles = NULL, *clock = NULL;
-    assert_ok(open_on(&with, (struct source_options){.kind = SOURCE_IP, .period = 5000}, &cycles));
-    assert_ok(open_on(&without, (struct source_options){.kind = SOURCE_IP}, &clock));
+    assert_ok(fake_machine_open(&with, (struct source_options){.kind = SOURCE_IP, .period = 5000},
+                                &cycles));
+    assert_ok(fake_machine_open(&without, (struct source_options){.kind = SOURCE_IP}, &clock));
     require(cycles && clock);
     assert_string_equal(cycles->event, "cycles, period 5000");
     assert_string_equal(clock->event, "cpu-clock at 4000 Hz");
@@ -169,23 +135,24 @@ TEST(plain_samples_use_cycles_where_there_is_a_pmu)
 
 TEST(the_kernel_is_sampled_alone)
 {
-    struct machine machine = {.cpuinfo = INTEL(85), .has_pmu = true, .depth = 32, .paranoia = 2};
+    MACHINE machine = {.cpuinfo = INTEL(85), {LBR}};
     struct kernel_code kernel = {0};
     AUTO(source_cleanup) struct source *source = NULL;
-    assert_error_says(open_on(&machine, (struct source_options){.kernel = &kernel}, &source),
-                      "kernel.perf_event_paranoid=1");
+    assert_error_says(
+        fake_machine_open(&machine, (struct source_options){.kernel = &kernel}, &source),
+        "kernel.perf_event_paranoid=1");
     machine.paranoia = 1;
-    assert_ok(open_on(&machine, (struct source_options){.kernel = &kernel}, &source));
-    const struct perf_event_attr *attr = &machine.attrs[0];
+    assert_ok(fake_machine_open(&machine, (struct source_options){.kernel = &kernel}, &source));
+    const struct perf_event_attr *attr = &machine.samples[0].attr;
     assert_true(attr->exclude_user && !attr->exclude_kernel);
     assert_int_equal(attr->branch_sample_type, PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_KERNEL);
 }
 
 TEST(branch_stacks_reach_the_profile)
 {
-    struct machine machine = {.cpuinfo = INTEL(85), .has_pmu = true, .depth = 32};
+    MACHINE machine = {.cpuinfo = INTEL(85), {LBR}};
     AUTO(source_cleanup) struct source *source = NULL;
-    assert_ok(open_on(&machine, (struct source_options){0}, &source));
+    assert_ok(fake_machine_open(&machine, (struct source_options){0}, &source));
     require(source);
     AUTO(profile_clear) struct profile profile = {0};
     struct aggregator aggregator;
@@ -195,10 +162,10 @@ TEST(branch_stacks_reach_the_profile)
     struct branch loop[32];
     for (size_t i = 0; i < COUNT_OF(loop); i++)
         loop[i] = (struct branch){{0x1040}, {0x1010}, i == 5 ? BRANCH_MISPREDICTED : 0};
-    fake_ring_map(&machine.mappings[1], 1, 5, 0x1000, 0x1000, "/app");
+    fake_ring_map(&machine.mappings[1].ring, 1, 5, 0x1000, 0x1000, "/app");
     for (uint64_t time = 2; time < 10002; time++) {
         assert_true(
-            fake_ring_sample(&machine.samples[time % CPUS], time, 5,
+            fake_ring_sample(&machine.samples[time % FAKE_CPUS].ring, time, 5,
                              &(struct sample_event){5, {0x1010}, true, 32, .branches = loop}));
         if (time % 3000 == 0)
             source->pump(source, &sink, -1, 0);
@@ -206,7 +173,7 @@ TEST(branch_stacks_reach_the_profile)
     source->finish(source, &sink);
     aggregator_finish(&aggregator);
 
-    require(profile.binaries.count == 1 && machine.samples[0].wraps);
+    require(profile.binaries.count == 1 && machine.samples[0].ring.wraps);
     const struct trace *trace = trace_table_slot(&profile.binaries.items[0]->traces,
                                                  (struct trace_key){{0x40}, {0x10}, {0x40}});
     assert_int_equal(trace->count, 31 * 10000);
@@ -218,6 +185,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_cpu_gets_its_own_event),
         cmocka_unit_test(a_named_source_never_falls_back_and_says_why),
+        cmocka_unit_test(auto_passes_over_hardware_that_fails_the_self_test),
+        cmocka_unit_test(auto_takes_spe_where_there_are_no_branch_stacks),
         cmocka_unit_test(plain_samples_use_cycles_where_there_is_a_pmu),
         cmocka_unit_test(the_kernel_is_sampled_alone),
         cmocka_unit_test(branch_stacks_reach_the_profile),

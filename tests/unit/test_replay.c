@@ -82,6 +82,7 @@ TEST(kernel_entries_are_told_apart)
 
 // From `perf script -F brstack` and the kernel's range in `--show-mmap-events`: the entries that
 // lead into the kernel proper, and the commonest of them as offsets from the start of its code.
+// In one file, a forward branch follows itself 58 times.
 TEST(kernel_stacks_are_counted_from_the_start_of_its_code)
 {
     static const struct {
@@ -92,7 +93,7 @@ TEST(kernel_stacks_are_counted_from_the_start_of_its_code)
         {"amd-zen4-lbrv2.data", ORIGIN_TEXT, 128, 0x3022c4, 0x3022b2, 25},
         {"arm64-etm-kernel.data", ORIGIN_STEXT, 1445, 0xd7dcc, 0xd7dfc, 320},
         {"intel-lbr32-skylake.data", ORIGIN_TEXT, 323, 0xa473, 0xa3e3, 12},
-        {"intel-lbr16-callchain.data", ORIGIN_STEXT, 9688, 0x249aa5, 0x249ac5, 118},
+        {"intel-lbr16-callchain.data", ORIGIN_STEXT, 9688 - 58, 0x249aa5, 0x249ac5, 118},
         {"intel-lbr16-raw-callchain.data", ORIGIN_STEXT, 3332, 0x1c4898, 0x1c487a, 64},
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {

@@ -134,8 +134,10 @@ TEST(one_event_speaks_for_each_thread)
         // Threads come and go, and each has two events that fire in either order.
         pid_t thread = (pid_t)(turn / 10 + random_below(&seed, 20));
         uint64_t first = random_below(&seed, 2), time = (UINT32_MAX - turns / 2 + turn) * NS_PER_MS;
-        passed += !doubles_is_second(&doubles, (struct record_stamp){time, 7 + first, thread});
-        passed += !doubles_is_second(&doubles, (struct record_stamp){time, 8 - first, thread});
+        passed +=
+            !doubles_is_second(&doubles, (struct record_stamp){time, 7 + first, .thread = thread});
+        passed +=
+            !doubles_is_second(&doubles, (struct record_stamp){time, 8 - first, .thread = thread});
     }
     assert_int_equal(passed, turns);
     assert_true(doubles.chosen.count < 2000);

@@ -80,13 +80,13 @@ def with_gcc(rounds: int) -> None:
     # The names of the counts' files follow from this, and must be the same in both builds.
     shared = ["-dumpbase", f"{FOLDER}/counts"]
     run(*command(build("gcc", "gcc-counting", ["-fprofile-generate", *shared]), TRAIN))
-    base = build("gcc", "gcc", ["-g"])
+    base, unsplit = build("gcc", "gcc", ["-g"]), build("gcc", "unsplit", ["-g", "-fno-partial-inlining"])
     flags = {"instrumented": [["-fprofile-use", "-Werror=missing-profile", *shared]]}
     for kind, options in (("lines", ["--source=lookahead"]),
                           ("lines, 20% overhead", ["--source=lookahead", "--overhead=20"]),
                           ("plain samples", ["--source=ip"])):
         flags[kind] = [["-g", f"-fauto-profile={stem}.afdo"]
-                       for stem in record_often(base, kind, "--format=gcc", *options)]
+                       for stem in record_often(unsplit, kind, "--format=gcc", *options)]
     compare_builds("gcc", base, flags, rounds)
 
 

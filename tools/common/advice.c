@@ -49,7 +49,7 @@ char *advice_on_thinness(const struct binary_result *result, bool has_windows)
     if (have >= wanted)
         return NULL;
     AUTO_FREE char *measure = lacks_density
-                                  ? xasprintf("density %.1f, BOLT wants %.0f", have, wanted)
+                                  ? xasprintf("density %.1f, of %.0f wanted", have, wanted)
                                   : xasprintf("%.0f samples, of %.0f wanted", have, wanted);
     AUTO_FREE char *factor = have > 0 ? xasprintf("about %.0f times as long", ceil(wanted / have))
                                       : xstrdup("much longer");

@@ -4,6 +4,7 @@
 #include "aggregator/window_counters.h"
 #include "collector/perf/events.h"
 #include "collector/recordings/reading.h"
+#include "collector/spe/packets.h"
 #include "collector/tracking/bpf_feed.h"
 #include "collector/tracking/recovery.h"
 #include "tools/common/console.h"
@@ -57,6 +58,12 @@ void overview_print_losses(const counter_set *counters)
         {COUNTER_CPUS_ADDED, "times a CPU came online; its first quarter second was missed"},
         {COUNTER_CPUS_MISSED,
          "CPUs came online that could not be sampled; start again to include them"},
+        {COUNTER_SPE_TRUNCATED, "times SPE ran out of room and paused; sample less often, with -c"},
+        {COUNTER_SPE_DAMAGED, "SPE records were damaged or unfinished"},
+        {COUNTER_SPE_NO_PROCESS,
+         "SPE records could not be tied to a process; give perf record --switch-events"},
+        {COUNTER_SPE_LATE, "SPE records came too late in the recording to be put in order; give "
+                           "perf record a smaller AUX area (-m,128)"},
         {COUNTER_UNKNOWN, "records of unknown kinds were skipped"},
         {COUNTER_OUT_OF_ORDER, "mappings came too late in the recording to be put in order; "
                                "samples just after them may be misplaced"},

@@ -45,6 +45,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {"show-density", NULL, "Print the profile's density", .flag = &options->show_density},
         {"ba basic-events nl", NULL, "Use plain samples, even if there are branch stacks",
          .flag = &input->reading.plain},
+        {"spe", NULL, "Insist on an Arm SPE trace in each perf.data",
+         .flag = &input->reading.needs_spe},
         {"event", "NAME", "Count this event, not the most useful one",
          .text = &input->reading.event},
         {"pid", "PID", "Count this process only", .text = &texts->pid},
@@ -94,9 +96,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {"profile-format", "fdata", .text = &texts->profile_format},
         {"w", "FILE", .refusal = YAML_ADVICE},
         {"itrace", "OPTIONS",
-         .refusal = "p2b does not decode traces; give the output of perf inject --itrace=OPTIONS"},
-        {"spe", .refusal = "p2b does not decode SPE; give the text of perf script "
-                           "--show-mmap-events -F pid,brstack --itrace=bl"},
+         .refusal = "p2b decodes no traces but SPE's, which needs no option; give the output of "
+                    "perf inject --itrace=OPTIONS"},
         {"impute-trace-fall-through",
          .refusal = "p2b guesses no ranges; give llvm-bolt --infer-fall-throughs instead"},
         {0},

@@ -1,7 +1,10 @@
 #include "tools/record/check.h"
 
+#include "aggregator/formats/json.h"
+#include "base/file.h"
 #include "collector/kernel/listing.h"
-#include "collector/perf/pmu.h"
+#include "collector/perf/cpu_model.h"
+#include "collector/perf/self_test.h"
 #include "collector/rights.h"
 #include "collector/tracking/bpf_feed.h"
 
@@ -11,26 +14,71 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
-#define ROW "%-15s"
+// Each finding is a row of the text, and a field of the JSON.
+struct check {
+    json_t *json;
+    bool as_json;
+};
 
-static void print_pmu(void)
+static PRINTF_LIKE(3) void print_row(const struct check *check, const char *label,
+                                     const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (!check->as_json)
+        printf("%-15s%s\n", label, text);
+}
+
+static json_t *describe_pmus(void)
+{
+    AUTO(pmu_list_free) pmu_list pmus = {0};
+    pmu_list_read(&PERF_THIS_HOST, &pmus);
+    json_t *list = json_array();
+    vector_each (pmu, &pmus) {
+        AUTO_FREE char *cpus = file_read_text("%s/%s", pmu->path, pmu->is_spe ? "cpumask" : "cpus");
+        json_array_append_new(list, json_pack("{so si so si}", "name", json_text(pmu->name), "type",
+                                              (int)pmu->type, "cpus", json_text(cpus),
+                                              "branch_depth", (int)pmu->branch_depth));
+    }
+    return list;
+}
+
+static void check_hardware(const struct check *check)
+{
+    struct utsname system = {0};
+    uname(&system);
+    struct cpu_model cpu = cpu_model_read(&PERF_THIS_HOST);
+    AUTO_FREE char *midr =
+        file_read_text("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+    json_object_update_new(
+        check->json,
+        json_pack("{si ss so so si sb s{s:s? si si so} so}", "version", 1, "p2b", P2B_VERSION,
+                  "linux", json_text(system.release), "architecture", json_text(system.machine),
+                  "page_size", getpagesize(), "virtual_machine", cpu.hypervisor, "cpu", "vendor",
+                  cpu.intel ? "Intel"
+                  : cpu.amd ? "AMD"
+                            : NULL,
+                  "family", (int)cpu.family, "model", (int)cpu.model, "midr", json_text(midr),
+                  "pmus", describe_pmus()));
     struct pmu_facts pmu = pmu_facts_read(&PERF_THIS_HOST);
-    printf(ROW "%s%s\n", "PMU", pmu.present ? "yes" : "none",
-           pmu.in_virtual_machine ? " (virtual machine)" : "");
+    print_row(check, "PMU", "%s%s", pmu.present ? "yes" : "none",
+              pmu.in_virtual_machine ? " (virtual machine)" : "");
     if (pmu.branch_depth)
-        printf(ROW "%ld\n", "branch depth", pmu.branch_depth);
+        print_row(check, "branch depth", "%ld", pmu.branch_depth);
     else
-        printf(
-            ROW "none%s\n", "branch depth",
+        print_row(
+            check, "branch depth", "none%s",
             pmu.in_virtual_machine
                 ? "; the host must pass its LBR through (qemu -cpu host,pmu=on), or use bare metal"
                 : "");
 }
 
-static void print_rights(void)
+static void check_rights(const struct check *check)
 {
     long paranoia = perf_host_paranoia(&PERF_THIS_HOST);
     bool admin = rights_has_capability(CAP_SYS_ADMIN);
@@ -43,56 +91,105 @@ static void print_rights(void)
         verdict = "overridden by your capabilities";
     else if (paranoia > 2)
         verdict = "no perf events; unlock with: sudo sysctl kernel.perf_event_paranoid=2";
-    printf(ROW "perf_event_paranoid=%ld: %s%s\n", "rights", paranoia, verdict,
-           rights_under_seccomp() ? "; a seccomp filter is in force" : "");
+    print_row(check, "rights", "perf_event_paranoid=%ld: %s%s", paranoia, verdict,
+              rights_under_seccomp() ? "; a seccomp filter is in force" : "");
+    json_object_set_new(check->json, "rights",
+                        json_pack("{si sb sb}", "perf_event_paranoid", (int)paranoia, "privileged",
+                                  privileged, "seccomp", rights_under_seccomp()));
 }
 
-static void print_outcome(const char *label, struct error *error, const char *success)
+static json_t *describe_outcome(const struct error *error)
 {
-    printf(ROW "%s\n", label, error ? error->message : success);
+    return json_pack("{sb so}", "works", !error, "problem",
+                     json_text(error ? error->message : NULL));
+}
+
+static void add_outcome(const struct check *check, const char *label, struct error *error,
+                        const char *success)
+{
+    print_row(check, label, "%s", error ? error->message : success);
+    json_object_set_new(check->json, strcmp(label, "BPF") == 0 ? "bpf" : label,
+                        describe_outcome(error));
     error_free(error);
 }
 
-static void print_bpf(const struct target *target)
+static void check_bpf(const struct check *check, const struct target *target)
 {
     struct bpf_feed *feed = NULL;
-    print_outcome("BPF",
-                  error_append(bpf_feed_open(target, &feed), "; perf's records serve instead"),
-                  "the mapping tracker loads");
+    add_outcome(check, "BPF",
+                error_append(bpf_feed_open(target, &feed), "; perf's records serve instead"),
+                "the mapping tracker loads");
     if (feed)
         bpf_feed_close(feed);
 }
 
-static void print_kernel(void)
+// One for each kind of core.
+static json_t *describe_events(enum pmu_event event, const char *named)
 {
-    AUTO(kallsyms_deinit) struct kallsyms kallsyms;
-    print_outcome("kernel", kallsyms_read(&kallsyms, ""), "its addresses are readable");
+    AUTO(event_plan_deinit) struct event_plan plan;
+    error_free(event_plan_init(&plan, &PERF_THIS_HOST, event, named));
+    AUTO(u64_map_clear) struct u64_map seen = {0};
+    json_t *list = json_array();
+    vector_each (cpu, &plan.cpus) {
+        if (!u64_map_insert(&seen, hash_u64(cpu->code.words[0]) + cpu->type)->count++)
+            json_array_append_new(list, json_pack("{si si so}", "first_cpu", cpu->cpu, "type",
+                                                  (int)cpu->type, "config",
+                                                  json_address(cpu->code.words[0])));
+    }
+    return list;
 }
 
-static void print_ptrace(pid_t child)
+static json_t *check_source(const struct check *check, const char *label,
+                            struct source_options options, const struct target *target)
 {
-    bool allowed = ptrace(PTRACE_SEIZE, child, 0, 0) == 0;
-    print_outcome("ptrace", allowed ? NULL : rights_explain_no_ptrace(errno), "allowed");
-}
-
-static bool print_source(const char *label, struct source_options options,
-                         const struct target *target)
-{
+    struct self_test test = {0};
+    options.self_test = &test;
     AUTO(source_cleanup) struct source *source = NULL;
     AUTO_ERROR struct error *error = source_open(&options, target, &source);
-    if (error)
-        printf(ROW "%s\n", label, error->message);
-    else
-        printf(ROW "%s: %s, %s\n", label, source_kind_name(source->kind),
-               source_kind_description(source->kind), source->event);
-    return !error;
+    enum source_kind kind = error ? options.kind : source->kind;
+    if (!error)
+        print_row(check, label, "%s: %s, %s", source_kind_name(kind), source_kind_description(kind),
+                  source->event);
+    else if (kind != SOURCE_SPE || error->code != ENODEV)
+        print_row(check, label, "%s", error->message);
+    json_t *row = describe_outcome(error);
+    json_object_update_new(row, json_pack("{ss so}", "name", source_kind_name(kind), "event",
+                                          json_text(error ? NULL : source->event)));
+    if (kind == SOURCE_HARDWARE || kind == SOURCE_SPE)
+        json_object_update_new(
+            row,
+            json_pack("{so s{so so so}}", "events",
+                      describe_events(kind == SOURCE_SPE ? PMU_SPE_BRANCHES : PMU_TAKEN_BRANCHES,
+                                      options.event),
+                      "self_test", "samples", json_count(test.samples), "branches",
+                      json_count(test.branches), "in_loop", json_count(test.in_loop)));
+    if (test.samples && options.kind)
+        print_row(check, "self-test", "%zu samples; %zu of their %zu branches are the test loop's",
+                  (size_t)test.samples, (size_t)test.in_loop, (size_t)test.branches);
+    return row;
 }
 
-bool check_machine(const struct source_options *options)
+static bool check_sources(const struct check *check, const struct source_options *options,
+                          const struct target *target)
+{
+    json_t *sources = json_array();
+    for (enum source_kind kind = SOURCE_AUTO + 1; kind <= SOURCE_IP; kind++) {
+        struct source_options one = *options;
+        one.kind = kind;
+        one.tracker = TRACKER_PERF; // the other has had its row
+        json_array_append_new(sources, check_source(check, "source", one, target));
+    }
+    json_t *choice = check_source(check, "would choose", *options, target);
+    json_object_set_new(check->json, "sources", sources);
+    json_object_set_new(check->json, "choice", choice);
+    return json_is_true(json_object_get(choice, "works"));
+}
+
+bool check_machine(const struct source_options *options, bool as_json)
 {
     pid_t child = fork();
     if (child < 0) {
-        printf("cannot fork: %s\n", strerror(errno));
+        perror("p2b-record: cannot fork");
         return false;
     }
     if (child == 0) {
@@ -100,21 +197,24 @@ bool check_machine(const struct source_options *options)
         pause();
         _exit(0);
     }
-    print_pmu();
-    print_rights();
+    struct check check = {json_object(), as_json};
+    check_hardware(&check);
+    check_rights(&check);
     AUTO(target_deinit) struct target target = {0};
     target_init_command(&target, child);
-    print_bpf(&target);
-    print_kernel();
-    for (enum source_kind kind = SOURCE_AUTO + 1; kind <= SOURCE_IP; kind++) {
-        struct source_options one = *options;
-        one.kind = kind;
-        one.tracker = TRACKER_PERF; // the other has had its row
-        print_source("source", one, &target);
-    }
-    bool works = print_source("would choose", *options, &target);
-    print_ptrace(child);
+    check_bpf(&check, &target);
+    AUTO(kallsyms_deinit) struct kallsyms kallsyms;
+    add_outcome(&check, "kernel", kallsyms_read(&kallsyms, ""), "its addresses are readable");
+    bool works = check_sources(&check, options, &target);
+    add_outcome(&check, "ptrace",
+                ptrace(PTRACE_SEIZE, child, 0, 0) == 0 ? NULL : rights_explain_no_ptrace(errno),
+                "allowed");
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
+    if (as_json) {
+        json_dumpf(check.json, stdout, JSON_INDENT(2));
+        putchar('\n');
+    }
+    json_decref(check.json);
     return works;
 }

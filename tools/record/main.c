@@ -53,9 +53,10 @@ int main(int argc, char **argv)
     launch_reserve_standard_descriptors();
     struct options options;
     options_parse(&options, argc, argv);
-    int status = options.check
-                     ? W_EXITCODE(check_machine(&options.source) ? 0 : EXIT_OUR_FAILURE, 0)
-                     : record(&options);
+    int status =
+        options.check
+            ? W_EXITCODE(check_machine(&options.source, options.json) ? 0 : EXIT_OUR_FAILURE, 0)
+            : record(&options);
     options_deinit(&options);
     launch_exit_like(status);
 }

@@ -29,6 +29,7 @@ enum {
     OPTION_MAX_MEMORY,
     OPTION_PERF_DATA,
     OPTION_CALL_GRAPH,
+    OPTION_JSON,
 };
 
 static const struct argp_option OPTIONS[] = {
@@ -60,15 +61,18 @@ static const struct argp_option OPTIONS[] = {
     {"perf-data", OPTION_PERF_DATA, "FILE", 0, "Also write the samples as a perf.data", 0},
     {"quiet", 'q', NULL, 0, "Print errors only", 0},
     {NULL, 0, NULL, 0, "Sampling:", 4},
-    {"source", OPTION_SOURCE, "NAME", 0, "auto (default), hardware, lookahead or ip", 0},
+    {"source", OPTION_SOURCE, "NAME", 0, "auto (default), hardware, spe, lookahead or ip", 0},
+    {"event", 'e', "EVENT", 0, "Hardware and ip: an event of the PMU, by name or as rCODE", 0},
     {"overhead", OPTION_OVERHEAD, "PERCENT", 0, "Look-ahead: the slowdown to allow (default 2)", 0},
     {"depth", OPTION_DEPTH, "N", 0, "Look-ahead: a fixed number of branches in each window", 0},
     {"freq", 'F', "HZ", 0, "Hardware and ip: samples a second, or 'max'", 0},
-    {"count", 'c', "N", 0, "Hardware and ip: events between samples", 0},
+    {"count", 'c', "N", 0, "Hardware, spe and ip: events between samples", 0},
     {"tracker", OPTION_TRACKER, "NAME", 0,
      "Hardware and ip: follow mappings with auto (default), bpf or perf", 0},
     {NULL, 0, NULL, 0, "Information:", -1},
     {"check", OPTION_CHECK, NULL, 0, "Say what this machine and user can record", 0},
+    {"json", OPTION_JSON, NULL, 0,
+     "With --check: say it as JSON, with the details for a bug report", 0},
     {0},
 };
 
@@ -86,10 +90,13 @@ const char *options_unused_by(const struct options *options, enum source_kind ki
     if (kind == SOURCE_LOOKAHEAD)
         return source->frequency ? "-F"
                : source->period  ? "-c"
+               : source->event   ? "-e"
                : source->tracker ? "--tracker"
                                  : NULL;
-    if (kind == SOURCE_IP && source->call_chains)
+    if (kind != SOURCE_HARDWARE && source->call_chains)
         return "--call-graph";
+    if (kind == SOURCE_SPE && source->frequency)
+        return "-F";
     return source->overhead_percent > 0 ? "--overhead" : source->depth ? "--depth" : NULL;
 }
 
@@ -138,13 +145,18 @@ static struct error *check_combination(struct options *options)
     if (kind == SOURCE_LOOKAHEAD && options->source.tracker)
         return error_new("--tracker does not apply to --source lookahead, which reads the mappings "
                          "for each window; leave it out");
-    if (kind == SOURCE_IP && options->source.call_chains)
+    if ((kind == SOURCE_IP || kind == SOURCE_SPE) && options->source.call_chains)
         return error_new(
-            "--call-graph needs branch stacks, and --source ip has none; use another source");
+            "--call-graph needs branch stacks, and --source %s has none; use another source",
+            source_kind_name(kind));
+    if (options->json && !options->check)
+        return error_new("--json needs --check; a recording writes " SUMMARY_FILE_NAME);
     if (kind != SOURCE_AUTO && options_unused_by(options, kind))
         return error_new("%s does not apply to --source %s; use %s",
                          options_unused_by(options, kind), source_kind_name(kind),
-                         kind == SOURCE_LOOKAHEAD ? "--overhead" : "-F or -c");
+                         kind == SOURCE_LOOKAHEAD ? "--overhead"
+                         : kind == SOURCE_SPE     ? "-c"
+                                                  : "-F or -c");
     if (options->source.call_chains && options->perf_data && kind != SOURCE_HARDWARE) {
         // A split window would have a chain for one part only.
         if (options->source.depth > PERF_WRITER_DEPTH)
@@ -245,6 +257,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         break;
     case OPTION_TRACKER:
         error = tracker_kind_parse(value, &options->source.tracker);
+        break;
+    case 'e':
+        options->source.event = value;
+        break;
+    case OPTION_JSON:
+        options->json = true;
         break;
     case OPTION_CHECK:
         options->check = true;

@@ -15,7 +15,7 @@ struct options {
     size_t max_memory;
     struct source_options source;
     struct publish_options output;
-    bool quiet, check;
+    bool quiet, check, json;
 };
 
 // Exits on --help, --version and bad usage.

@@ -9,10 +9,12 @@
 #include "tools/record/status_line.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/param.h>
 
 enum {
     DRAIN_INTERVAL_MS = 100,
+    BUSY_PERCENT = 70,
     CHECK_INTERVAL_NS =
         50 * 1000 * 1000, // of the target and the memory; drains can be far more frequent
 };
@@ -72,14 +74,16 @@ struct collection {
     uint64_t samples, branches; // used, up to the last flush
     uint64_t wall_ms;           // likewise
     uint64_t started_at, checked_at, released_at, snapshot_at;
+    uint64_t cpu_ns, busy_checks; // as of the last check
     bool snapshot_asked_for, snapshot_to_confirm;
 };
 
 static void flush(struct collection *collection)
 {
     struct aggregator *aggregator = &collection->aggregator;
+    aggregator_gather(aggregator);
     collection->samples += aggregator->samples[FATE_USED];
-    collection->branches += aggregator->branches[FATE_USED];
+    collection->branches += aggregator->tally.branches[FATE_USED];
     aggregator_flush(aggregator);
     uint64_t wall_ms = (monotonic_ns() - collection->started_at) / NS_PER_MS;
     counters_add(&aggregator->profile->counters, "wall_ms", wall_ms - collection->wall_ms);
@@ -127,6 +131,21 @@ static const char *attend_signals(struct collection *collection)
     return requests.end ? "signal" : NULL;
 }
 
+// If draining took most of this thread's time, it is about to fall behind.
+static void spread_load(struct collection *collection, uint64_t elapsed)
+{
+    uint64_t before = collection->cpu_ns;
+    collection->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool is_busy = before && collection->cpu_ns - before > elapsed / 100 * BUSY_PERCENT;
+    collection->busy_checks = is_busy ? collection->busy_checks + 1 : 0;
+    cpu_set_t allowed;
+    size_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
+                                                                      : SIZE_MAX;
+    if (collection->busy_checks >= 2 && collection->session->source->kind == SOURCE_HARDWARE &&
+        helpers_count(collection->aggregator.helpers) + 1 < cpus)
+        aggregator_add_helper(&collection->aggregator);
+}
+
 static const char *check_limits(struct collection *collection, uint64_t now)
 {
     struct session *session = collection->session;
@@ -135,6 +154,7 @@ static const char *check_limits(struct collection *collection, uint64_t now)
         return "duration";
     if (now - collection->checked_at < CHECK_INTERVAL_NS)
         return NULL;
+    spread_load(collection, now - collection->checked_at);
     collection->checked_at = now;
     if (session->target.kind != TARGET_COMMAND && target_has_ended(&session->target))
         return "exit";
@@ -187,7 +207,7 @@ void session_collect(struct session *session, struct profile *profile)
             break;
         tend_snapshots(&collection, monotonic_ns());
         status_line_update(&collection.status, collection.samples + aggregator->samples[FATE_USED],
-                           collection.branches + aggregator->branches[FATE_USED]);
+                           collection.branches + aggregator->tally.branches[FATE_USED]);
     }
     session->source->finish(session->source, &sink);
     flush(&collection);

@@ -1,0 +1,125 @@
+#include "aggregator/tally.h"
+
+#include "aggregator/cleaning.h"
+
+static inline struct trace_table *table_of(struct tally *tally, struct binary *binary)
+{
+    if (!tally->is_private)
+        return &binary->traces;
+    struct u64_slot *slot = u64_map_insert(&tally->tables, (uintptr_t)binary);
+    return slot->pointer = slot->pointer ?: xcalloc(1, sizeof(struct trace_table));
+}
+
+// The straight run that ends at the source of a branch.
+struct run_end {
+    run_addr address; // 0 if it is not known
+    struct place place;
+    uint64_t latest_start;
+};
+
+// The run must hold the places where the kernel was entered and left. After a signal it does not.
+static void pass_through_kernel(struct run_end *end, const struct branch *entry)
+{
+    uint64_t user = is_kernel(entry->from) ? entry->to.v : entry->from.v;
+    if (!is_kernel((run_addr){user}))
+        end->latest_start = user <= end->latest_start ? user : 0;
+}
+
+static inline enum fate fate_of_run(run_addr address, struct place start, const struct run_end *end)
+{
+    if (!start.binary)
+        return start.fate;
+    bool straight = end->place.binary == start.binary && address.v <= end->latest_start &&
+                    end->place.offset.v - start.offset.v == end->address.v - address.v;
+    return straight ? FATE_USED : FATE_IMPOSSIBLE;
+}
+
+// Every branch in a run is as likely to be sampled, so counting the run for each would favour its
+// start. It is counted for the taken one at its end, and stands for the others.
+// NOLINTNEXTLINE(misc-no-recursion)
+static void tally_branch_and_run(struct tally *tally, struct locator *locator,
+                                 const struct sample_event *sample)
+{
+    const struct branch *entry = sample->branches;
+    uint64_t weight = sample->weight ?: 1;
+    if (entry->flags & BRANCH_NOT_TAKEN) {
+        tally->branches[FATE_WITHIN_RANGE] += weight;
+        return;
+    }
+    struct sample_event alone = *sample;
+    alone.branch_count = 1;
+    tally_stack(tally, *locator, &alone);
+    if ((entry->flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH)
+        return;
+    struct place start = locate(locator, entry[1].to);
+    struct run_end end = {entry->from, locate(locator, entry->from), entry->from.v};
+    enum fate fate = fate_of_run(entry[1].to, start, &end);
+    tally->ranges[fate] += weight;
+    if (fate == FATE_USED)
+        trace_table_add(table_of(tally, start.binary),
+                        (struct trace_key){{RUN_FROM_WITHIN}, start.offset, end.place.offset},
+                        weight, 0);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): once, for a stack of one
+void tally_stack(struct tally *tally, struct locator locator, const struct sample_event *sample)
+{
+    if (stack_is_branch_and_run(sample)) {
+        tally_branch_and_run(tally, &locator, sample);
+        return;
+    }
+    struct run_end end = {0};
+    uint64_t weight = sample->weight ?: 1;
+    struct trace_batch batch;
+    batch.count = 0;
+    const struct binary *last = NULL;
+    struct trace_table *table = NULL;
+    for (size_t i = 0; i < sample->branch_count; i++) {
+        const struct branch *entry = &sample->branches[i];
+        enum fate fate = entry_fate(sample, i, locator.kernel);
+        if (fate != FATE_USED) {
+            tally->branches[fate] += weight;
+            if (fate == FATE_KERNEL)
+                pass_through_kernel(&end, entry);
+            end.address.v = fate_leaves_gap(fate) ? 0 : end.address.v;
+            continue;
+        }
+        struct place to = locate(&locator, entry->to), from = locate(&locator, entry->from);
+        struct trace_key key = {{NO_OFFSET}, to.offset, {NO_OFFSET}};
+        if (end.address.v) {
+            fate = fate_of_run(entry->to, to, &end);
+            tally->ranges[fate] += weight;
+            key.end.v = fate == FATE_USED ? end.place.offset.v : NO_OFFSET;
+        }
+        uint64_t mispredicted = entry->flags & BRANCH_MISPREDICTED ? weight : 0;
+        if (from.binary == to.binary)
+            key.from = from.offset;
+        else if (from.binary)
+            trace_batch_add(
+                &batch, table_of(tally, from.binary),
+                (struct trace){{from.offset, {NO_OFFSET}, {NO_OFFSET}}, weight, mispredicted});
+        if (to.binary && to.binary != last)
+            table = table_of(tally, to.binary), last = to.binary;
+        if (to.binary)
+            trace_batch_add(&batch, table, (struct trace){key, weight, mispredicted});
+        tally->branches[to.binary ? FATE_USED : from.fate] += weight;
+        end = (struct run_end){entry->from, from, entry->from.v};
+    }
+    trace_batch_flush(&batch);
+}
+
+void tally_hand_in(struct tally *tally, struct tally *sum)
+{
+    u64_map_each (slot, &tally->tables) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the key is its address
+        trace_table_add_all(&((struct binary *)slot->key)->traces, slot->pointer);
+        trace_table_clear(slot->pointer);
+        free(slot->pointer);
+    }
+    u64_map_clear(&tally->tables);
+    for (size_t fate = 0; fate < FATE_COUNT; fate++) {
+        sum->branches[fate] += tally->branches[fate];
+        sum->ranges[fate] += tally->ranges[fate];
+    }
+    *tally = (struct tally){.is_private = true};
+}

@@ -1,0 +1,15 @@
+// Counts branch stacks: the hot path.
+#pragma once
+
+#include "aggregator/locator.h"
+
+// All zeros counts into the binaries themselves.
+struct tally {
+    uint64_t branches[FATE_COUNT], ranges[FATE_COUNT];
+    bool is_private;       // so that another thread can have one
+    struct u64_map tables; // if so: by binary
+};
+
+void tally_stack(struct tally *tally, struct locator locator, const struct sample_event *sample);
+// Moves the counts of a private tally to their binaries, and its totals to `sum`.
+void tally_hand_in(struct tally *tally, struct tally *sum);

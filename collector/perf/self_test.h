@@ -1,0 +1,17 @@
+// Samples a known loop for a moment. A hypervisor may accept the event, and then deliver nothing,
+// or stacks that are empty or not ours.
+#pragma once
+
+#include "collector/perf/events.h"
+
+struct self_test {
+    uint64_t samples, branches;
+    uint64_t in_loop; // of the branches
+};
+
+// `request` says which hardware. The totals are set even if they are the reason for an error.
+MUST_USE struct error *self_test_run(const struct perf_host *host, struct event_request request,
+                                     struct self_test *totals);
+
+// For the tests' simulated machines.
+void self_test_loop(void);
