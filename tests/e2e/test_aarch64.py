@@ -1,4 +1,6 @@
 """Traces of real AArch64 programs go to us and to LLVM's tools; the profiles must be equal."""
+import re
+
 import pytest
 
 from compiling import LINES, PROBES, facts, ours, theirs
@@ -9,32 +11,44 @@ from harness import run
 C = ("shapes.c", "shapes_twin.c")
 FAR = ("arm_shapes.c", "-Wl,--section-start=.far=0x10000000")
 SIGNED = ("-mbranch-protection=standard", "-march=armv8.3-a")
+SIGNED_PLT = ("-mbranch-protection=standard", "-Wl,-z,pac-plt")
+# Loading the shared library would fill the trace.
+CPP = ("shapes.cpp", "-static-libstdc++", "-static-libgcc")
 BUILDS = {
     "gcc": (GCC, *C),
     "gcc-static": (GCC, *C, "-static"),
-    "gcc-signed": (GCC, *C, *SIGNED, "-no-pie", "-Wl,-z,pac-plt"),
+    "gcc-signed": (GCC, *C, *SIGNED, "-no-pie"),
+    "gcc-signed-plt": (GCC, *C, *SIGNED_PLT, "-no-pie"),
     "gcc-far": (GCC, *FAR),
-    "g++": (GXX, "shapes.cpp"),
+    "g++": (GXX, *CPP),
     "clang": ("clang-22", *C),
-    "clang-signed": ("clang-22", *C, *SIGNED, "-Wl,-z,pac-plt"),
+    "clang-signed": ("clang-22", *C, *SIGNED),
+    "clang-signed-plt": ("clang-22", *C, *SIGNED_PLT),
     "clang-far": ("clang-22", *FAR),
     "clang-far-fixed": ("clang-22", *FAR, "-no-pie"),
 }
 
 
 @pytest.mark.parametrize("name", BUILDS)
-def test_bolt_profiles_equal_perf2bolts(name):
+def test_bolt_profiles_equal_perf2bolts(name, monkeypatch):
+    if name.endswith("plt"):
+        # glibc does not sign what such stubs check, so they run only where checks do nothing.
+        monkeypatch.setenv("QEMU_CPU", "cortex-a72")
     trace = Trace(build("app", *BUILDS[name], "-Wl,--emit-relocs"))
     trace.write_script("script")
     trace.write_preagg("trace")
-    perf2bolt("app", "--pa", "-p", "trace", "-o", "oracle.fdata")
+    log = perf2bolt("app", "--pa", "-p", "trace", "-o", "oracle.fdata", "-v=1")
     convert("app", "-p", "script")
     mine, expected = counts("out.fdata"), counts("oracle.fdata")
-    assert len(expected) > 20
-    assert (mine - expected, expected - mine) == ({}, {})
-    assert summary_of("app", "-p", "script")["binaries"][0]["dropped"] == {}
+    assert len(expected) > 20 and expected - mine == {}
+    # BOLT takes the jump around GNU ld's veneers for bad padding, and gives up the function before.
+    ignored = re.findall(r"function ([\w/]+)\S* has invalid padding", log.stdout + log.stderr)
+    assert {edge.split()[1] for edge in mine - expected} <= set(ignored)
+    dropped = summary_of("app", "-p", "script")["binaries"][0]["dropped"]
+    # In glibc's assembly, one function runs on into the next.
+    assert dropped == ({"range_spans_functions": 1} if name == "gcc-static" else {})
 
-    run(CONVERT, "app", "-p", "script", "-o", "out.preagg")
+    run(CONVERT, "app", "-p", "script", "-o", "out.preagg", "--format=preagg")
     perf2bolt("app", "--pa", "-p", "out.preagg", "-o", "again.fdata")
     assert counts("again.fdata") == expected
     log = run("llvm-bolt-22", "app", "-data", "out.fdata", "-o", "app.bolt", "--report-stale")
@@ -53,9 +67,9 @@ def test_the_size_of_pages_changes_nothing(compiler):
 
 
 @pytest.mark.parametrize("flags", [LINES, PROBES, LINES + SIGNED], ids="".join)
-@pytest.mark.parametrize("program", ["callers.c", "shapes.cpp"])
+@pytest.mark.parametrize("program", [("clang-22", "callers.c"), ("clang++-22", *CPP)], ids=["c", "c++"])
 def test_sample_profiles_equal_llvm_profgens(program, flags):
-    app = build("app", "clang-22" if program.endswith(".c") else "clang++-22", program, *flags)
+    app = build("app", *program, *flags)
     Trace(app, limit=900_000).write_script("script")
     mine, expected = (
         {place: rest for place, rest in found.items() if found[place[:1]] != "0:0"}

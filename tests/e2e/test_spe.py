@@ -126,7 +126,7 @@ def test_records_go_to_the_process_that_perf_names(contexts):
             records += [] if contexts else [spe_data.switch(100 * turn, cpu, running, coming)]
             running = coming
             data += b"".join(branch(0x1040, 0x1010, 100 * turn + i + 1, thread=running * contexts)
-                             for i in range(chance.randrange(9)))
+                             for i in range(chance.randrange(19)))
         records.append(spe_data.trace(data, cpu))
     # perf must have the traces before the records that they are merged with.
     mine, _ = samples_by_file(sorted(records, key=lambda record: record[0] != 71))
