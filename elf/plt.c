@@ -125,6 +125,8 @@ static void add_aarch64_stubs(struct function_table *table, const struct elf_sec
             slot.v = ((section->header.sh_addr + at) & ~0xfffULL) + (uint64_t)(pages * 4096);
         } else if ((word & 0xffc00000) == 0xf9400000) { // ldr
             slot.v += (word >> 10 & 0xfffULL) * 8;
+        } else if (word == 0xd503219f) { // autia1716, past which BOLT does not find the slot
+            slot.v = 0;
         } else if ((word & 0xfefff000) == 0xd61f0000) { // br, braa
             add_stub(table, section, start, at + 4 - start, slot_at(slots, slot));
             start = at + 4;

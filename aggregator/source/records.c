@@ -119,7 +119,7 @@ double source_profile_density(const struct source_profile *profile)
         if (!outer->is_written || !(*record)->lines.count)
             continue;
         uint64_t *number = &u64_map_insert(&numbers, (uintptr_t)outer)->count;
-        if (!*number) {
+        if (!*number || !functions.count) {
             vector_push(&functions, (struct weight){0});
             *number = functions.count;
         }

@@ -31,6 +31,7 @@ struct source_place debug_info_place(struct debug_info *info, link_addr address)
 MUST_USE struct error *debug_info_check(struct debug_info *info);
 
 enum compiler {
+    COMPILER_NONE = 0,
     COMPILER_OTHER = 1 << 0, // assemblers, Go
     COMPILER_GCC = 1 << 1,
     COMPILER_LLVM = 1 << 2,

@@ -66,7 +66,8 @@ def test_the_size_of_pages_changes_nothing(compiler):
     assert len(profiles) == 1 and len(counts("out.fdata")) > 50
 
 
-@pytest.mark.parametrize("flags", [LINES, PROBES, LINES + SIGNED], ids="".join)
+# Without -march, because llvm-profgen cannot decode retaa and drops the ranges that end in it.
+@pytest.mark.parametrize("flags", [LINES, PROBES, LINES + SIGNED[:1]], ids="".join)
 @pytest.mark.parametrize("program", [("clang-22", "callers.c"), ("clang++-22", *CPP)], ids=["c", "c++"])
 def test_sample_profiles_equal_llvm_profgens(program, flags):
     app = build("app", *program, *flags)
@@ -75,3 +76,11 @@ def test_sample_profiles_equal_llvm_profgens(program, flags):
         {place: rest for place, rest in found.items() if found[place[:1]] != "0:0"}
         for found in (facts(tool(app, "--perfscript=script")) for tool in (ours, theirs)))
     assert len(mine) > 15 and mine == expected
+
+
+def test_ranges_that_end_in_signed_returns_count():
+    app = build("app", "clang-22", "callers.c", *LINES, *SIGNED)
+    Trace(app, limit=900_000).write_script("script")
+    found = facts(ours(app, "--perfscript=script"))
+    assert "retaa" in run("llvm-objdump-22", "--disassemble-symbols=sort", app).stdout
+    assert int(found["sort", "7"]) == int(found["sort", "1"].split()[0]) > 100

@@ -18,12 +18,17 @@ HEADERS = [0xb0, 0xb1, 0xb2, 0xb3, 0xb4, 0x98, 0x99, 0x9a, 0x64, 0x65, 0x48, 0x4
 EVENT_NAMES = {0: "EXCEPTION-GEN", 1: "RETIRED", 6: "NOT-TAKEN", 7: "MISPRED"}
 
 
+def perf(*arguments):
+    """Through a pipe, as perf 6.1 misplaces the traces of a pipe's recording that lies in a file."""
+    return run("sh", "-c", 'cat perf.data | perf "$@" -i -', "sh", *arguments).stdout
+
+
 def described(kind, index, payload):
     """A pattern for perf's words on that packet."""
     place = f"{payload % (1 << 56):#x} el{payload >> 61 & 3} ns={payload >> 63}"
     if kind == "address":
         return {0: f"PC {place}", 1: f"TGT {place}", 2: f"VA {payload:#x}", 3: "PA .*",
-                4: f"PBT {place}"}[index]
+                4: rf"PBT {place}|ADDR {payload:#x} \(4\)"}[index]
     if kind == "events":
         return "EV" + "".join(f"(?{'=' if payload >> bit & 1 else '!'}.* {name})"
                               for bit, name in EVENT_NAMES.items()) + ".*"
@@ -42,7 +47,7 @@ def test_every_packet_is_decoded_as_by_perf():
         data += packet(header, chance.getrandbits(8 << (header >> 4 & 3)))
     Path("trace").write_bytes(data)
     Path("perf.data").write_bytes(recording([spe_data.trace(data)]))
-    dump = run("perf", "report", "-D", "-i", "perf.data").stdout.partition("ARM SPE data")[2]
+    dump = perf("report", "-D").partition("ARM SPE data")[2]
     theirs = {int(offset, 16): text.strip() for offset, text in re.findall(
         r"^\.  (\w{8}): +(?:[0-9a-f]{2} )+ +([A-Z].*)", dump, re.M) if text != "PAD"}
     mine = [line.split() for line in run(BUILD / "spe_packets", "trace").stdout.splitlines()
@@ -130,7 +135,7 @@ def test_records_go_to_the_process_that_perf_names(contexts):
         records.append(spe_data.trace(data, cpu))
     # perf must have the traces before the records that they are merged with.
     mine, _ = samples_by_file(sorted(records, key=lambda record: record[0] != 71))
-    threads = run("perf", "script", "-i", "perf.data", "--itrace=i1i", "-F", "tid").stdout.split()
+    threads = perf("script", "--itrace=i1i", "-F", "tid").split()
     assert len(threads) > 300 and mine == collections.Counter(f"app{tid}" for tid in threads)
 
 
