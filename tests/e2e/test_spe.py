@@ -32,7 +32,7 @@ def described(kind, index, payload):
     if kind == "events":
         return "EV" + "".join(f"(?{'=' if payload >> bit & 1 else '!'}.* {name})"
                               for bit, name in EVENT_NAMES.items()) + ".*"
-    return {"end": "END", "timestamp": f"TS {payload}", "source": f"DATA-SOURCE {payload}",
+    return {"end": "END", "timestamp": f"TS ({payload}|{payload - (1 << 64)})", "source": f"DATA-SOURCE {payload}",
             "counter": f"LAT {payload} {['TOT', 'ISSUE', 'XLAT', ''][index]}",
             "context": f"CONTEXT {payload:#x} el{index + 1}",
             "operation": ["(SVE-)?OTHER.*", "(LD|ST).*", r"B\b.*", "", ""][index]}[kind]
@@ -102,14 +102,18 @@ def test_sample_profiles_equal_those_of_the_whole_trace(traced, with_previous):
     assert len(expected) > 30 and facts(ours(traced.app, "--perfdata=perf.data")) == expected
 
 
-def test_previous_targets_give_every_edge_of_the_whole_trace(traced):
+def test_previous_targets_give_the_edges_of_the_whole_trace(traced):
     traced.write_script("script", depth=len(traced.branches))
     convert(traced.app, "-p", "script")
     expected = counts("out.fdata")
     record_of(traced, with_previous=True)
     convert(traced.app, "-p", "perf.data")
     mine = counts("out.fdata")
-    assert (mine - expected, expected - mine) == ({}, {})
+    assert len(mine) > 100 and mine - expected == {}
+    # A record does not say whether a return led to its previous target.
+    for _, function, offset, *_ in map(str.split, expected - mine):
+        code = run("llvm-objdump-22", f"--disassemble-symbols={function.split('/')[0]}", traced.app)
+        assert re.findall(r"^ +\w+: +\w+\s+(\S+)", code.stdout, re.M)[int(offset, 16) // 4] == "bl"
 
 
 def samples_by_file(records):

@@ -61,7 +61,8 @@ static int compare(const void *a, const void *b)
     sink++;
     return strcmp(a, b);
 #else
-    return strcmp(a, b) + (int)(sink & 0);
+    int order = strcmp(a, b);
+    return order + (int)(sink & 0);
 #endif
 }
 
