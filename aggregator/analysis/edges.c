@@ -47,8 +47,8 @@ static void count_fall_throughs(struct linked_profile *linked, const struct link
     if (function_is_plt(function))
         return;
     const struct flow *flow = flow_cache_get(&linked->flows, function);
-    uint32_t first = site_offset(trace->to) + !continues_after_call(flow, trace);
-    for (uint32_t offset = first; function->start.v + offset <= trace->end.v; offset++) {
+    uint32_t start = (uint32_t)(edges_range_start(linked, trace).v - function->start.v);
+    for (uint32_t offset = start + 1; function->start.v + offset <= trace->end.v; offset++) {
         if (flow_starts_block(flow, offset))
             u64_map_insert(fall_throughs, function->start.v + offset)->count += trace->count;
     }

@@ -21,8 +21,10 @@ class Trace:
     def __init__(self, app, *arguments, limit=400_000):
         self.app = app
         log = Path(f"{app}.log")
-        run("sh", "-c", f'"$@" 3>&1 >/dev/null | head -n {limit} >{log}', "sh", "qemu-aarch64", "-L",
-            "/usr/aarch64-linux-gnu", "-singlestep", "-d", "exec,nochain,page", "-D", "/dev/fd/3", app,
+        run("sh", "-c", f'"$@" 3>&1 >/dev/null | head -n {limit} >{log}', "sh", "qemu-aarch64",
+            "-L",
+            "/usr/aarch64-linux-gnu", "-singlestep", "-d", "exec,nochain,page", "-D", "/dev/fd/3",
+            app,
             *arguments)
         text = log.read_text()
         log.unlink()

@@ -46,8 +46,8 @@ def recording(records, build_ids=(), branch_kinds=ANY):
 
 
 def script_with_chains(path):
-    """The text of a recording by p2b-record --call-graph. perf 6.1 prints frames as offsets in their
-    files, which llvm-profgen cannot use."""
+    """The text of a recording by p2b-record --call-graph. perf 6.1 prints frames as offsets in
+    their files, which llvm-profgen cannot use."""
     data = path.read_bytes()
     at, size = struct.unpack_from("<QQ", data, 40)
     end, lines = at + size, []

@@ -41,7 +41,8 @@ def switch(ticks, cpu, leaving, coming):
 
 def trace(data, cpu=0, thread=-1):
     data += bytes(-len(data) % 8)
-    return record(71, struct.pack("<QQQiiiI", len(data), 0, 1, max(cpu, 0), thread, cpu, 0), 0) + data
+    return record(71, struct.pack("<QQQiiiI", len(data), 0, 1, max(cpu, 0), thread, cpu, 0),
+                  0) + data
 
 
 def recording(records):

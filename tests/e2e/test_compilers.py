@@ -19,7 +19,8 @@ def suggested_flags(output):
 
 def entry_counts(flags):
     """By function, as clang has them after it has read the profile."""
-    code = run("clang-22", "-O2", *flags, "-S", "-emit-llvm", "-o", "-", PROGRAMS / "callers.c").stdout
+    code = run("clang-22", "-O2", *flags, "-S", "-emit-llvm", "-o", "-",
+               PROGRAMS / "callers.c").stdout
     counts = dict(re.findall(r'^(!\d+) = !\{!"function_entry_count", i64 (-?\d+)', code, re.M))
     return {name: int(counts[tag])
             for name, tag in re.findall(r"^define .*?@(\w+)\(.* !prof (!\d+)", code, re.M)}
@@ -50,7 +51,8 @@ def test_rustc_takes_the_profile():
     compiling.record("--format=llvm", "./app")
     assert facts("p2b-out/app.prof").keys() == facts(
         compiling.theirs("app", "--perfdata=perf.data")).keys()
-    run("env", "RUSTC_BOOTSTRAP=1", "/usr/bin/rustc", "-O", "-g", "-Zprofile-sample-use=p2b-out/app.prof",
+    run("env", "RUSTC_BOOTSTRAP=1", "/usr/bin/rustc", "-O", "-g",
+        "-Zprofile-sample-use=p2b-out/app.prof",
         "--emit=llvm-ir", source, "-o", "app.ll")
     assert re.search(r'"function_entry_count", i64 [1-9]\d', Path("app.ll").read_text())
 
@@ -72,9 +74,11 @@ def test_gcc_finds_lambdas_overloads_and_split_functions():
     run("g++", "-O2", "-g", "-fauto-profile=p2b-out/app.afdo", "-fdump-ipa-afdo-blocks=dump", "-c",
         PROGRAMS / "local_names.cpp")
     counts = {head: [int(count) for count in re.findall(r", count (\d+) \(auto FDO", body)] or [0]
-              for head, body in re.findall(r"^(void .*)\n\{\n((?s:.*?))^\}", Path("dump").read_text(), re.M)}
+              for head,
+              body in re.findall(r"^(void .*)\n\{\n((?s:.*?))^\}", Path("dump").read_text(), re.M)}
     looping = {head for head, blocks in counts.items() if max(blocks) > max(10 * blocks[0], 100)}
-    assert len(counts) >= 4 and len(looping) == 3 and "void overloaded (double rounds)" not in looping
+    assert len(counts) >= 4 and len(looping) == 3
+    assert "void overloaded (double rounds)" not in looping
 
 
 def test_functions_without_a_first_line_are_left_out():
@@ -186,8 +190,10 @@ def test_options_that_cannot_be_honoured(recorded, option, complaint):
 
 
 @pytest.mark.parametrize("text, complaint", [
-    ("2\n10-20:1\n", "cut short"), ("1\n10-20:1\n", "cut short"), ("1\n10->20:1\n0\n", ":2: this is"),
-    ("10-20:1\n", "number of ranges"), ("0\n1\n10-20:1\n", "not a branch"), ("0\n0\n", "no samples")])
+    ("2\n10-20:1\n", "cut short"), ("1\n10-20:1\n", "cut short"),
+    ("1\n10->20:1\n0\n", ":2: this is"),
+    ("10-20:1\n", "number of ranges"), ("0\n1\n10-20:1\n", "not a branch"),
+    ("0\n0\n", "no samples")])
 def test_a_bad_unsymbolized_profile(recorded, text, complaint):
     Path("ranges").write_text(text)
     assert complaint in refusal("--binary", recorded.app, "--up=ranges", "-o", "x")
@@ -196,7 +202,8 @@ def test_a_bad_unsymbolized_profile(recorded, text, complaint):
 def test_an_unsymbolized_profile_as_people_save_it(recorded):
     text = ours(recorded.app, "-p", recorded.data, "--skip-symbolization").read_text()
     expected = ours(recorded.app, "-p", recorded.data).read_text()
-    Path("ranges").write_bytes(("\ufeff# mine\n" + text.upper()).replace("\n", " \r\n\r\n").encode())
+    Path("ranges").write_bytes(("\ufeff# mine\n" + text.upper()).replace("\n",
+                                                                         " \r\n\r\n").encode())
     assert ours(recorded.app, "--up=ranges").read_text() == expected
 
 
@@ -222,4 +229,5 @@ def test_damaged_dwarf_and_probes_are_refused_or_read(recorded):
 
 
 def test_call_graph_needs_branch_stacks(hot):
-    assert "needs branch stacks" in run(RECORD, "--call-graph", "--source=ip", hot, status=125).stderr
+    assert "needs branch stacks" in run(RECORD, "--call-graph", "--source=ip", hot,
+                                        status=125).stderr

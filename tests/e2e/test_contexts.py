@@ -68,7 +68,8 @@ def test_a_caller_that_frame_pointers_skip_is_restored(chained):
     app, script = chained
     Path("script").write_text(drop_frames(script, lambda frames: frames[:1] + frames[2:]))
     Path("whole").write_text(script)
-    found, expected = (contexts(ours(app, f"--ps={name}", KEEP_COLD)) for name in ("script", "whole"))
+    found, expected = (contexts(ours(app, f"--ps={name}", KEEP_COLD))
+                       for name in ("script", "whole"))
     assert_true_to_callers(found)
     assert found["main left inlined work"] == expected["main left inlined work"]
 
@@ -84,9 +85,11 @@ def test_chains_that_do_not_fit_give_a_flat_profile_and_a_warning(chained):
 def test_a_count_repeats_the_sample_after_it(chained):
     # Even one that is a pid too.
     app, script = chained[0], re.sub(r"MMAP2 \d+/\d+", "MMAP2 3/3", chained[1])
-    for text, start in ((script, r"^(?:\t.*\n)+ 0x.*\n"), (drop_frames(script, lambda _: []), r"^ 0x.*\n")):
+    for text, start in ((script, r"^(?:\t.*\n)+ 0x.*\n"),
+                        (drop_frames(script, lambda _: []), r"^ 0x.*\n")):
         Path("thrice").write_text(re.sub(start, lambda sample: sample[0] * 3, text, flags=re.M))
-        Path("counted").write_text(re.sub(start, lambda sample: f"3\n{sample[0]}0\n{sample[0]}", text, flags=re.M))
+        Path("counted").write_text(re.sub(start, lambda sample: f"3\n{sample[0]}0\n{sample[0]}",
+                                          text, flags=re.M))
         assert ours(app, "--ps=counted").read_text() == ours(app, "--ps=thrice").read_text()
 
 
@@ -98,7 +101,8 @@ def test_contexts_are_stored_and_added(chained):
     assert Path("one.p2b").read_bytes() == Path("other.p2b").read_bytes()
     once = contexts(ours(app, "-p", stored, KEEP_COLD))["main left inlined work"][0]
     run(CONVERT, "-p", stored, "-p", stored, "-o", "twice.p2b")
-    assert contexts(ours(app, "-p", "twice.p2b", KEEP_COLD))["main left inlined work"][0] == 2 * once
+    assert contexts(ours(app, "-p", "twice.p2b",
+                         KEEP_COLD))["main left inlined work"][0] == 2 * once
     run(CONVERT, "-p", stored, "-o", "again.p2b")
     assert Path("again.p2b").read_bytes() == (stored / "profile.p2b").read_bytes()
 
@@ -142,8 +146,10 @@ def test_a_segment_in_pieces_and_a_second_load_elsewhere(chained):
     start, size, offset = (int(field, 16) for field in line.groups())
     pieces = "".join(
         line[0].replace(f"{start:#x}({size:#x}) @ {offset:#x}",
-                        f"{start + at:#x}(0x100) @ {offset + at:#x}") for at in range(0, size, 0x100))
-    moved = re.sub(rf"(?<=[x ]){start >> 32:x}(?=\w{{8}}\b)", "1234", script.replace(line[0], pieces))
+                        f"{start + at:#x}(0x100) @ {offset + at:#x}")
+        for at in range(0, size, 0x100))
+    moved = re.sub(rf"(?<=[x ]){start >> 32:x}(?=\w{{8}}\b)", "1234",
+                   script.replace(line[0], pieces))
     Path("twice").write_text(script + moved)
     once, twice = (contexts(ours(app, f"--ps={name}", KEEP_COLD)) for name in ("once", "twice"))
     assert once["main left inlined work"][0] > 0

@@ -9,7 +9,8 @@ from harness import BUILD, PROGRAMS, ROOT, run
 
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_from_source_to_bolt(compiler):
-    with_clang, with_gcc = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guide.md").read_text(), re.S)
+    with_clang, with_gcc = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guide.md").read_text(),
+                                      re.S)
     steps = with_clang if compiler == "clang" else with_gcc + with_clang[with_clang.index("# 3."):]
     shutil.copy(PROGRAMS / "callers.c", "app.c")
     done = run("sh", "-ec", f'PATH="$0:/usr/lib/llvm-22/bin:$PATH"\n{steps}', BUILD)

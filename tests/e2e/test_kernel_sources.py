@@ -13,7 +13,8 @@ LINKED, RUNNING, MODULE = 0xffffffff81000000, 0xffffffff9a400000, 0xffffffffc034
 
 def places(path):
     """The offset in .text of each function."""
-    return {name: int(at, 16) for at, name in re.findall(r"(\w+) [tT] (.*)", run("nm", path).stdout)}
+    return {name: int(at, 16) for at,
+            name in re.findall(r"(\w+) [tT] (.*)", run("nm", path).stdout)}
 
 
 @pytest.fixture(params=[LINES, LINES + ("-gz",), PROBES], ids="".join)
@@ -36,8 +37,10 @@ def original(request):
 
 def test_a_kernel(original):
     moved_to, expected = original
-    run("ld.lld-22", "code.o", "--unresolved-symbols=ignore-all", "--defsym=_text=work", "-e", "work",
-        *(f"--defsym={name}={LINKED + 0x100000:#x}" for name in ("strcmp", "qsort", "puts", "strtol")),
+    run("ld.lld-22", "code.o", "--unresolved-symbols=ignore-all", "--defsym=_text=work", "-e",
+        "work",
+        *(f"--defsym={name}={LINKED + 0x100000:#x}"
+          for name in ("strcmp", "qsort", "puts", "strtol")),
         f"--image-base={LINKED - 0x10000}", f"-Ttext={LINKED:x}", "-o", "vmlinux")
     Path("script").write_text(f"PERF_RECORD_MMAP -1/0: [{RUNNING:#x}(0x200000) @ {RUNNING:#x}]: x "
                               "[kernel.kallsyms]_text\n" + moved_to(RUNNING))
@@ -47,7 +50,8 @@ def test_a_kernel(original):
 def test_a_module(original):
     moved_to, expected = original
     # The kernel leaves out the first of these, and so the program's code comes second.
-    Path("rest.s").write_text('.section .init.text,"ax"\n.zero 999\n.section .modinfo,"a"\n.zero 9\n'
+    Path("rest.s").write_text('.section .init.text,"ax"\n.zero 999\n'
+                              '.section .modinfo,"a"\n.zero 9\n'
                               '.section .noinstr.text,"ax"\n.zero 50\n')
     Path("order").write_text("SECTIONS { .init.text : { *(.init.text) } "
                              ".noinstr.text : { *(.noinstr.text) } .text : { *(.text) } }")

@@ -63,7 +63,8 @@ def test_the_other_options_do_what_they_do_there():
     assert_equal(ours(app, *words), theirs(app, *words))
     words = (f"--binary={app}", "--perfdata=perf.data", "-o", "out", "--show-density",
              "--show-mmap-events")
-    said, expected = (run(tool, *words).stdout.splitlines() for tool in (PROFGEN, "llvm-profgen-22"))
+    said, expected = (run(tool, *words).stdout.splitlines()
+                      for tool in (PROFGEN, "llvm-profgen-22"))
     assert len(expected) >= 2 and set(expected) <= set(said)
 
 
@@ -72,7 +73,8 @@ def test_the_listing_has_the_same_positions():
     words = (f"--binary={app}", "--show-disassembly-only", "--show-source-locations",
              "--show-canonical-fname")
     listed, expected = (
-        dict(re.findall(r"^ *(\w+):\t.*?\s(_Z\w+:\d.*|main:\d.*)$", run(*tool, *words).stdout, re.M))
+        dict(re.findall(r"^ *(\w+):\t.*?\s(_Z\w+:\d.*|main:\d.*)$", run(*tool, *words).stdout,
+                        re.M))
         for tool in ([PROFGEN], ["llvm-profgen-22", "--perfscript=/dev/null", "-o", "/dev/null"]))
     # LLVM lists a lock prefix by itself, on a line with no position.
     assert len(expected) > 10000 and len(listed) < len(expected) + 20

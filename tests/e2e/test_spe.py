@@ -19,7 +19,7 @@ EVENT_NAMES = {0: "EXCEPTION-GEN", 1: "RETIRED", 6: "NOT-TAKEN", 7: "MISPRED"}
 
 
 def perf(*arguments):
-    """Through a pipe, as perf 6.1 misplaces the traces of a pipe's recording that lies in a file."""
+    """Through a pipe, as perf 6.1 misplaces the traces of such a recording in a file."""
     return run("sh", "-c", 'cat perf.data | perf "$@" -i -', "sh", *arguments).stdout
 
 
@@ -32,7 +32,8 @@ def described(kind, index, payload):
     if kind == "events":
         return "EV" + "".join(f"(?{'=' if payload >> bit & 1 else '!'}.* {name})"
                               for bit, name in EVENT_NAMES.items()) + ".*"
-    return {"end": "END", "timestamp": f"TS ({payload}|{payload - (1 << 64)})", "source": f"DATA-SOURCE {payload}",
+    return {"end": "END", "timestamp": f"TS ({payload}|{payload - (1 << 64)})",
+            "source": f"DATA-SOURCE {payload}",
             "counter": f"LAT {payload} {['TOT', 'ISSUE', 'XLAT', ''][index]}",
             "context": f"CONTEXT {payload:#x} el{index + 1}",
             "operation": ["(SVE-)?OTHER.*", "(LD|ST).*", r"B\b.*", "", ""][index]}[kind]
@@ -60,7 +61,8 @@ def test_every_packet_is_decoded_as_by_perf():
 @pytest.fixture(scope="module")
 def traced(tmp_path_factory):
     """With `all_branches`, the source, target and last taken target of each, taken or not."""
-    app = build(tmp_path_factory.mktemp("spe") / "app", "clang-22", "shapes.c", "shapes_twin.c", *LINES)
+    app = build(tmp_path_factory.mktemp("spe") / "app", "clang-22", "shapes.c", "shapes_twin.c",
+                *LINES)
     trace = Trace(app)
     conditional = {int(address, 16) + trace.bias for address in re.findall(
         r"^ *(\w+):\s+\w+\s+(?:b\.|[ct]bn?z)", run("llvm-objdump-22", "-d", app).stdout, re.M)}

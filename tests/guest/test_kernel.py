@@ -49,7 +49,8 @@ def test_a_module_is_linked_as_the_kernel_does(programs):
     run("mount", "-t", "overlay", "o", "merged", "-olowerdir=lower,upperdir=upper,workdir=work")
     running = {name: int(at, 16) for at, name in re.findall(
         r"(\w+) [tT] (\S+)\t\[overlay]", Path("/proc/kallsyms").read_text())}
-    output = record("--kernel", "--binary", module, programs / "busy_kernel", 2000, "stat", "merged")
+    output = record("--kernel", "--binary", module, programs / "busy_kernel", 2000, "stat",
+                    "merged")
     run("umount", "merged")
     run("rmmod", "overlay")
     assert output.binaries["overlay.ko"]["symbols"] == "own"

@@ -41,7 +41,8 @@ def record_often(binary: Path, kind: str, *options: Word) -> list[Path]:
             for index in range(RECORDINGS)]
 
 
-def compare_builds(compiler: str, base: Path, flags: dict[str, list[list[str]]], rounds: int) -> None:
+def compare_builds(compiler: str, base: Path, flags: dict[str, list[list[str]]],
+                   rounds: int) -> None:
     """The first kind of build is the instrumented one."""
     with ThreadPoolExecutor(2) as pool:
         jobs = {kind: [pool.submit(build, compiler, f"{compiler} {kind} {index}", each)
@@ -80,7 +81,8 @@ def with_gcc(rounds: int) -> None:
     # The names of the counts' files follow from this, and must be the same in both builds.
     shared = ["-dumpbase", f"{FOLDER}/counts"]
     run(*command(build("gcc", "gcc-counting", ["-fprofile-generate", *shared]), TRAIN))
-    base, unsplit = build("gcc", "gcc", ["-g"]), build("gcc", "unsplit", ["-g", "-fno-partial-inlining"])
+    base, unsplit = build("gcc", "gcc", ["-g"]), build("gcc", "unsplit",
+                                                       ["-g", "-fno-partial-inlining"])
     flags = {"instrumented": [["-fprofile-use", "-Werror=missing-profile", *shared]]}
     for kind, options in (("lines", ["--source=lookahead"]),
                           ("lines, 20% overhead", ["--source=lookahead", "--overhead=20"]),

@@ -41,7 +41,8 @@ def compare(rounds: int) -> None:
     show("jvm", "perf script, MB", f"{script.stat().st_size / 1e6:.0f}")
     ours, theirs = SCRATCH / "jvm.ours", SCRATCH / "jvm.theirs"
     words = (f"--binary={binary}", f"--perfscript={script}", "--format=text")
-    results = [(measure(PROFGEN, *words, "-o", ours), measure("llvm-profgen-22", *words, "-o", theirs))
+    results = [(measure(PROFGEN, *words, "-o", ours),
+                measure("llvm-profgen-22", *words, "-o", theirs))
                for _ in range(rounds)]
     for index, (unit, target) in enumerate((("seconds", 10), ("MB", 4))):
         for side, name in enumerate(("p2b-profgen", "llvm-profgen")):
