@@ -33,12 +33,17 @@ foreach(library libelf libdw libmd capstone jansson zlib libzstd)
 endforeach()
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
-# One library for each folder; the links say which way dependencies point.
-function(p2b_library folder)
+function(p2b_sources result folder)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
     if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-        list(FILTER sources EXCLUDE REGEX /collector/lookahead/)
+        list(FILTER sources EXCLUDE REGEX /${folder}/lookahead/)
     endif()
+    set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# One library for each folder; the links say which way dependencies point.
+function(p2b_library folder)
+    p2b_sources(sources ${folder})
     get_filename_component(name ${folder} NAME)
     add_library(p2b_${name} STATIC ${sources})
     target_link_libraries(p2b_${name} PUBLIC ${ARGN})

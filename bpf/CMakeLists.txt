@@ -17,7 +17,7 @@ add_custom_command(
     OUTPUT tracker.skel.h
     COMMAND ${P2B_BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra
             $<$<BOOL:${P2B_WERROR}>:-Werror> -iquote ${PROJECT_SOURCE_DIR} ${libbpf_CFLAGS}
-            -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
             -c ${CMAKE_CURRENT_SOURCE_DIR}/program/tracker.bpf.c -o compiled.o
     COMMAND ${P2B_BPFTOOL} gen object tracker.o compiled.o
     COMMAND ${P2B_BPFTOOL} gen skeleton tracker.o >tracker.skel.h

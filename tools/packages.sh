@@ -33,9 +33,39 @@ unpack() {
     rm -r "$scratch"
 }
 
+ARM64_APT=$PWD/build/aarch64/apt
+
+# apt_for_arm64 ARGUMENT...: apt-get with lists of its own, which leaves this machine's as they are.
+apt_for_arm64() {
+    local state=$ARM64_APT
+    local options=(-qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State=$state"
+        -o "Dir::State::status=$state/status" -o "Dir::Cache=$state" -o "APT::Sandbox::User=$(id -un)"
+        -o Debug::NoLocking=1)
+    if [[ ! -e $state/status ]]; then
+        mkdir -p "$state"/{lists,archives}/partial
+        touch "$state/status"
+        apt-get "${options[@]}" update || { rm "$state/status" && return 1; }
+    fi
+    apt-get "${options[@]}" "$@"
+}
+
+# unpack_for_arm64 DIRECTORY PACKAGE..., with all that they depend on.
+unpack_for_arm64() {
+    local archives=$ARM64_APT/archives package link
+    rm -rf "$1" "$1.part" "$archives"/*.deb
+    apt_for_arm64 install -y --download-only --no-install-recommends "${@:2}"
+    for package in "$archives"/*.deb; do dpkg -x "$package" "$1.part"; done
+    find "$1.part" -lname '/*' | while read -r link; do
+        ln -sfnr "$1.part$(readlink "$link")" "$link"
+    done
+    mv "$1.part" "$1"
+}
+
+LIBRARIES=(libc6-dev libelf-dev libdw-dev libbpf-dev libcapstone-dev libzydis-dev libjansson-dev
+    zlib1g-dev libzstd-dev libmd-dev)
+
 need_to_build() {
-    need gcc libc6-dev make cmake pkg-config libelf-dev libdw-dev libbpf-dev libcapstone-dev \
-        libzydis-dev libjansson-dev zlib1g-dev libzstd-dev libmd-dev g++ clang-22 bpftool "$@"
+    need gcc g++ make cmake pkg-config clang-22 bpftool "${LIBRARIES[@]}" "$@"
 }
 
 # build DIRECTORY [CMAKE OPTION...], from the top of the tree.

@@ -4,6 +4,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 enum {
     FILE_SIZE = 4 << 20
@@ -31,9 +32,10 @@ bool fake_ring_write(struct fake_ring *ring, const struct perf_event_header *rec
         ring->size)
         return false;
     uint8_t *data = (uint8_t *)ring->control + sysconf(_SC_PAGESIZE);
-    for (size_t i = 0; i < record->size; i++)
-        data[(head + i) % ring->size] = ((const uint8_t *)record)[i];
-    ring->wraps += head % ring->size + record->size > ring->size;
+    size_t offset = head % ring->size, first = MIN(record->size, ring->size - offset);
+    memcpy(data + offset, record, first);
+    memcpy(data, (const uint8_t *)record + first, record->size - first);
+    ring->wraps += first < record->size;
     __atomic_store_n(&ring->control->data_head, head + record->size, __ATOMIC_RELEASE);
     return true;
 }

@@ -8,7 +8,8 @@
 
 void recording_load(struct recording *recording, const char *name)
 {
-    AUTO_FREE char *path = xasprintf("%s/recordings/%s", shared_folder(), name);
+    AUTO_FREE char *path =
+        name[0] == '/' ? xstrdup(name) : xasprintf("%s/recordings/%s", shared_folder(), name);
     AUTO_CLOSE int fd = -1;
     AUTO_FREE char *bytes = NULL;
     size_t size = 0;

@@ -9,5 +9,6 @@ struct recording {
     VECTOR(struct perf_event_header *) records; // the kernel's, each in memory of its own
 };
 
+// `name` is that of a public recording, or an absolute path.
 void recording_load(struct recording *recording, const char *name);
 void recording_free(struct recording *recording);

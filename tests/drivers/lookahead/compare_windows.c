@@ -2,7 +2,7 @@
 // again, computes a window, and single-steps it through that window. Ends when that many branches
 // have agreed, or the program does. Prints the totals, or the first difference.
 #include "tests/support/check.h"
-#include "tests/support/foresight.h"
+#include "tests/support/lookahead/foresight.h"
 
 #include <sched.h>
 #include <signal.h>

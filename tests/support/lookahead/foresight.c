@@ -1,8 +1,8 @@
-#include "tests/support/foresight.h"
+#include "tests/support/lookahead/foresight.h"
 
 #include "collector/lookahead/target/layout.h"
 #include "tests/support/check.h"
-#include "tests/support/stepper.h"
+#include "tests/support/lookahead/stepper.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "tests/support/stepper.h"
+#include "tests/support/lookahead/stepper.h"
 
 #include <Zydis/Zydis.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "tests/support/specimen.h"
+#include "tests/support/lookahead/specimen.h"
 
 #include "tests/support/check.h"
 

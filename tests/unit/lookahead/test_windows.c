@@ -1,7 +1,7 @@
 // Where windows end, and what they make of code and memory that change.
 #include "tests/support/check.h"
-#include "tests/support/foresight.h"
-#include "tests/support/specimen.h"
+#include "tests/support/lookahead/foresight.h"
+#include "tests/support/lookahead/specimen.h"
 
 #include <cpuid.h>
 #include <linux/rseq.h>

@@ -5,7 +5,7 @@
 #include "aggregator/output/publish.h"
 #include "base/file.h"
 #include "tests/support/check.h"
-#include "tests/support/stepper.h"
+#include "tests/support/lookahead/stepper.h"
 
 #include <inttypes.h>
 #include <sched.h>

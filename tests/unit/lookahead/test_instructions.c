@@ -1,8 +1,8 @@
 // Random instructions on random state, run by the engine and by the CPU. After each comes code that
 // folds all registers and the data pages into rax, so that any difference shows there.
 #include "tests/support/check.h"
-#include "tests/support/foresight.h"
-#include "tests/support/specimen.h"
+#include "tests/support/lookahead/foresight.h"
+#include "tests/support/lookahead/specimen.h"
 
 #include <Zydis/Zydis.h>
 #include <cpuid.h>
