@@ -50,7 +50,8 @@ def guest(tmp_path_factory):
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
     run("sh", "-c", "find . | cpio -o -H newc --quiet >../initrd", cwd=root)
-    log = run("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72,pmu=off", "-smp", 2, "-m", "1G",
+    log = run("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72,pmu=off", "-smp", 2, "-m",
+              "1G",
               "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
               "-kernel", CROSS / "vmlinuz", "-initrd", root.parent / "initrd",
               "-append", "quiet panic=-1", input="").stdout
@@ -68,7 +69,8 @@ def test_plain_samples(guest, target, tracker):
     assert (output.summary["source"], output.summary["tracker"]) == ("ip", tracker)
     assert "unmapped" not in output.summary["samples"]["dropped"]
     output.assert_hot("hot", "hot_function", share=0.5)
-    log = run("llvm-bolt-22", guest / "hot", "-data", output.directory / "hot.fdata", "-o", "/dev/null")
+    log = run("llvm-bolt-22", guest / "hot", "-data", output.directory / "hot.fdata", "-o",
+              "/dev/null")
     assert "have non-empty execution profile" in log.stdout
 
 
@@ -91,7 +93,7 @@ def test_its_counts_convert_alike_on_x86_64(guest, tmp_path, monkeypatch):
 def test_it_converts_x86_64_recordings_alike(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     app = build("app", "busy.c", "-g")
-    record("--overhead=100", "--perf-data=perf.data", "--format=fdata,llvm,gcc", app)
+    record("--overhead=100", "--depth=200", "--perf-data=perf.data", "--format=fdata,llvm,gcc", app)
     run("qemu-aarch64", "-L", SYSROOT, CROSS / "p2b-convert", "-p", "perf.data",
         "--format=fdata,llvm,gcc", "-o", "app.fdata", app)
     for name in ("app.fdata", "app.prof", "app.afdo"):

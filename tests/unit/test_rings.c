@@ -1,5 +1,6 @@
 // The order of records across rings, and what happens when rings overflow.
 #include "aggregator/aggregator.h"
+#include "aggregator/mappings/proc_maps.h"
 #include "base/clock.h"
 #include "collector/perf/ring_set.h"
 #include "collector/tracking/recovery.h"
@@ -68,6 +69,18 @@ static uint64_t samples_in(const char *path_part)
     return samples;
 }
 
+// Not the address of a function, which /proc does not show as code under qemu-user.
+static uint64_t own_code(char **path)
+{
+    AUTO(proc_maps_deinit) struct proc_maps maps;
+    require(proc_maps_read(&maps, (struct task_id){getpid(), getpid()}));
+    const struct proc_mapping *mapping = maps.mappings.items;
+    while (!mapping->executable || mapping->map.path[0] != '/')
+        mapping++;
+    *path = xstrdup(mapping->map.path);
+    return mapping->map.start.v;
+}
+
 TEST(samples_meet_the_mapping_of_their_time_whatever_the_ring)
 {
     static const char *const paths[] = {"/first", "/second"};
@@ -93,7 +106,8 @@ TEST(samples_meet_the_mapping_of_their_time_whatever_the_ring)
 TEST(after_an_overflow_samples_are_dropped_until_proc_is_read)
 {
     pid_t self = getpid();
-    uint64_t here = (uintptr_t)drain, time = 1;
+    AUTO_FREE char *own = NULL;
+    uint64_t here = own_code(&own), time = 1;
     while (fake_ring_map(&kernel[MAPPINGS_A], time++, self, here, 16, "/stale"))
         continue;
     // The mapping that did not fit would have replaced this one too.
@@ -104,13 +118,14 @@ TEST(after_an_overflow_samples_are_dropped_until_proc_is_read)
     }
     assert_int_equal(samples_in("/stale"), 0);
     assert_int_equal(aggregator.samples[FATE_UNMAPPED], 3);
-    assert_int_equal(samples_in("test_rings"), 2);
+    assert_int_equal(samples_in(own), 2);
     assert_int_equal(counters_get(&profile.counters, COUNTER_MAPPING_GAPS), 1);
 }
 
 TEST(a_reading_of_proc_takes_effect_at_its_own_time)
 {
-    uint64_t here = (uintptr_t)drain, before = monotonic_ns();
+    AUTO_FREE char *own = NULL;
+    uint64_t here = own_code(&own), before = monotonic_ns();
     AUTO(target_deinit) struct target target = {0};
     target_init_command(&target, getpid());
     recovery.target = &target;
@@ -122,7 +137,7 @@ TEST(a_reading_of_proc_takes_effect_at_its_own_time)
     write_sample(SAMPLES_A, monotonic_ns(), getpid(), here);
     drain();
     assert_int_equal(aggregator.samples[FATE_UNMAPPED], 1);
-    assert_int_equal(samples_in("test_rings"), 1);
+    assert_int_equal(samples_in(own), 1);
     assert_int_equal(samples_in("/later"), 1);
 }
 

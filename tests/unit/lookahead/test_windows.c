@@ -82,7 +82,7 @@ TEST(every_kind_of_branch)
         CODE("mov $3, %ecx; 1: nop; loop 1b; jrcxz 2f; ud2; 2: call 3f; lea 4f(%rip), %rax;"
              "push %rax; notrack jmp *(%rsp); 3: push (%rsp); ret $8;"
              "4: lea 5f(%rip), %rsp; xchg %rsp, %rdx; mov $0x20001000, %esp; call *%rdx; syscall;"
-             "5: addr32 call 6f; .byte 0x66, 0x66, 0x48; call 6f; bnd ret; 6: rep ret"),
+             "5: .byte 0x67; call 6f; .byte 0x66, 0x66, 0x48; call 6f; bnd ret; 6: rep ret"),
         END_SYSTEM_CALL, 12);
 }
 
