@@ -1,4 +1,5 @@
 """The output directory, the summary and what is said on stderr."""
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -148,3 +149,14 @@ def test_check_agrees_with_a_real_run(hot):
     if rows["PMU"].startswith("none"):
         done = run(RECORD, "--source=hardware", hot, status=125)
         assert "has no PMU" in done.stderr and "works here" in done.stderr and done.stdout == ""
+        assert "-e needs a PMU" in run(RECORD, "-e", "r20c4", hot, status=125).stderr
+
+
+def test_check_as_json(hot):
+    report = json.loads(run(RECORD, "--check", "--json").stdout)
+    assert (report["linux"], report["architecture"]) == (os.uname().release, os.uname().machine)
+    assert [row["name"] for row in report["sources"]] == ["hardware", "spe", "lookahead", "ip"]
+    for row in report["sources"]:
+        done = run(RECORD, "--source", row["name"], hot, 1, status=0 if row["works"] else 125)
+        assert (row["problem"] or row["event"]) in done.stderr
+    assert report["choice"]["name"] == harness.record(hot).summary["source"]
