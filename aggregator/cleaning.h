@@ -14,6 +14,11 @@ static inline bool stack_is_branch_and_run(const struct sample_event *sample)
     return sample->branch_count == 2 && !sample->branches[1].from.v && sample->branches[1].to.v;
 }
 
+static inline bool entry_is_wrong_path(const struct branch *entry)
+{
+    return (entry->flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH;
+}
+
 // Skylake may repeat an entry, nearly always the newest. Only a loop can truly do that.
 static inline bool entry_is_repeat(const struct sample_event *sample, size_t index)
 {
@@ -21,7 +26,8 @@ static inline bool entry_is_repeat(const struct sample_event *sample, size_t ind
     bool cannot_loop =
         entry->to.v > entry->from.v || (!index && entry->from.v - entry->to.v > LONGEST_PLAIN_LOOP);
     return index + 1 < sample->branch_count &&
-           !((entry->from.v ^ older->from.v) | (entry->to.v ^ older->to.v) | !cannot_loop);
+           !((entry->from.v ^ older->from.v) | (entry->to.v ^ older->to.v) | !cannot_loop) &&
+           !entry_is_wrong_path(older) && !(older->flags & BRANCH_ABORTED);
 }
 
 static inline enum fate entry_fate(const struct sample_event *sample, size_t index, bool kernel)
@@ -33,7 +39,7 @@ static inline enum fate entry_fate(const struct sample_event *sample, size_t ind
         return FATE_USER;
     if (!kernel && (is_kernel(entry->from) || is_kernel(entry->to)))
         return FATE_KERNEL;
-    if ((entry->flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH)
+    if (entry_is_wrong_path(entry))
         return FATE_WRONG_PATH;
     if (entry->flags & BRANCH_ABORTED)
         return FATE_ABORTED;

@@ -127,6 +127,12 @@ struct error *named_profile_add_linked(struct named_profile *profile,
     return NULL;
 }
 
+size_t named_profile_bytes(const struct named_profile *profile)
+{
+    return profile->counts.capacity * sizeof(struct named_count) +
+           profile->names.capacity * sizeof(struct u64_slot);
+}
+
 void named_profile_clear(struct named_profile *profile)
 {
     u64_map_each (slot, &profile->names)

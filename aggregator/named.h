@@ -46,4 +46,6 @@ MUST_USE struct error *named_profile_add_linked(struct named_profile *profile,
 
 // Adds up repeats, and sorts by name and offset, memory events last.
 void named_profile_tidy(struct named_profile *profile);
+// About what it takes, less the text of the names.
+size_t named_profile_bytes(const struct named_profile *profile);
 void named_profile_clear(struct named_profile *profile);

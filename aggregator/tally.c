@@ -49,7 +49,7 @@ static void tally_branch_and_run(struct tally *tally, struct locator *locator,
     struct sample_event alone = *sample;
     alone.branch_count = 1;
     tally_stack(tally, *locator, &alone);
-    if ((entry->flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH)
+    if (entry_is_wrong_path(entry))
         return;
     struct place start = locate(locator, entry[1].to);
     struct run_end end = {entry->from, locate(locator, entry->from), entry->from.v};

@@ -4,12 +4,21 @@
 #include <stdio.h>
 #include <string.h>
 
+int out_of_memory_status = 1;
+
+void out_of_memory(void)
+{
+    fprintf(stderr,
+            "%s: error: out of memory; raise the limit on it (ulimit -v), or set --max-memory "
+            "below that\n",
+            program_invocation_short_name);
+    _exit(out_of_memory_status);
+}
+
 static void *checked(void *memory)
 {
-    if (!memory) {
-        fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
-        _exit(125);
-    }
+    if (!memory)
+        out_of_memory();
     return memory;
 }
 

@@ -9,6 +9,10 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
+// What the process then exits with; 1 unless a program sets another.
+extern int out_of_memory_status;
+_Noreturn void out_of_memory(void);
+
 NEVER_NULL void *xcalloc(size_t count, size_t size);
 NEVER_NULL void *xreallocarray(void *memory, size_t count, size_t size);
 NEVER_NULL char *xstrdup(const char *text);

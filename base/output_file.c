@@ -8,10 +8,20 @@
 #include <string.h>
 #include <sys/stat.h>
 
+// Someone else's link could lead root to any file, and their FIFO could hold it up for ever. In a
+// user namespace /dev/stdout too is someone else's.
+static bool is_planted(const char *path, const struct stat *status)
+{
+    return geteuid() == 0 && status->st_uid != 0 &&
+           (S_ISLNK(status->st_mode) || S_ISFIFO(status->st_mode)) &&
+           strncmp(path, "/dev/std", strlen("/dev/std")) != 0;
+}
+
 static bool is_replaceable(const char *path)
 {
     struct stat status;
-    return strcmp(path, "-") != 0 && (lstat(path, &status) < 0 || S_ISREG(status.st_mode));
+    return strcmp(path, "-") != 0 &&
+           (lstat(path, &status) < 0 || S_ISREG(status.st_mode) || is_planted(path, &status));
 }
 
 struct error *output_file_open(struct output_file *file, const char *path)

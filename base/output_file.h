@@ -1,4 +1,5 @@
-// A file that appears whole or not at all. Devices, pipes and links are written through instead.
+// A file that appears whole or not at all. Devices, pipes and links are written through instead,
+// except that root replaces the links and pipes of other users.
 #pragma once
 
 #include "base/error.h"

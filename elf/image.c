@@ -41,6 +41,11 @@ static struct error *read_headers(struct elf_image *image, Elf *elf)
     size_t count;
     if (!gelf_getehdr(elf, &header) || elf_getphdrnum(elf, &count) != 0)
         return error_new("%s has damaged ELF headers: %s", image->path, elf_errmsg(-1));
+    // libelf would take it for a file without sections, and so for a stripped one.
+    uint64_t size = (uint64_t)image->status.st_size;
+    if (header.e_shoff > size ||
+        (uint64_t)header.e_shnum * header.e_shentsize > size - header.e_shoff)
+        return error_new("%s is cut short; copy or build it again", image->path);
     image->machine = header.e_machine;
     for (size_t i = 0; i < count; i++) {
         GElf_Phdr entry;
@@ -185,11 +190,21 @@ uint64_t elf_image_layout(const struct elf_image *image)
     return hash;
 }
 
-bool elf_image_overwritten(const struct elf_image *image)
+static bool is_unchanged(const struct elf_image *image, const struct stat *then)
 {
     struct stat now;
-    if (fstat(image->fd, &now) == 0 && now.st_size == image->status.st_size &&
-        timespec_ns(now.st_mtim) == timespec_ns(image->status.st_mtim))
+    return fstat(image->fd, &now) == 0 && now.st_size == then->st_size &&
+           timespec_ns(now.st_mtim) == timespec_ns(then->st_mtim);
+}
+
+struct error *elf_image_check_unchanged(const struct elf_image *image, const struct stat *then)
+{
+    return is_unchanged(image, then) ? NULL : error_new("%s " CHANGED_WHILE_READ, image->path);
+}
+
+bool elf_image_overwritten(const struct elf_image *image)
+{
+    if (is_unchanged(image, &image->status))
         return false;
     AUTO(elf_image_cleanup) struct elf_image *current = NULL;
     AUTO_ERROR struct error *error =

@@ -86,3 +86,10 @@ uint64_t elf_image_layout(const struct elf_image *image);
 
 // Whether the file has been overwritten in place, with another program, since it was opened.
 bool elf_image_overwritten(const struct elf_image *image);
+
+#define CHANGED_WHILE_READ                                                                         \
+    "changed while it was read; put that build back, and convert the counts again"
+
+// Fails if the file has been written to since it had the status `then`.
+MUST_USE struct error *elf_image_check_unchanged(const struct elf_image *image,
+                                                 const struct stat *then);

@@ -1,5 +1,8 @@
 #include "elf/sections.h"
 
+#include "base/memory.h"
+
+#include <errno.h>
 #include <string.h>
 
 Elf *elf_handle_open(int fd)
@@ -44,6 +47,10 @@ bool elf_section_of_type(Elf *elf, unsigned type, struct elf_section *section)
 
 Elf_Data *elf_section_data(const struct elf_section *section)
 {
+    errno = 0;
     Elf_Data *data = elf_getdata(section->handle, NULL);
+    // To go on without the section would give another profile.
+    if (!data && errno == ENOMEM)
+        out_of_memory();
     return data && data->d_buf ? data : NULL;
 }

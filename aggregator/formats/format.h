@@ -19,6 +19,7 @@ typedef unsigned format_set;
 
 // What the writers go by. `source` is filled for a compiler's format only.
 struct study {
+    struct stat file_status; // of the binary, when the study began
     struct linked_profile linked;
     edge_list edges;
     struct source_profile source;

@@ -4,6 +4,7 @@
 #include "aggregator/output/directory.h"
 #include "aggregator/output/ranking.h"
 #include "aggregator/output/study.h"
+#include "base/output_file.h"
 
 #include <fcntl.h>
 
@@ -47,11 +48,33 @@ static struct error *merge_and_store(const struct publisher *publisher, struct p
     struct error *error =
         publisher->options->append ? load_stored(&publisher->directory, profile) : NULL;
     profile_tidy(profile);
+    return error ?: store(&publisher->directory, profile, RAW_FILE_NAME);
+}
+
+static char *store_under_new_name(const char *directory, const struct profile *profile)
+{
+    static const char extension[] = ".p2b";
+    AUTO_FREE char *path = xasprintf("%s/profile-XXXXXX%s", directory, extension);
+    AUTO_CLOSE int fd = mkostemps(path, strlen(extension), O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    AUTO(output_file_deinit) struct output_file file = {0};
+    AUTO_ERROR struct error *error = output_file_open(&file, path);
+    if (!error) {
+        raw_write(file.stream, profile);
+        error = output_file_commit(&file);
+    }
     if (!error)
-        return store(&publisher->directory, profile, RAW_FILE_NAME);
-    AUTO_FREE char *name = xasprintf("profile-%d.p2b", getpid());
-    AUTO_ERROR struct error *rescue = store(&publisher->directory, profile, name);
-    return rescue ? error : error_append(error, "; this run's counts are in %s", name);
+        return TAKE(path);
+    unlink(path);
+    return NULL;
+}
+
+char *publish_rescue(const struct publish_options *options, struct profile *profile)
+{
+    profile_tidy(profile);
+    return store_under_new_name(options->directory, profile)
+               ?: store_under_new_name(getenv("TMPDIR") ?: P_tmpdir, profile);
 }
 
 static const struct elf_image *named_image(const struct publish_options *options,
@@ -225,19 +248,20 @@ struct error *publish(const struct publish_options *options, const struct run_de
 {
     AUTO(publisher_deinit) struct publisher publisher = {options, {.fd = -1}, {0}};
     TRY(directory_open(&publisher.directory, options->directory));
-    struct error *error = merge_and_store(&publisher, profile);
+    TRY(merge_and_store(&publisher, profile));
     if (stored)
-        *stored = !error;
-    // The files that are there describe the stored profile, and still do.
-    if (error && options->append)
-        return error;
+        *stored = true;
 
     read_earlier_summary(&publisher);
     vector_each (binary, &profile->binaries)
         choose_image(options, *binary);
     ranking_build(profile, results);
+    struct error *error = NULL;
     vector_each (result, results)
         error = error_first(error, publish_binary(&publisher, result));
-    remove_outdated_files(&publisher, results);
-    return error_first(error, write_summary(&publisher.directory, run, profile, results));
+    if (!error)
+        remove_outdated_files(&publisher, results);
+    return error_append(
+        error_first(error, write_summary(&publisher.directory, run, profile, results)),
+        "; that file is as it was, and p2b-convert can write it from " RAW_FILE_NAME);
 }

@@ -17,10 +17,15 @@ struct publish_options {
 // Finds out before a run whether its profile could be published.
 MUST_USE struct error *publish_check(const struct publish_options *options);
 
-// The raw profile goes first, and each later file is tried whatever became of the others; the first
-// error is returned. Files of an earlier run that no longer hold are removed. When appending,
-// `profile` takes in what was stored. `results` says what was written, even on failure, and
-// `*stored`, unless that is NULL, is set once the counts are safe in the raw profile.
+// The raw profile goes first, and if that fails nothing changes. Each later file is tried whatever
+// became of the others, and the first error is returned. If there is none, files of an earlier run
+// that no longer hold are removed. When appending, `profile` takes in what was stored. `results`
+// says what was written, even on failure, and `*stored`, unless that is NULL, is set once the
+// counts are safe in the raw profile.
 MUST_USE struct error *publish(const struct publish_options *options,
                                const struct run_description *run, struct profile *profile,
                                result_list *results, bool *stored);
+
+// For counts that could not be stored: writes them under a new name, in the directory or else in
+// $TMPDIR. Returns the path, or NULL.
+char *publish_rescue(const struct publish_options *options, struct profile *profile);

@@ -1,5 +1,23 @@
 #include "aggregator/output/study.h"
 
+static struct error *check_files(const struct study *study, const struct binary *binary)
+{
+    const struct elf_image *debug_file = study->linked.functions.debug_file;
+    TRY(elf_image_check_unchanged(binary->image, &study->file_status));
+    return debug_file ? elf_image_check_unchanged(debug_file, &debug_file->status) : NULL;
+}
+
+static struct error *analyse(struct study *study, struct binary *binary,
+                             const string_list *debug_directories)
+{
+    if (fstat(binary->image->fd, &study->file_status) < 0 || elf_image_overwritten(binary->image))
+        return error_new("%s " CHANGED_WHILE_READ, binary->image->path);
+    struct error *error = linked_profile_init(&study->linked, binary, debug_directories);
+    if (!error)
+        edges_derive(&study->linked, &study->edges);
+    return error_first(check_files(study, binary), error);
+}
+
 bool study_binary(struct study *study, struct binary_result *result,
                   const string_list *debug_directories)
 {
@@ -7,14 +25,12 @@ bool study_binary(struct study *study, struct binary_result *result,
         result->problem = xstrdup(result->binary->problem);
         return false;
     }
-    struct linked_profile *linked = &study->linked;
-    AUTO_ERROR struct error *problem =
-        linked_profile_init(linked, result->binary, debug_directories);
+    AUTO_ERROR struct error *problem = analyse(study, result->binary, debug_directories);
     if (problem) {
         result->problem = TAKE(problem->message);
         return false;
     }
-    edges_derive(linked, &study->edges);
+    struct linked_profile *linked = &study->linked;
     result->analysed = true;
     result->coverage = coverage_measure(linked, &study->edges);
     result->symbols = linked->functions.symbol_source;
@@ -71,7 +87,8 @@ struct error *study_prepare(struct study *study, const struct format *format,
     options.reader = format->bit == FORMAT_GCC ? COMPILER_GCC : COMPILER_LLVM;
     struct source_profile *source = &study->source;
     source_profile_clear(source);
-    TRY(source_profile_build(source, &study->linked, result->binary, &options));
+    struct error *error = source_profile_build(source, &study->linked, result->binary, &options);
+    TRY(error_first(check_files(study, result->binary), error));
     vector_each (note, &source->notes)
         string_set_add(&result->notes, *note);
     result->has_probes |= source->has_probes;

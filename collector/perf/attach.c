@@ -33,7 +33,7 @@ static struct error *make_room(struct attachment *attachment)
 }
 
 static struct error *attach_thread(struct attachment *attachment, const struct perf_host *host,
-                                   pid_t thread, const ring_list *rings)
+                                   pid_t thread, const ring_list *rings, bool may_have_inherited)
 {
     if (attachment->events.count && attachment->events.count + rings->count > descriptor_budget())
         TRY(make_room(attachment));
@@ -44,6 +44,9 @@ static struct error *attach_thread(struct attachment *attachment, const struct p
         attr->disabled = 0;
         struct perf_subject subject = {thread, (*slot)->cpu, false};
         int fd = host->open(host, attr, subject);
+        // A thread can have only one trace on each CPU.
+        if (fd < 0 && errno == EBUSY && (*slot)->has_aux && may_have_inherited)
+            continue;
         if (fd < 0)
             return errno == ESRCH ? NULL : perf_explain_refusal(host, attr, subject, errno);
         vector_push(&attachment->events, fd);
@@ -93,7 +96,8 @@ struct error *attachment_add(struct attachment *attachment, const struct perf_ho
         vector_each (ring, rings)
             (*ring)->doubles.possible |= round && threads.count;
         vector_each (thread, &threads) {
-            AUTO_ERROR struct error *error = attach_thread(attachment, host, *thread, rings);
+            AUTO_ERROR struct error *error =
+                attach_thread(attachment, host, *thread, rings, round > 0);
             // A child may have become another user's, which would have ended its events anyway.
             if (error && (error->code != EACCES || is_named(target, *thread)))
                 return TAKE(error);

@@ -11,7 +11,6 @@ enum {
     RING_BYTES = 256 << 10,
     BRANCH_RING_BYTES = 2 << 20,
     SMALLEST_RING_BYTES = 8 << 10,
-    AUX_WATERMARK_PAGES = 16,
     CPU_CHECK_INTERVAL_NS = 250 * 1000 * 1000,
 };
 
@@ -52,11 +51,8 @@ static struct perf_event_attr attr_for(const struct perf_events *events, enum st
     attr.config = event->code.words[0];
     attr.config1 = event->code.words[1];
     attr.config2 = event->code.words[2];
-    if (request->event == PMU_SPE_BRANCHES) {
-        // The event of a task stops at each switch, which tells as much.
-        attr.context_switch = target_is_cpu_wide(events->target);
-        attr.aux_watermark = (uint32_t)sysconf(_SC_PAGESIZE) * AUX_WATERMARK_PAGES;
-    }
+    // Even a task's event runs on across a switch to a task that inherited it.
+    attr.context_switch = request->event == PMU_SPE_BRANCHES;
     attr.freq = request->frequency != 0;
     attr.sample_period = request->frequency ?: request->period;
     attr.exclude_kernel = !request->kernel;
@@ -107,7 +103,8 @@ static struct error *open_member(const struct perf_events *events, enum stream s
                                    .attr = attr,
                                    .layout = record_layout_of(&attr),
                                    .carries_mappings = attr.mmap,
-                                   .has_aux = attr.aux_watermark};
+                                   .has_aux = stream == STREAM_SAMPLES &&
+                                              events->request.event == PMU_SPE_BRANCHES};
     member->layout.live = true;
     return NULL;
 }

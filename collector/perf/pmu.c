@@ -35,12 +35,19 @@ static struct error *encode_named(const struct pmu *pmu, const char *named, stru
     AUTO_FREE char *part = part_for(named, pmu->name);
     if (!part)
         return error_new("-e names no event for %s; add %s/EVENT/", pmu->name, pmu->name);
-    // Most PMUs list these two under longer names only.
-    const char *alias = strcmp(part, "cycles") == 0     ? "cpu-cycles"
-                        : strcmp(part, "branches") == 0 ? "branch-instructions"
-                                                        : NULL;
-    AUTO_ERROR struct error *no_alias = alias ? pmu_encode(pmu, alias, code) : NULL;
-    return alias && !no_alias ? NULL : error_prefix(pmu_encode(pmu, part, code), "-e: ");
+    // PMUs list these two under longer names only, x86's or Arm's.
+    static const char *const aliases[][2] = {{"cycles", "cpu-cycles"},
+                                             {"cycles", "cpu_cycles"},
+                                             {"branches", "branch-instructions"},
+                                             {"branches", "br_retired"}};
+    for (size_t i = 0; i < COUNT_OF(aliases); i++) {
+        if (strcmp(part, aliases[i][0]) != 0)
+            continue;
+        AUTO_ERROR struct error *unlisted = pmu_encode(pmu, aliases[i][1], code);
+        if (!unlisted)
+            return NULL;
+    }
+    return error_prefix(pmu_encode(pmu, part, code), "-e: ");
 }
 
 static bool encode_taken_branches(const struct pmu *pmu, struct cpu_model model,

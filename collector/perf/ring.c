@@ -47,7 +47,18 @@ void ring_take_aux(struct ring *ring, uint64_t position, size_t size, uint8_t *b
     size_t offset = position & (ring->aux_size - 1), before_end = ring->aux_size - offset;
     size_t first = size < before_end ? size : before_end;
     memcpy(mempcpy(bytes, ring->aux + offset, first), ring->aux, size - first);
-    __atomic_store_n(&ring->control->aux_tail, position + size, __ATOMIC_SEQ_CST);
+    ring_release_aux(ring, position + size);
+}
+
+uint64_t ring_aux_head(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);
+}
+
+void ring_release_aux(struct ring *ring, uint64_t position)
+{
+    if (position > ring->control->aux_tail)
+        __atomic_store_n(&ring->control->aux_tail, position, __ATOMIC_SEQ_CST);
 }
 
 void ring_unmap(struct ring *ring)

@@ -37,3 +37,8 @@ const struct perf_event_header *ring_peek(struct ring *ring);
 void ring_release(struct ring *ring);
 // Copies what a PERF_RECORD_AUX announced, which is at most `aux_size`, and gives its space back.
 void ring_take_aux(struct ring *ring, uint64_t position, size_t size, uint8_t *bytes);
+// How far the area has been announced. Read before ring_look(), all before it is in the ring or
+// lost.
+uint64_t ring_aux_head(const struct ring *ring);
+// Gives the space before `position` back, if that has not been done.
+void ring_release_aux(struct ring *ring, uint64_t position);

@@ -42,6 +42,9 @@ static int usefulness(const struct recorded_event *event, bool plain)
 {
     const struct perf_event_attr *attr = &event->attr;
     AUTO_FREE char *name = base_name(event->name);
+    // Single branches rank between stacks and plain samples.
+    if (event->is_spe)
+        return plain ? 1 : 4;
     // Traces such as Intel PT have a period too, but write no samples.
     bool is_trace = attr->type >= PERF_TYPE_MAX &&
                     strncmp(event->name, "cpu", strlen("cpu")) != 0 && attr->sample_period <= 1;

@@ -96,7 +96,7 @@ static struct error *read_text(struct reading *reading, struct input *input, con
                                  .script.reading = reading,
                                  .unsymbolized = {&reading->profile, reading->options->binary,
                                                   .base = reading->options->unsymbolized_base}};
-    while (reader.banners < BANNER_LIMIT) {
+    while (reader.banners < BANNER_LIMIT && reading_step(reading)) {
         char *line;
         struct error *error = lines_next(&reader.lines, &line);
         if (!error && !line)
@@ -105,6 +105,7 @@ static struct error *read_text(struct reading *reading, struct input *input, con
     }
     if (input->failure)
         return error_errno(input->failure, "%s: cannot read it", path);
+    TRY(error_prefix(reading_check_size(reading), "%s: ", path));
     if (!reader.kind)
         return error_new("%s: it %s; give " FORMATS_READ, path,
                          reader.banners ? "is in no format that p2b reads" : "is empty");
@@ -116,7 +117,7 @@ static struct error *read_text(struct reading *reading, struct input *input, con
         vector_push(&reading->warnings,
                     xstrdup("its contexts are added up; give the recording itself to keep them"));
     aggregator_finish(&reading->aggregator);
-    return NULL;
+    return error_prefix(reading_check_size(reading), "%s: ", path);
 }
 
 static bool starts_with(struct input *input, const char *magic)
@@ -185,6 +186,7 @@ struct error *load_input(struct reading *reading, const char *path)
     const char *slash = strrchr(file, '/');
     bool has_parts = file == recording || (strcmp(slash ? slash + 1 : file, "data") == 0 &&
                                            access(first_part, F_OK) == 0);
-    return error_prefix(perf_data_read(reading, &input, has_parts ? dirname(copy) : NULL),
+    return error_prefix(perf_data_read(reading, &input, has_parts ? dirname(copy) : NULL)
+                            ?: reading_check_size(reading),
                         "%s: ", path);
 }

@@ -63,11 +63,21 @@ static void deliver(void *context, const struct perf_event_header *record, uint6
 static struct error *choose_event(struct perf_reader *reader)
 {
     struct reading *reading = reader->reading;
+    if (reader->events_considered && reader->events_considered == reader->header.events.count)
+        return NULL;
     reader->events_considered = reader->header.events.count;
-    TRY(event_choose(&reader->header, reading->options->event, reading->options->plain));
+    const char *wanted = reading->options->event;
+    vector_each (event, &reader->header.events) {
+        event->is_spe = reader->spe.is_present && event->attr.type == reader->spe.pmu_type;
+        if (event->is_spe && reading->options->needs_spe)
+            wanted = wanted ?: event->name;
+    }
+    TRY(event_choose(&reader->header, wanted, reading->options->plain));
     vector_each (event, &reader->header.events) {
         if (event->chosen && !reading->event)
             reading->event = xstrdup(event->name);
+        if (event->is_spe)
+            reader->spe.is_left_out = !event->chosen;
     }
     return NULL;
 }
@@ -79,7 +89,7 @@ static struct error *take_kernel_record(struct perf_reader *reader, struct part 
     if (!event)
         return error_new("it has records before any description of an event");
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
-    if (is_sample && reader->events_considered != reader->header.events.count)
+    if (is_sample)
         TRY(choose_event(reader));
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     bool of_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
@@ -107,8 +117,11 @@ static struct error *take_record(struct perf_reader *reader, struct part *part,
     if (record->type < PERF_USER_ATTR || record->type > PERF_LAST_USER_RECORD)
         event_emit_counter(&reader->sink, COUNTER_UNKNOWN, 1);
     struct cursor payload = {0};
-    if (record->type == PERF_USER_AUXTRACE && reader->spe.is_present && reader->header.events.count)
+    if (record->type == PERF_USER_AUXTRACE && reader->spe.is_present &&
+        reader->header.events.count) {
+        TRY(choose_event(reader));
         payload = perf_stream_payload(&part->stream, &record);
+    }
     perf_spe_add(&reader->spe, record, payload);
     // A round says nothing of the other files, or of traces.
     if (record->type == PERF_USER_FINISHED_ROUND && reader->parts.count == 1 &&
@@ -196,7 +209,7 @@ struct error *perf_data_read(struct reading *reading, struct input *input, const
     // A pipe is read to its end even so: the build IDs come last, and the writer must not be cut
     // off.
     for (struct part *part;
-         (part = part_behind(&reader)) &&
+         (part = part_behind(&reader)) && !reading->is_too_large &&
          !(input->seekable && !reader.header.is_pipe && reading_has_enough(reading));) {
         const struct perf_event_header *record = perf_stream_next(&part->stream);
         part->ended = !record;

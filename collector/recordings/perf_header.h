@@ -10,6 +10,7 @@ struct recorded_event {
     struct perf_event_attr attr;
     struct record_layout layout;
     char *name;
+    bool is_spe;
     bool chosen;
 };
 

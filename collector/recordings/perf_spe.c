@@ -1,6 +1,7 @@
 #include "collector/recordings/perf_spe.h"
 
 #include "collector/recordings/perf_format.h"
+#include "collector/recordings/reading.h"
 
 enum {
     TRACE_OF_SPE = 4,
@@ -51,12 +52,21 @@ static void add_trace(struct perf_spe *spe, struct cursor in, struct cursor payl
     }
 }
 
+static void read_description(struct perf_spe *spe, struct cursor in)
+{
+    spe->is_present = (uint32_t)cursor_u64(&in) == TRACE_OF_SPE;
+    // The first form has two words. Later ones start with their version and size.
+    if (cursor_left(&in) > 2 * sizeof(uint64_t))
+        cursor_take(&in, 2, sizeof(uint64_t));
+    spe->pmu_type = (uint32_t)cursor_u64(&in);
+}
+
 void perf_spe_add(struct perf_spe *spe, const struct perf_event_header *record,
                   struct cursor payload)
 {
     struct cursor in = cursor_over(record + 1, record->size - sizeof *record);
     if (record->type == PERF_USER_AUXTRACE_INFO)
-        spe->is_present = cursor_u32(&in) == TRACE_OF_SPE;
+        read_description(spe, in);
     else if (record->type == PERF_USER_TIME_CONV)
         read_clock(&spe->clock, in);
     else if (record->type == PERF_USER_AUXTRACE && spe->is_present)
@@ -94,7 +104,10 @@ bool perf_spe_deliver(struct perf_spe *spe, const struct perf_event_header *reco
     bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
     switch (record->type) {
     case RECORD_OF_SPE:
-        emit_held(spe, (const void *)record);
+        if (spe->is_left_out)
+            event_emit_counter(spe->sink, COUNTER_OTHER_EVENTS, 1);
+        else
+            emit_held(spe, (const void *)record);
         return true;
     case PERF_RECORD_COMM:
     case PERF_RECORD_MMAP:

@@ -17,6 +17,8 @@ struct perf_spe {
     const struct event_sink *sink;
     bool plain;
 
+    uint32_t pmu_type;
+    bool is_left_out; // as another event is counted
     bool is_present;
     bool is_timeless; // some records have no timestamp
     struct counter_clock {

@@ -6,6 +6,8 @@
 enum {
     RECORD_LIMIT = 1 << 16,
     TRACE_LIMIT = 1 << 30, // of one buffer
+    // Of one compressed record, which holds at most what one ring did.
+    UNPACKED_LIMIT = 1 << 30,
     UNPACKED_BYTES = 4 * RECORD_LIMIT,
 };
 
@@ -55,6 +57,9 @@ static const struct perf_event_header *next_unpacked(struct perf_stream *stream)
         stream->unpacked_used = 0;
         if (ZSTD_isError(ZSTD_decompressStream(stream->zstd, out, &stream->packed)))
             return give_up(stream, DAMAGED);
+        stream->unpacked_total += out->pos - at_hand;
+        if (stream->unpacked_total > UNPACKED_LIMIT)
+            return give_up(stream, "has a record that unpacks beyond the limit of 1 GiB");
         stream->may_have_more = stream->packed.pos < stream->packed.size || out->pos == out->size;
     }
 }
@@ -71,6 +76,7 @@ static void begin_unpacking(struct perf_stream *stream, const struct perf_event_
     size_t size = record->type == PERF_USER_COMPRESSED2 ? cursor_u64(&in) : cursor_left(&in);
     stream->packed = (ZSTD_inBuffer){cursor_take(&in, 1, size), size, 0};
     stream->may_have_more = true;
+    stream->unpacked_total = 0;
     if (in.failed || !stream->zstd)
         give_up(stream, DAMAGED);
 }

@@ -20,6 +20,7 @@ struct perf_stream {
     ZSTD_inBuffer packed;
     ZSTD_outBuffer unpacked;
     size_t unpacked_used;
+    uint64_t unpacked_total; // from the latest compressed record
     bool may_have_more;
 };
 

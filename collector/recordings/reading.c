@@ -1,5 +1,13 @@
 #include "collector/recordings/reading.h"
 
+#include "aggregator/upkeep.h"
+
+#define DEFAULT_MAX_MEMORY ((size_t)4 << 30)
+
+enum {
+    STEPS_BETWEEN_CHECKS = 1 << 12,
+};
+
 void reading_init(struct reading *reading, const struct reading_options *options)
 {
     *reading = (struct reading){.options = options};
@@ -18,10 +26,34 @@ void reading_deinit(struct reading *reading)
     free(reading->event);
 }
 
+static size_t memory_limit(const struct reading *reading)
+{
+    return reading->options->max_memory ?: DEFAULT_MAX_MEMORY;
+}
+
+bool reading_step(struct reading *reading)
+{
+    if (++reading->steps % STEPS_BETWEEN_CHECKS == 0)
+        reading->is_too_large |=
+            upkeep_bytes_needed(&reading->aggregator) + named_profile_bytes(&reading->named) >
+            memory_limit(reading);
+    return !reading->is_too_large;
+}
+
+struct error *reading_check_size(const struct reading *reading)
+{
+    return reading->is_too_large
+               ? error_new("its counts need more than --max-memory (%zu MiB); raise that",
+                           memory_limit(reading) >> 20)
+               : NULL;
+}
+
 static void receive(void *context, const struct event *event)
 {
     struct reading *reading = context;
     const struct reading_options *options = reading->options;
+    if (!reading_step(reading))
+        return;
     struct event_sink counting = aggregator_sink(&reading->aggregator);
     if (event->kind == EVENT_MAP && options->on_mapping && event->pid != ANY_PROCESS)
         options->on_mapping(event);

@@ -20,6 +20,7 @@ struct reading_options {
     const char *event;
     pid_t pid;            // the only process whose samples count
     uint64_t max_samples; // of each input
+    size_t max_memory;    // for the counts and mappings of each input
     bool plain;           // leave out branch stacks
     bool kernel;          // as in struct aggregator
     bool needs_spe;       // of a perf.data; it is read in any case
@@ -41,6 +42,8 @@ struct reading {
 
     struct aggregator aggregator;
     uint64_t samples; // passed on so far
+    uint64_t steps;
+    bool is_too_large;
 };
 
 void reading_init(struct reading *reading, const struct reading_options *options);
@@ -48,6 +51,10 @@ void reading_deinit(struct reading *reading);
 
 // Applies the options to samples, and counts into `profile`.
 struct event_sink reading_sink(struct reading *reading);
+
+// Notes one more line or event. False once the counts have passed `max_memory`.
+bool reading_step(struct reading *reading);
+MUST_USE struct error *reading_check_size(const struct reading *reading);
 
 static inline bool reading_has_enough(const struct reading *reading)
 {

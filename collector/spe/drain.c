@@ -2,6 +2,9 @@
 
 #include "base/clock.h"
 
+// A restart interrupts each running thread once for each CPU.
+#define RESTART_INTERVAL_NS NS_PER_SECOND
+
 struct spe_sample {
     uint64_t time;
     pid_t process;
@@ -20,6 +23,12 @@ static turn_list *turns_on(struct spe_drain *drain, int cpu)
 {
     struct u64_slot *slot = u64_map_insert(&drain->turns, (uint32_t)cpu);
     return slot->pointer = slot->pointer ?: xcalloc(1, sizeof(turn_list));
+}
+
+static void end_turn(turn_list *turns, struct turn turn)
+{
+    turns->count -= turns->count && turns->items[turns->count - 1].thread == turn.thread;
+    vector_push(turns, turn);
 }
 
 // A context packet settles what time leaves in doubt near a switch. It has the number that the
@@ -49,6 +58,7 @@ static void read_records(struct spe_drain *drain, struct ring_member *member,
     uint64_t position = cursor_u64(&in), size = cursor_u64(&in), flags = cursor_u64(&in);
     event_emit_counter(drain->next, COUNTER_SPE_TRUNCATED, (flags & PERF_AUX_FLAG_TRUNCATED) != 0);
     event_emit_counter(drain->next, COUNTER_SPE_COLLISIONS, (flags & PERF_AUX_FLAG_COLLISION) != 0);
+    drain->needs_restart |= flags & PERF_AUX_FLAG_TRUNCATED;
     if (in.failed || size > member->ring.aux_size) {
         event_emit_counter(drain->next, COUNTER_MALFORMED, 1);
         return;
@@ -81,25 +91,32 @@ static void read_ring(struct spe_drain *drain, struct ring_member *member,
 {
     struct ring *ring = &member->ring;
     turn_list *turns = turns_on(drain, member->cpu);
+    uint64_t announced = ring_aux_head(ring);
     ring_look(ring);
     for (const struct perf_event_header *record; (record = ring_peek(ring));
          ring->position += record->size) {
+        drain->has_started = true;
         struct record_stamp stamp = record_stamp_of(&member->layout, record);
-        bool is_switch = record->type == PERF_RECORD_SWITCH_CPU_WIDE &&
-                         record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+        bool is_switch =
+            (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) &&
+            record->misc & PERF_RECORD_MISC_SWITCH_OUT;
         if (is_switch || record->type == PERF_RECORD_AUX)
-            vector_push(turns, (struct turn){stamp.time, stamp.process, stamp.thread});
+            end_turn(turns, (struct turn){stamp.time, stamp.process, stamp.thread});
         if (record->type == PERF_RECORD_AUX) {
             read_records(drain, member, record, now);
             turns->count = 0;
         } else if (record->type == PERF_RECORD_LOST) {
-            vector_push(turns, (struct turn){stamp.time, -1, -1});
+            end_turn(turns, (struct turn){stamp.time, -1, -1});
             record_emit(&member->layout, record, stamp.time, drain->next);
             member->lost += record->size >= 3 * sizeof(uint64_t)
                                 ? ((const uint64_t *)(const void *)record)[2]
                                 : 0;
+        } else if (record->type == PERF_RECORD_KSYMBOL) {
+            record_emit(&member->layout, record, stamp.time, drain->next);
         }
     }
+    // Its announcement may have been lost, and would otherwise hold the space for good.
+    ring_release_aux(ring, announced);
     ring_release(ring);
 }
 
@@ -109,13 +126,20 @@ static int earliest_first(const void *left, const void *right)
     return COMPARE(a->time, b->time);
 }
 
-static void catch_up(struct spe_drain *drain)
+// Returns the time from before it looked.
+static uint64_t catch_up(struct spe_drain *drain, bool must_be_complete)
 {
     const struct perf_host *host = drain->events->host;
     struct counter_reading now = host->read_counter(host);
-    if (drain->has_started && !drain->has_stopped)
-        perf_events_restart_samples(drain->events);
-    drain->complete_until = drain->has_stopped ? UINT64_MAX : now.time;
+    if (drain->has_stopped) {
+        drain->complete_until = UINT64_MAX;
+    } else if (must_be_complete || drain->needs_restart ||
+               now.time - drain->complete_until >= RESTART_INTERVAL_NS) {
+        if (drain->has_started)
+            perf_events_restart_samples(drain->events);
+        drain->needs_restart = false;
+        drain->complete_until = now.time;
+    }
     drain->waiting.count -= drain->delivered;
     if (drain->delivered)
         memmove(drain->waiting.items, drain->waiting.items + drain->delivered,
@@ -126,6 +150,7 @@ static void catch_up(struct spe_drain *drain)
             read_ring(drain, member, now);
     }
     vector_sort(&drain->waiting, earliest_first);
+    return drain->has_stopped ? UINT64_MAX : now.time;
 }
 
 static void deliver_until(struct spe_drain *drain, uint64_t time)
@@ -144,7 +169,7 @@ static void receive(void *context, const struct event *event)
     // A command's events start with its exec, and restarting them any sooner would start them.
     drain->has_started |= event->kind == EVENT_EXEC;
     if (event->time > drain->complete_until)
-        catch_up(drain);
+        catch_up(drain, true);
     deliver_until(drain, event->time);
     event_emit(drain->next, event);
 }
@@ -153,8 +178,7 @@ struct event_sink spe_drain_begin(struct spe_drain *drain, const struct event_si
 {
     drain->next = next;
     drain->has_started |= drain->events->target->kind != TARGET_COMMAND;
-    catch_up(drain);
-    drain->began_at = drain->complete_until;
+    drain->began_at = catch_up(drain, false);
     return (struct event_sink){receive, drain};
 }
 

@@ -13,7 +13,7 @@ struct spe_drain {
     bool has_stopped; // the events, for good
 
     const struct event_sink *next;
-    bool has_started;
+    bool has_started, needs_restart;
     uint64_t complete_until;           // all records before this time have been read
     VECTOR(struct spe_sample) waiting; // by time
     uint64_t began_at;

@@ -361,7 +361,7 @@ void debug_info_close(struct debug_info *info)
 
 struct error *debug_info_check(struct debug_info *info)
 {
-    return TAKE(info->error);
+    return error_first(dwarf_file_check(&info->file), TAKE(info->error));
 }
 
 unsigned debug_info_compilers(const struct debug_info *info)

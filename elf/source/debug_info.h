@@ -27,7 +27,8 @@ void debug_info_close(struct debug_info *info);
 const struct source_function *debug_info_function(struct debug_info *info, link_addr address);
 struct source_place debug_info_place(struct debug_info *info, link_addr address);
 
-// Hands over the first error in reading a unit, whose code was taken to have no source.
+// Hands over the first error in reading a unit, whose code was taken to have no source; or says
+// that a file changed while it was read.
 MUST_USE struct error *debug_info_check(struct debug_info *info);
 
 enum compiler {

@@ -48,6 +48,7 @@ static struct error *check_unpacked(Elf *elf)
 struct error *dwarf_file_open(struct dwarf_file *file, const struct elf_image *image,
                               const string_list *debug_directories)
 {
+    mapping_guard_begin(&file->guard);
     if (!map_if_it_has_lines(file, image)) {
         file->debug_file = debug_file_find(image, debug_directories);
         if (!file->debug_file || !map_if_it_has_lines(file, file->debug_file))
@@ -76,6 +77,14 @@ void dwarf_file_deinit(struct dwarf_file *file)
     dwarf_end(file->dwarf);
     elf_end(file->elf);
     elf_image_close(file->debug_file);
+    mapping_guard_end(&file->guard);
+}
+
+struct error *dwarf_file_check(const struct dwarf_file *file)
+{
+    if (file->debug_file)
+        TRY(elf_image_check_unchanged(file->debug_file, &file->debug_file->status));
+    return file->guard.lost_pages ? error_new("a file with its DWARF " CHANGED_WHILE_READ) : NULL;
 }
 
 void dwarf_file_release_pages(const struct dwarf_file *file)

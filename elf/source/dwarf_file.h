@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/mapping_guard.h"
 #include "elf/image.h"
 
 #include <elfutils/libdw.h>
@@ -12,6 +13,7 @@ struct dwarf_file {
     Elf *elf;
     Dwarf *dwarf;
     struct cursor line_programs;
+    struct mapping_guard guard;
 };
 
 // Fills a zeroed file, which needs dwarf_file_deinit() even after a failure. For
@@ -19,6 +21,8 @@ struct dwarf_file {
 MUST_USE struct error *dwarf_file_open(struct dwarf_file *file, const struct elf_image *image,
                                        const string_list *debug_directories);
 void dwarf_file_deinit(struct dwarf_file *file);
+// Fails if what was read cannot be trusted, as a file was cut or rewritten meanwhile.
+MUST_USE struct error *dwarf_file_check(const struct dwarf_file *file);
 // Unmaps the pages that were read. They come back when they are used.
 void dwarf_file_release_pages(const struct dwarf_file *file);
 

@@ -5,6 +5,7 @@ from perf_data import padded, record
 
 PMU = 11
 TID, TIME, CPU, IDENTIFIER = 2, 4, 1 << 7, 1 << 16
+FIELDS = 1 | TID | TIME | CPU | IDENTIFIER
 NON_SECURE = 1 << 63
 RETIRED, NOT_TAKEN, MISPREDICTED = 2, 64, 128
 NS_PER_TICK, TIME_ZERO = 40, 1_000_000
@@ -45,11 +46,19 @@ def trace(data, cpu=0, thread=-1):
                   0) + data
 
 
+def cycles_event():
+    attr = struct.pack("<IIQQQQQ", 0, 112, 0, 4096, FIELDS, 0, 1 << 18) + bytes(64)
+    return record(64, attr + struct.pack("<Q", 2), 0)
+
+
+def cycles_sample(ticks, pid, ip):
+    return record(9, struct.pack("<QQ", 2, ip) + stamp(ticks, pid)[:-8])
+
+
 def recording(records):
     """As a pipe, which perf reads with no index of the traces."""
-    fields = 1 | TID | TIME | CPU | IDENTIFIER
     flags = 1 << 18 | 1 << 26  # sample_id_all, context_switch
-    attr = struct.pack("<IIQQQQQ", PMU, 112, 1 << 32 | 1, 4096, fields, 0, flags) + bytes(64)
+    attr = struct.pack("<IIQQQQQ", PMU, 112, 1 << 32 | 1, 4096, FIELDS, 0, flags) + bytes(64)
     return b"".join([
         struct.pack("<8sQ", b"PERFILE2", 16), record(64, attr + struct.pack("<Q", 1), 0),
         record(79, struct.pack("<QQQQQQ", 4, NS_PER_TICK << 4, TIME_ZERO, 0, 0, 1), 0),

@@ -84,4 +84,6 @@ def test_ranges_that_end_in_signed_returns_count():
     Trace(app, limit=900_000).write_script("script")
     found = facts(ours(app, "--perfscript=script"))
     assert "retaa" in run("llvm-objdump-22", "--disassemble-symbols=sort", app).stdout
-    assert int(found["sort", "7"]) == int(found["sort", "1"].split()[0]) > 100
+    # The trace may end within a call.
+    assert int(found["sort", "7"]) == pytest.approx(int(found["sort", "1"].split()[0]), abs=1)
+    assert int(found["sort", "7"]) > 100

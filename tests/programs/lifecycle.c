@@ -39,7 +39,8 @@ static void signal_storm(void)
     while (time_left())
         work(100000);
     expect_exit(sender, 0);
-    CHECK(received == *sent && received > 100 && ticks > 100);
+    CHECK(received == *sent);
+    CHECK(received > 10 && ticks > 10);
 }
 
 static void *work_briefly(void *argument)

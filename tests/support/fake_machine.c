@@ -136,9 +136,8 @@ void fake_machine_switch(struct fake_machine *machine, int cpu, pid_t next)
 {
     struct fake_event *event = &machine->samples[cpu];
     if (event->attr.context_switch)
-        require(fake_ring_switch(&event->ring, machine->now, next));
-    else
-        announce(machine, event, 0);
+        require(fake_ring_switch(&event->ring, machine->now, next,
+                                 machine->target.kind != TARGET_COMMAND));
     event->ring.running = next;
 }
 
@@ -152,7 +151,7 @@ static void sample_test_loop(struct fake_machine *machine, int cpu)
         entry = (struct branch){0};
     event->ring.running = getpid();
     for (int i = 0; i < 50 && machine->delivery != DELIVERS_NOTHING; i++) {
-        if (event->attr.aux_watermark)
+        if (event->ring.control->aux_size)
             fake_spe_write(machine, cpu,
                            &(struct spe_record){entry.from, entry.to, .is_branch = true});
         else
@@ -218,6 +217,8 @@ static void describe(const char *root, const struct fake_pmu *pmu)
         {1 << DRIVER_INTEL, "events/cpu-cycles", "event=0x3c"},
         {1 << DRIVER_INTEL, "events/branch-misses", "event=0xc5"},
         {1 << DRIVER_ARM, "format/event", "config:0-15"},
+        {1 << DRIVER_ARM, "events/cpu_cycles", "event=0x0011"},
+        {1 << DRIVER_ARM, "events/br_retired", "event=0x0021"},
         {1 << DRIVER_ARM, "events/pc_write_retired", "event=0x000c"},
         {1 << DRIVER_SPE, "format/ts_enable", "config:0"},
         {1 << DRIVER_SPE, "format/jitter", "config:16"},

@@ -72,4 +72,5 @@ struct error *fake_machine_open(struct fake_machine *machine, struct source_opti
 uint64_t fake_machine_ticks(const struct fake_machine *machine);
 // SPE writes a record, unless it is disabled. Without room the event stops, as the real one does.
 bool fake_spe_write(struct fake_machine *machine, int cpu, const struct spe_record *record);
+// As between tasks that inherited the event, which runs on and announces nothing.
 void fake_machine_switch(struct fake_machine *machine, int cpu, pid_t next);

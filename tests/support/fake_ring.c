@@ -43,7 +43,9 @@ bool fake_ring_write(struct fake_ring *ring, const struct perf_event_header *rec
 static bool write_parts(struct fake_ring *ring, uint32_t type, const void *first, size_t first_size,
                         const void *second, size_t second_size)
 {
-    uint16_t misc = type == PERF_RECORD_SWITCH_CPU_WIDE ? PERF_RECORD_MISC_SWITCH_OUT : 0;
+    uint16_t misc = type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE
+                        ? PERF_RECORD_MISC_SWITCH_OUT
+                        : 0;
     struct perf_event_header header = {type, misc, (uint16_t)(8 + first_size + second_size)};
     AUTO_FREE void *record = xcalloc(header.size, 1);
     void *rest = mempcpy(mempcpy(record, &header, sizeof header), first, first_size);
@@ -81,8 +83,9 @@ bool fake_ring_map(struct fake_ring *ring, uint64_t time, pid_t pid, uint64_t st
     return fake_ring_record(ring, time, PERF_RECORD_MMAP2, &body, sizeof body);
 }
 
-bool fake_ring_switch(struct fake_ring *ring, uint64_t time, pid_t next)
+bool fake_ring_switch(struct fake_ring *ring, uint64_t time, pid_t next, bool cpu_wide)
 {
     const pid_t body[] = {next, next};
-    return fake_ring_record(ring, time, PERF_RECORD_SWITCH_CPU_WIDE, body, sizeof body);
+    return cpu_wide ? fake_ring_record(ring, time, PERF_RECORD_SWITCH_CPU_WIDE, body, sizeof body)
+                    : fake_ring_record(ring, time, PERF_RECORD_SWITCH, body, 0);
 }

@@ -26,7 +26,7 @@ bool fake_ring_sample(struct fake_ring *ring, uint64_t time, pid_t pid,
 bool fake_ring_map(struct fake_ring *ring, uint64_t time, pid_t pid, uint64_t start, uint64_t size,
                    const char *path);
 // That `running` leaves the CPU.
-bool fake_ring_switch(struct fake_ring *ring, uint64_t time, pid_t next);
+bool fake_ring_switch(struct fake_ring *ring, uint64_t time, pid_t next, bool cpu_wide);
 // Any other record: `body`, then the trailer.
 bool fake_ring_record(struct fake_ring *ring, uint64_t time, uint32_t type, const void *body,
                       size_t size);

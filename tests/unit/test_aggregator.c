@@ -168,6 +168,18 @@ TEST(only_some_dropped_entries_let_their_neighbours_pair)
     }
 }
 
+TEST(a_branch_does_not_repeat_its_twin_on_the_wrong_path)
+{
+    map(1, 0x1000, 0x1000, 0, "/app");
+    const struct branch entries[] = {{{0x1310}, {0x1000}, 0},
+                                     {{0x1200}, {0x1300}, 0},
+                                     {{0x1200}, {0x1300}, BRANCH_WRONG_PATH},
+                                     {{0x1150}, {0x11f0}, 0}};
+    stack(entries, COUNT_OF(entries));
+    assert_int_equal(trace_of("/app", 0x150, 0x1f0, 0x200)->count, 1);
+    assert_int_equal(trace_of("/app", 0x200, 0x300, 0x310)->count, 1);
+}
+
 TEST(a_range_cannot_run_backwards_or_into_another_copy)
 {
     map(1, 0x1000, 0x1000, 0, "/app");
@@ -255,6 +267,7 @@ int main(void)
         WITH_AGGREGATOR(anonymous_code_over_a_file_is_not_that_file),
         WITH_AGGREGATOR(a_branch_between_binaries_counts_in_both),
         WITH_AGGREGATOR(only_some_dropped_entries_let_their_neighbours_pair),
+        WITH_AGGREGATOR(a_branch_does_not_repeat_its_twin_on_the_wrong_path),
         WITH_AGGREGATOR(a_range_cannot_run_backwards_or_into_another_copy),
         WITH_AGGREGATOR(a_repeated_entry_makes_no_range_but_a_loop_does),
         WITH_AGGREGATOR(helpers_change_no_count),

@@ -47,6 +47,8 @@ TEST(each_cpu_gets_its_own_event)
         {{.cpuinfo = INTEL(85), {LBR}}, "cpu/event=0xc4,umask=32/", {4, 4}, {0x20c4, 0x20c4}},
         {{.cpuinfo = INTEL(151), {HYBRID}}, "cycles", {4, 10}, {0x3c, 0x3c}},
         {{.cpuinfo = INTEL(151), {HYBRID}}, "cpu_atom/r1/,cpu_core/r2/", {4, 10}, {2, 1}},
+        {{.cpuinfo = ARM, {ARM_CORES(32)}}, "cycles", {8, 8}, {0x11, 0x11}},
+        {{.cpuinfo = ARM, {ARM_CORES(32)}}, "branches", {8, 8}, {0x21, 0x21}},
         {{.cpuinfo = AMD(""), {LBR_V2}}, "event=0x1c2", {4, 4}, {0x1000000c2, 0x1000000c2}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -1,5 +1,6 @@
 // Live SPE on a simulated machine. tests/e2e/test_spe.py checks the decoder against perf's.
 #include "aggregator/aggregator.h"
+#include "base/clock.h"
 #include "collector/spe/drain.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"
@@ -40,13 +41,18 @@ static void pass_time(void)
     machine.now += 10ULL * FAKE_NS_PER_TICK;
 }
 
-static void drain(void)
+static void drain_after(uint64_t ns)
 {
-    pass_time();
+    machine.now += ns;
     struct event_sink sink = aggregator_sink(&aggregator), merged = spe_drain_begin(&spe, &sink);
     ring_set_drain(&events.rings, &merged);
     spe_drain_end(&spe);
     aggregator_flush(&aggregator);
+}
+
+static void drain(void)
+{
+    drain_after(NS_PER_SECOND);
 }
 
 static void map(pid_t pid, const char *path)
@@ -152,11 +158,38 @@ TEST(a_full_area_is_counted_and_sampling_resumes)
         written++;
     // The kernel stops it again at once if it is woken before there is room.
     drain();
-    drain();
+    drain_after(NS_PER_MS);
     assert_true(write_record(jump_now()));
     drain();
     assert_int_equal(counter(COUNTER_SPE_TRUNCATED), 1);
     assert_int_equal(jumps_in("/app"), written + 1);
+}
+
+TEST(sampling_resumes_though_the_announcement_of_a_full_area_was_lost)
+{
+    start(TARGET_COMMAND);
+    map(5, "/app");
+    switch_to(5);
+    struct perf_event_mmap_page *control = machine.samples[0].ring.control;
+    uint64_t head = control->data_head;
+    while (write_record(jump_now()))
+        continue;
+    control->data_head = head;
+    drain();
+    assert_true(write_record(jump_now()));
+}
+
+TEST(without_new_mappings_the_events_are_seldom_restarted)
+{
+    start(TARGET_COMMAND);
+    map(5, "/app");
+    switch_to(5);
+    drain();
+    write_record(jump_now());
+    drain_after(NS_PER_SECOND / 10);
+    assert_int_equal(jumps_in("/app"), 0);
+    drain();
+    assert_int_equal(jumps_in("/app"), 1);
 }
 
 TEST(records_meet_the_mappings_of_their_time)
@@ -187,7 +220,7 @@ static void take_turns(enum target_kind kind)
     assert_int_equal(jumps_in("/six"), 4);
 }
 
-TEST(a_task_announces_its_own_records)
+TEST(switches_say_which_task_of_a_command_ran)
 {
     take_turns(TARGET_COMMAND);
 }
@@ -255,8 +288,11 @@ int main(void)
         cmocka_unit_test_teardown(every_kind_of_record_is_used_or_counted, tear_down),
         cmocka_unit_test_teardown(packets_may_straddle_the_end_of_the_area, tear_down),
         cmocka_unit_test_teardown(a_full_area_is_counted_and_sampling_resumes, tear_down),
+        cmocka_unit_test_teardown(sampling_resumes_though_the_announcement_of_a_full_area_was_lost,
+                                  tear_down),
+        cmocka_unit_test_teardown(without_new_mappings_the_events_are_seldom_restarted, tear_down),
         cmocka_unit_test_teardown(records_meet_the_mappings_of_their_time, tear_down),
-        cmocka_unit_test_teardown(a_task_announces_its_own_records, tear_down),
+        cmocka_unit_test_teardown(switches_say_which_task_of_a_command_ran, tear_down),
         cmocka_unit_test_teardown(switches_say_who_ran_on_a_cpu, tear_down),
         cmocka_unit_test_teardown(a_context_packet_overrules_the_clock, tear_down),
         cmocka_unit_test_teardown(after_lost_switches_nobody_is_blamed, tear_down),

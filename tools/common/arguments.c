@@ -6,7 +6,7 @@
 #include <strings.h>
 
 enum {
-    HELP_COLUMN = 26,
+    HELP_COLUMN = 29,
 };
 
 static bool is_among(const char *name, size_t length, const char *names)
@@ -20,17 +20,35 @@ static bool is_among(const char *name, size_t length, const char *names)
     return false;
 }
 
+// In the layout that help2man and the shells' completion read.
+static void print_option(const struct argument *argument)
+{
+    const char *name = argument->names;
+    int used = printf("  ");
+    if (name[1] == ' ') {
+        used += printf("-%c, ", *name);
+        name += 2;
+    } else {
+        used += printf("    ");
+    }
+    used += printf("--%.*s%s%s", (int)strcspn(name, " "), name, argument->value ? "=" : "",
+                   argument->value ?: "");
+    if (used + 2 > HELP_COLUMN) {
+        putchar('\n');
+        used = 0;
+    }
+    printf("%*s%s\n", HELP_COLUMN - used, "", argument->help);
+}
+
 static _Noreturn void print_help(const struct command_line *command)
 {
     printf("Usage: %s\n%s\n\n", command->usage, command->description);
     for (const struct argument *argument = command->arguments; argument->names; argument++) {
-        if (!argument->help)
-            continue;
-        int length = (int)strcspn(argument->names, " ");
-        int used = printf("  %s%.*s %s", length > 1 ? "--" : "-", length, argument->names,
-                          argument->value ?: "");
-        printf("%*s%s\n", used < HELP_COLUMN ? HELP_COLUMN - used : 1, "", argument->help);
+        if (argument->help)
+            print_option(argument);
     }
+    print_option(&(struct argument){"h help", .help = "Print this"});
+    print_option(&(struct argument){"version", .help = "Print the version"});
     exit(0);
 }
 

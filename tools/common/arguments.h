@@ -9,7 +9,7 @@
 
 // Exactly one of the last four is set, or none for an option that is accepted and has no effect.
 struct argument {
-    const char *names; // separated by spaces
+    const char *names; // separated by spaces; a letter comes first, and has a word after it
     const char *value; // its name in --help; NULL for a flag, which may still take =0 or =1
     const char *help;  // NULL hides it
     bool *flag;

@@ -17,7 +17,7 @@
 // Values that are parsed once all are known.
 struct texts {
     string_list inputs, unsymbolized, formats, functions, operands;
-    const char *pid, *max_samples, *jobs, *profile_format, *binary;
+    const char *pid, *max_samples, *max_memory, *jobs, *profile_format, *binary;
     bool uses_offsets, counts_from_first_segment, merges_cold_contexts, shows_mappings;
 };
 
@@ -61,6 +61,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {"debug-dir", "DIR", "Look here for debug files; repeatable",
          .list = &input->debug_directories},
         {"perfdata-jobs", "N", "Read this many inputs at once (default 4)", .text = &texts->jobs},
+        {"max-memory", "SIZE", "Refuse an input whose counts need more (default 4G)",
+         .text = &texts->max_memory},
         {"q quiet", NULL, "Print errors and warnings about the input only",
          .flag = &options->quiet},
         {"binary", "FILE", "BINARY, with llvm as the default format", .text = &texts->binary},
@@ -103,7 +105,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {0},
     };
     const struct command_line command = {
-        "p2b-convert -p INPUT -o FILE BINARY\n       p2b-convert -p INPUT -o DIR",
+        "p2b-convert -p INPUT -o FILE BINARY\n  or:  p2b-convert -p INPUT -o DIR",
         "Turn perf.data, perf script, pre-aggregated, .p2b and .fdata files into profiles for "
         "llvm-bolt, clang and GCC.\n"
         "It takes the options of perf2bolt and llvm-profgen, with one dash or two.",
@@ -230,6 +232,8 @@ struct error *options_parse(struct options *options, char **argv)
     TRY(parse_number("--perfdata-jobs", texts.jobs, 1024, &jobs));
     TRY(parse_number("--max-samples", texts.max_samples, UINT64_MAX,
                      &options->input.reading.max_samples));
+    if (texts.max_memory)
+        TRY(value_size("--max-memory", texts.max_memory, &options->input.reading.max_memory));
     options->input.reading.pid = (pid_t)pid;
     options->input.jobs = jobs;
     TRY(parse_formats(options, &texts.formats, usual_format(argv[0], options, &texts)));

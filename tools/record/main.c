@@ -7,12 +7,25 @@
 
 const char console_program[] = "p2b-record";
 
+static void rescue(const struct options *options, struct profile *profile)
+{
+    AUTO_FREE char *path = publish_rescue(&options->output, profile);
+    uint64_t runs = counters_get(&profile->counters, "runs");
+    if (path)
+        console_say("the counts of this run%s are in %s; p2b-convert writes profiles from that",
+                    runs > 1 ? " and the earlier ones" : "", path);
+}
+
 static bool write_and_report(const struct session *session, struct profile *profile)
 {
     const struct options *options = session->options;
     AUTO(result_list_free) result_list results = {0};
-    if (console_error(publish(&options->output, &session->run, profile, &results, NULL)))
+    bool stored = false;
+    if (console_error(publish(&options->output, &session->run, profile, &results, &stored))) {
+        if (!stored)
+            rescue(options, profile);
         return false;
+    }
     bool missing = report_missing_profiles(options, &results);
     bool written = false;
     vector_each (result, &results)
@@ -50,6 +63,7 @@ static int record(const struct options *options)
 
 int main(int argc, char **argv)
 {
+    out_of_memory_status = EXIT_OUR_FAILURE;
     launch_reserve_standard_descriptors();
     struct options options;
     options_parse(&options, argc, argv);

@@ -28,7 +28,7 @@ static void options_deinit(struct options *options)
 static struct error *options_parse(struct options *options, char **argv)
 {
     struct input_options *input = &options->view.input;
-    const char *top = NULL;
+    const char *top = NULL, *max_memory = NULL;
     const struct argument arguments[] = {
         {"json", NULL, "Print JSON", .flag = &options->json},
         {"html", "FILE", "Write one page with the heat map and sortable tables",
@@ -40,12 +40,14 @@ static struct error *options_parse(struct options *options, char **argv)
          .list = &input->search_directories},
         {"debug-dir", "DIR", "Look here for debug files; repeatable",
          .list = &input->debug_directories},
+        {"max-memory", "SIZE", "Refuse an input whose counts need more (default 4G)",
+         .text = &max_memory},
         {"event", "NAME", "Of a recording, count this event", .text = &input->reading.event},
         {"kernel", NULL, "Of a recording, count kernel code", .flag = &input->reading.kernel},
         {0},
     };
     const struct command_line command = {
-        "p2b-report [DIR|FILE]\n       p2b-report --diff A B",
+        "p2b-report [DIR|FILE]\n  or:  p2b-report --diff A B",
         "Say whether a profile is good enough, and where the time went. It reads a directory of\n"
         "p2b-record (default p2b-out), or any input of p2b-convert.",
         arguments};
@@ -57,6 +59,8 @@ static struct error *options_parse(struct options *options, char **argv)
     uint64_t rows = options->json || options->page ? ROWS_OF_DATA : ROWS_OF_TEXT;
     if (top)
         TRY(value_positive("--top", top, &rows));
+    if (max_memory)
+        TRY(value_size("--max-memory", max_memory, &input->reading.max_memory));
     options->view.top = rows;
     options->view.with_heat = options->page;
     return options->page ? inputs_check_output(&options->paths, options->page) : NULL;

@@ -1,0 +1,77 @@
+"""Input beyond a limit of docs/reference.md is refused, in little memory."""
+import random
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import perf_data
+from converting import CONVERT
+from harness import RECORD, run
+
+
+def capped(*arguments, mebibytes=256, **options):
+    """ASan reserves terabytes, and has a cap of its own."""
+    if "libasan" in run("ldd", CONVERT).stdout:
+        cap = ("env", f"ASAN_OPTIONS=hard_rss_limit_mb={4 * mebibytes}:allocator_may_return_null=1:"
+               f"max_allocation_size_mb={mebibytes}")
+    else:
+        cap = ("prlimit", f"--as={mebibytes << 20}")
+    return run(*cap, CONVERT, "-o", "out.fdata", *arguments, timeout=60, **options).stderr
+
+
+def scattered_stacks(samples):
+    generator = random.Random(1)
+    return perf_data.recording([perf_data.mapping(0, 7, 0x1000, 1 << 30, 0, "/app")] + [
+        perf_data.sample(1 + time, 7, 0x1000,
+                         [(0x1000 + generator.getrandbits(29), 0x1000, 0) for _ in range(32)])
+        for time in range(samples)])
+
+
+def test_an_endless_line(hot):
+    assert "16 MiB" in capped("-p", "/dev/stdin", hot, input="B " + "1" * (17 << 20), status=1)
+    assert "/dev/zero:1: " in capped("-p", "/dev/zero", hot, status=1)
+
+
+def test_endless_banners(hot):
+    with subprocess.Popen(["yes"], stdout=subprocess.PIPE) as writer:
+        assert "no format" in capped("-p", "-", hot, stdin=writer.stdout, status=1)
+        writer.kill()
+
+
+def test_a_record_that_unpacks_without_end():
+    # Blocks of one repeated byte, which make records of an unknown kind.
+    frame = struct.pack("<IBB", 0xfd2fb528, 0, 7 << 3) + (
+        (128 << 10 << 3 | 2).to_bytes(3, "little") + b"\x78") * 16000 + bytes(2)
+    Path("perf.data").write_bytes(perf_data.recording([perf_data.record(81, frame)]))
+    assert "unpacks beyond the limit of 1 GiB" in capped("-p", "perf.data", "--format=p2b")
+
+
+def test_a_raw_profile_too_large():
+    with open("large.p2b", "wb") as file:
+        file.write((Path(__file__).parents[1] / "data/version-1.p2b").read_bytes())
+        file.truncate(5 << 30)
+    assert "limit of 4 GiB" in capped("-p", "large.p2b", "--format=p2b", status=1)
+    Path("p2b-out").mkdir()
+    Path("large.p2b").rename("p2b-out/profile.p2b")
+    assert "limit of 4 GiB" in run(RECORD, "--append", "true", status=125).stderr
+
+
+@pytest.mark.parametrize("kind", ["perf.data", "fdata", "preagg"])
+def test_tables_beyond_max_memory(hot, kind):
+    line = "1 f{0:x} 0 1 g 0 0 1\n" if kind == "fdata" else "B {0:x} {1:x} 1 0\n"
+    Path("input").write_bytes(
+        scattered_stacks(5000) if kind == "perf.data" else
+        "".join(line.format(0x1000 + i // 300 if kind == "preagg" else i, 0x1000 + i % 300)
+                for i in range(90_000)).encode())
+    assert "more than --max-memory (1 MiB)" in capped("-p", "input", "--max-memory=1M", hot, status=1)
+    assert not Path("out.fdata").exists()
+    assert "max-memory" not in capped("-p", "input", hot, status=None)
+
+
+def test_out_of_memory_leaves_the_earlier_output():
+    Path("perf.data").write_bytes(scattered_stacks(30_000))
+    Path("out.fdata").write_text("earlier")
+    assert "out of memory; raise" in capped("-p", "perf.data", "--format=p2b", mebibytes=48, status=1)
+    assert Path("out.fdata").read_text() == "earlier"
