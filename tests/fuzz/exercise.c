@@ -30,8 +30,9 @@ static void write_all_formats(struct binary_result *result)
     AUTO(heat_deinit) struct heat heat;
     heat_measure(&heat, result->binary, &study.linked.functions);
     for (const struct format *format = FORMATS; format->bit; format++) {
-        AUTO_ERROR struct error *objection = study_prepare(
-            &study, format, result, (struct compiler_options){.debug_directories = &NO_DIRECTORIES});
+        AUTO_ERROR struct error *objection =
+            study_prepare(&study, format, result,
+                          (struct compiler_options){.debug_directories = &NO_DIRECTORIES});
         if (!objection)
             format->write(nowhere(), &study);
     }
