@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.20)
-project(p2b VERSION 0.1.0 LANGUAGES C)
+project(p2b VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Turns a running program into profiles for BOLT, clang and GCC")
 
 option(P2B_TESTS "Build the tests (needs cmocka)" OFF)
-option(P2B_BPF "Build the BPF helper (needs libbpf, clang and bpftool)" ON)
+set(P2B_BPF AUTO CACHE STRING "Build the BPF helper: ON, OFF, or AUTO if its tools are there")
+option(P2B_STATIC "Need no library but glibc where it is installed" OFF)
 option(P2B_WERROR "Make warnings errors" OFF)
 option(P2B_SANITIZE "Build with ASan and UBSan" OFF)
 option(P2B_FUZZ "Build the fuzzer (needs clang)" OFF)
@@ -30,13 +32,24 @@ if(P2B_FUZZ)
     add_compile_options(-fsanitize=fuzzer-no-link)
     add_link_options(-fsanitize=fuzzer-no-link)
 endif()
+if(P2B_STATIC)
+    set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
+    set(PKG_CONFIG_ARGN --static)
+    # What has no static form is installed with us. The older tag also serves what that needs.
+    set(CMAKE_INSTALL_RPATH $ORIGIN/../lib/p2b)
+    add_link_options(-static-libgcc LINKER:--disable-new-dtags)
+endif()
 
+include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 foreach(library libelf libdw libmd capstone jansson zlib libzstd)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+if(P2B_STATIC)
+    find_library(ZYCORE_LIBRARY Zycore REQUIRED)
+endif()
 
 function(p2b_sources result folder)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
@@ -57,7 +70,7 @@ endfunction()
 p2b_library(base)
 add_subdirectory(bpf)
 p2b_library(elf p2b_base PkgConfig::libelf PkgConfig::libdw PkgConfig::capstone PkgConfig::zlib
-            PkgConfig::libmd ${ZYDIS_LIBRARY})
+            PkgConfig::libmd ${ZYDIS_LIBRARY} ${ZYCORE_LIBRARY})
 p2b_library(aggregator p2b_elf PkgConfig::jansson Threads::Threads m ${CMAKE_DL_LIBS})
 p2b_library(collector p2b_aggregator p2b_bpf PkgConfig::libzstd)
 
@@ -68,18 +81,18 @@ foreach(tool record convert report)
     file(GLOB tool_sources CONFIGURE_DEPENDS tools/${tool}/*.c)
     add_executable(p2b-${tool} ${tool_sources})
     target_link_libraries(p2b-${tool} PRIVATE p2b_common)
-    install(TARGETS p2b-${tool})
 endforeach()
 # Under these names it has that tool's defaults.
 foreach(link p2b-perf2bolt p2b-profgen)
     file(CREATE_LINK p2b-convert ${PROJECT_BINARY_DIR}/${link} SYMBOLIC)
-    install(FILES ${PROJECT_BINARY_DIR}/${link} TYPE BIN)
 endforeach()
 # The C++ library is there for its demangler.
-target_link_libraries(p2b-report PRIVATE stdc++)
+target_link_libraries(p2b-report PRIVATE $<IF:$<BOOL:${P2B_STATIC}>,-l:libstdc++.a,stdc++>)
 set_source_files_properties(tools/report/print_page.c PROPERTIES
                             COMPILE_DEFINITIONS P2B_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/tools/report/page.html)
+
+add_subdirectory(packaging)
 
 if(P2B_TESTS)
     enable_testing()

@@ -65,7 +65,7 @@ LIBRARIES=(libc6-dev libelf-dev libdw-dev libbpf-dev libcapstone-dev libzydis-de
     zlib1g-dev libzstd-dev libmd-dev)
 
 need_to_build() {
-    need gcc g++ make cmake pkg-config clang-22 bpftool "${LIBRARIES[@]}" "$@"
+    need gcc g++ make cmake pkg-config clang-22 bpftool help2man "${LIBRARIES[@]}" "$@"
 }
 
 # build DIRECTORY [CMAKE OPTION...], from the top of the tree.

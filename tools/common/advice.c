@@ -119,15 +119,25 @@ static char *path_word(const char *path, const char *suffix)
     return text_shell_word(text);
 }
 
+char *advice_on_bolt_flags(const struct binary_result *result)
+{
+    if (binary_is_kernel_code(result->binary))
+        return xstrdup(result->branches ? KERNEL_FLAGS : "");
+    return xasprintf("%s%s%s%s", result->branches ? BRANCH_FLAGS : "",
+                     result->has_relocations ? " -reorder-functions=cdsort" : "",
+                     result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "",
+                     result->translated ? " --enable-bat" : "");
+}
+
 // The profile that was written.
 struct data_file {
     const char *path;
     bool is_preagg;
 };
 
-static void print_command(struct data_file file, const struct binary_result *result,
-                          const char *flags)
+static void print_command(struct data_file file, const struct binary_result *result)
 {
+    AUTO_FREE char *flags = advice_on_bolt_flags(result);
     AUTO_FREE char *program = bolt_program(), *data = path_word(file.path, "");
     AUTO_FREE char *input = path_word(result->translated ? "ORIGINAL" : result->path, "");
     AUTO_FREE char *output = path_word(result->name, ".bolt");
@@ -181,7 +191,7 @@ static void advise_on_kernel(struct data_file file, const struct binary_result *
         return;
     }
     console_say("next:");
-    print_command(file, result, KERNEL_FLAGS);
+    print_command(file, result);
 }
 
 static void advise_on_bolt(struct data_file file, const struct binary_result *result)
@@ -191,11 +201,7 @@ static void advise_on_bolt(struct data_file file, const struct binary_result *re
         console_say("note: plain samples carry no branch directions, so the command below "
                     "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
     console_say("next:");
-    AUTO_FREE char *flags = xasprintf("%s%s%s%s", result->branches ? BRANCH_FLAGS : "",
-                                      result->has_relocations ? " -reorder-functions=cdsort" : "",
-                                      result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "",
-                                      result->translated ? " --enable-bat" : "");
-    print_command(file, result, flags);
+    print_command(file, result);
 }
 
 static void advise_on_compiler(const char *path, bool is_gcc, const struct binary_result *result)

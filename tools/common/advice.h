@@ -20,3 +20,6 @@ bool advice_report_lack_of_source(const result_list *results, format_set formats
 char *advice_on_thinness(const struct binary_result *result, bool has_windows);
 // If much of what was counted does not fit the code.
 void advice_warn_of_mismatches(const struct binary_result *result);
+
+// The flags of llvm-bolt that suit an analysed binary, each after a space.
+char *advice_on_bolt_flags(const struct binary_result *result);

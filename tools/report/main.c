@@ -15,7 +15,7 @@ enum {
 struct options {
     string_list paths;
     struct view_options view;
-    bool json, diff;
+    bool json, diff, bolt_flags;
     const char *page;
 };
 
@@ -34,6 +34,8 @@ static struct error *options_parse(struct options *options, char **argv)
         {"html", "FILE", "Write one page with the heat map and sortable tables",
          .text = &options->page},
         {"diff", NULL, "Compare two profiles", .flag = &options->diff},
+        {"bolt-flags", NULL, "Print only the llvm-bolt flags that suit --binary",
+         .flag = &options->bolt_flags},
         {"top", "N", "Rows in each table (default 10 as text, else 500)", .text = &top},
         {"binary", "FILE", "Show this binary only", .text = &input->binary},
         {"search", "DIR", "Look here and below for binaries; repeatable",
@@ -56,6 +58,8 @@ static struct error *options_parse(struct options *options, char **argv)
         vector_push(&options->paths, xstrdup("p2b-out"));
     if (options->paths.count != 1U + options->diff)
         return error_new("name one profile, or two with --diff; p2b-convert merges more");
+    if (options->bolt_flags && (!input->binary || options->diff || options->json || options->page))
+        return error_new("--bolt-flags needs --binary, and no other kind of output");
     uint64_t rows = options->json || options->page ? ROWS_OF_DATA : ROWS_OF_TEXT;
     if (top)
         TRY(value_positive("--top", top, &rows));
@@ -81,9 +85,27 @@ static struct error *write_to(const char *path, void (*print)(FILE *, const json
     return output_file_commit(&file);
 }
 
+static void print_string(FILE *out, const json_t *text)
+{
+    fprintf(out, "%s\n", json_string_value(text));
+}
+
+static struct error *write_bolt_flags(const struct view *view)
+{
+    const json_t *binary = json_array_get(json_object_get(view->json, "binaries"), 0);
+    const json_t *flags = json_object_get(binary, "bolt_flags"),
+                 *problem = json_object_get(binary, "problem");
+    return flags ? write_to("-", print_string, flags)
+                 : error_new("no flags for it: %s",
+                             json_string_value(problem)
+                                 ?: "give a recording or a .p2b, not an .fdata");
+}
+
 static struct error *write_report(const struct options *options, const struct view *a,
                                   const struct view *b)
 {
+    if (options->bolt_flags)
+        return write_bolt_flags(a);
     json_auto_t *report = json_pack("{si s[OO*]}", "version", 1, "profiles", a->json, b->json);
     if (options->diff && (!a->binaries.count || !b->binaries.count))
         return error_new("no binary of %s was found, so there are no functions to compare; give "

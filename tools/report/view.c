@@ -93,6 +93,8 @@ static void add_binary(struct view *view, struct binary_result *result,
                                           json_count(result->coverage.functions_hit), "density",
                                           result->coverage.density, "enough", !shortfall,
                                           "shortfall", json_text(shortfall)));
+    AUTO_FREE char *flags = advice_on_bolt_flags(result);
+    json_object_set_new(row, "bolt_flags", json_text(flags + strspn(flags, " ")));
     add_heat(row, binary, &study.linked.functions, options->with_heat);
     struct binary_view counted = {.name = xstrdup(result->name)};
     error_free(named_profile_add_linked(&counted.counts, &study.linked, &study.edges));

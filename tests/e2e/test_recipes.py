@@ -1,0 +1,97 @@
+"""The recipes of docs/builds.md, as they stand there, with the build installed."""
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from converting import CONVERT, convert
+from harness import BUILD, PROGRAMS, ROOT, build_hot, record, run
+
+
+def recipe(heading):
+    return re.search(rf"## {heading}\n.*?```\w+\n(.*?)```", (ROOT / "docs/builds.md").read_text(),
+                     re.S)[1]
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("with space")
+    run("cmake", "--install", BUILD, "--prefix", folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def project(prefix, monkeypatch, in_scratch_directory):
+    monkeypatch.setenv("PATH", f"{prefix}/bin:/usr/lib/llvm-22/bin:/usr/bin:/bin")
+    shutil.copy(PROGRAMS / "trainee.c", "app.c")
+
+
+def assert_optimised(log, binary="./app.bolt", prints="done\n"):
+    assert re.search(r"[1-9]\d* out of \d+ functions in the binary .* have non-empty", log)
+    assert "stale" not in log and run(binary).stdout == prints
+
+
+def cmake_project(text, *options):
+    Path("CMakeLists.txt").write_text(text)
+    run("cmake", "-B", "build", "-DCMAKE_BUILD_TYPE=Release", *options)
+    return "cmake", "--build", "build", "--target", "app-bolt"
+
+
+def test_cmake():
+    building = cmake_project(recipe("CMake"))
+    log = run(*building).stdout
+    assert_optimised(log, "build/app.bolt")
+    assert "basic block reordering" in log and "Recording" not in run(*building).stdout
+    os.utime("app.c")
+    assert "Recording" in run(*building).stdout
+
+
+def test_cmake_with_plain_samples_only_orders_functions():
+    log = run(*cmake_project(recipe("CMake").replace(
+        "--overhead 20", "--source ip BOLT_OPTIONS -reorder-functions=hfsort -dyno-stats"))).stdout
+    assert_optimised(log, "build/app.bolt")
+    assert "basic block reordering" not in log and "dynostats" in log
+
+
+@pytest.mark.parametrize("command", ["false", "true"])
+def test_cmake_fails_without_training(command):
+    run(*cmake_project(recipe("CMake").replace("app --train", command)), status=2)
+    assert not Path("build/app.bolt").exists()
+
+
+def test_make():
+    Path("Makefile").write_text(recipe("Make"))
+    assert_optimised(run("make", "app.bolt").stdout)
+
+
+def test_cargo(monkeypatch):
+    monkeypatch.setenv("CARGO_HOME", str(Path("cargo").absolute()))
+    Path("Cargo.toml").write_text('[package]\nname = "app"\nversion = "1.0.0"\n')
+    os.mkdir("src")
+    shutil.copy(PROGRAMS / "collatz.rs", "src/main.rs")
+    assert_optimised(run("sh", "-ec", recipe("Cargo")).stdout,
+                     prints=run("target/release/app").stdout)
+
+
+def test_a_ci_job():
+    Path("Makefile").write_text(recipe("Make"))
+    assert_optimised(run("sh", "-ec", recipe("A CI job")).stdout)
+    assert Path("report.html").stat().st_size
+    shutil.rmtree("p2b-out")
+    thin = run("sh", "-ec", recipe("A CI job").replace("--overhead 50", "--overhead 1"), status=1)
+    assert "is thin" in thin.stderr and "BOLT-INFO" not in thin.stdout
+
+
+def test_a_fleet_merges_in_a_tree_as_at_once():
+    run("gcc", "-O2", "app.c", "-o", "app")
+    hosts = [f"host{number}.p2b" for number in (3, 1, 4, 2)]
+    for host, command in zip(hosts, (["./app"], ["--call-graph", "./app"], ["./app"],
+                                     [build_hot("older/app"), 100])):
+        shutil.copy(record("--source=lookahead", "--overhead=20", *command).directory / "profile.p2b",
+                    host)
+    run("sh", "-ec", recipe("Fleets"))
+    run(CONVERT, "-p", ",".join(hosts), "-o", "at-once.p2b")
+    assert Path("all.p2b").read_bytes() == Path("at-once.p2b").read_bytes()
+    assert Path("app.fdata").read_bytes() == convert("-p", ",".join(hosts[:3]), "app") != b""
