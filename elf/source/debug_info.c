@@ -144,6 +144,15 @@ static void add_subprogram(struct debug_info *info, struct unit *unit, Dwarf_Die
     vector_push(&unit->subprograms, subprogram);
 }
 
+// Returns as dwarf_child() does.
+static int first_child(struct debug_info *info, Dwarf_Die *parent, int depth, Dwarf_Die *child)
+{
+    if (depth < NESTING_LIMIT)
+        return dwarf_child(parent, child);
+    note_damage(info, "its scopes nest beyond the limit of 2,000");
+    return 1;
+}
+
 // NOLINTBEGIN(misc-no-recursion): bounded by NESTING_LIMIT
 
 // Nearly all functions are defined in the unit or a namespace, and most of a unit is neither. But
@@ -152,7 +161,7 @@ static void find_subprograms(struct debug_info *info, struct unit *unit, Dwarf_D
                              bool is_nested, int depth)
 {
     Dwarf_Die die;
-    int status = depth < NESTING_LIMIT ? dwarf_child(parent, &die) : 1;
+    int status = first_child(info, parent, depth, &die);
     for (; status == 0; status = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         // The first search has found those that are not nested.
@@ -182,7 +191,7 @@ static void find_inlined_calls(struct debug_info *info, struct subprogram *subpr
                                Dwarf_Die *parent, const struct scope *caller, int depth)
 {
     Dwarf_Die die;
-    int status = depth < NESTING_LIMIT ? dwarf_child(parent, &die) : 1;
+    int status = first_child(info, parent, depth, &die);
     for (; status == 0; status = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_lexical_block)

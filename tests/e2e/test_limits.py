@@ -75,3 +75,11 @@ def test_out_of_memory_leaves_the_earlier_output():
     Path("out.fdata").write_text("earlier")
     assert "out of memory; raise" in capped("-p", "perf.data", "--format=p2b", mebibytes=48, status=1)
     assert Path("out.fdata").read_text() == "earlier"
+
+
+def test_scopes_nested_too_deeply():
+    Path("deep.c").write_text("int main(void) " + "{ volatile int v = 0; " * 2100 + "}" * 2100)
+    run("gcc", "-g", "-no-pie", "deep.c", "-o", "deep")
+    start = run("nm", "deep").stdout.partition(" T main")[0][-16:]
+    Path("input").write_text(f"S {start} 9\n")
+    assert "limit of 2,000" in capped("-p", "input", "--format=llvm", "deep", status=1)

@@ -154,13 +154,11 @@ static const struct target {
 };
 
 // libelf 0.188 leaks the string table of some damaged files.
-// NOLINTBEGIN(bugprone-reserved-identifier): the sanitizer's name
 const char *__lsan_default_suppressions(void);
 const char *__lsan_default_suppressions(void)
 {
     return "leak:libelf.so";
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
