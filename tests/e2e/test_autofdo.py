@@ -1,4 +1,4 @@
-"""AutoFDO profiles beside create_gcov's. Debian's is too old for GCC 12, so its dump is compared."""
+"""AutoFDO profiles beside create_gcov's, whose own files are too old a form for GCC 12."""
 import io
 import re
 import struct
@@ -58,6 +58,8 @@ def test_counts_equal_create_gcovs():
     run("create_gcov", f"--binary={app}", "--profile=perf.data", "--gcov=theirs", "-gcov_version=2")
     own, peer = ({place: count for place, count in counts.items() if count}
                  for counts in (ours("p2b-out/app.afdo"), theirs("theirs")))
-    assert own.items() <= peer.items() and {("left", 2, "inlined", 2), ("main", 4, "left")} <= {*own}
+    assert own.items() <= peer.items() and {("left", 2, "inlined", 2),
+                                            ("main", 4, "left")} <= {*own}
     # We leave out the targets of direct calls, which GCC would take for an indirect call's.
-    assert all(isinstance(place[-1], str) and place[:2] != ("main", 4) for place in peer.keys() - own)
+    assert all(isinstance(place[-1], str) and place[:2] != ("main", 4)
+               for place in peer.keys() - own)

@@ -71,7 +71,8 @@ def test_gcc_takes_the_profile():
 
 def test_gcc_finds_lambdas_overloads_and_split_functions():
     compiling.record("--format=gcc", harness.build("app", "local_names.cpp", "-g", compiler="g++"))
-    run("g++", "-O2", "-g", "-fauto-profile=p2b-out/app.afdo", "-fdump-ipa-afdo-details-blocks=dump",
+    run("g++", "-O2", "-g", "-fauto-profile=p2b-out/app.afdo",
+        "-fdump-ipa-afdo-details-blocks=dump",
         "-c", PROGRAMS / "local_names.cpp")
     counts = {head: [int(count) for count in re.findall(r", count (\d+) \(auto FDO", body)] or [0]
               for head,

@@ -110,6 +110,7 @@ def test_recording_survives_a_binary_cut_under_its_mapping(sabotage):
     """p2b-record blocks signals, and a blocked SIGBUS would kill it."""
     app = build("whole", "hot.c", "-g", "-DHOT=f")
     problems = []
+
     # The last steps read the DWARF. Steps vary a little with what was hit.
     def attempt(step):
         shutil.copy(app, "app")
@@ -151,7 +152,8 @@ def test_a_mapped_path_that_is_no_file(path):
 
 def test_a_mapped_file_replaced_by_a_fifo(source, hot):
     shutil.copy(hot, "app")
-    output = record(f"--source={source}", "--overhead=20" if source != "ip" else "-F999", "sh", "-c",
+    output = record(f"--source={source}", "--overhead=20" if source != "ip" else "-F999", "sh",
+                    "-c",
                     "./app & sleep 0.1; rm app; mkfifo app; wait", timeout=20)
     assert output.binaries["app"]["samples"] > 0
 

@@ -68,7 +68,8 @@ def test_the_package_depends_on_its_libraries(package, usr):
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_every_option_is_in_the_man_page_and_the_manual(usr, tool):
-    page = run("man", "--warnings", "-M", usr / "share/man", tool, env=dict(os.environ, MANWIDTH="200"))
+    page = run("man", "--warnings", "-M", usr / "share/man", tool,
+               env=dict(os.environ, MANWIDTH="200"))
     manual = "".join(path.read_text() for path in usr.glob("share/doc/p2b/docs/*.md"))
     assert page.stderr == "" and len(options := options_of(tool)) > 10
     for option in options:
@@ -80,18 +81,21 @@ def test_completion(usr, shell):
     Path("some-file").touch()
     words, setting_up = {
         "bash": (["--norc"], f". {usr}/share/bash-completion/completions/p2b-record"),
-        "zsh": (["-f"], f"fpath+={usr}/share/zsh/vendor-completions; autoload compinit; compinit -uD")
+        "zsh": (["-f"],
+                f"fpath+={usr}/share/zsh/vendor-completions; autoload compinit; compinit -uD")
     }[shell]
     terminal, theirs = pty.openpty()
     environment = {"PATH": f"{usr}/bin:/usr/bin:/bin", "TERM": "dumb", "HOME": os.getcwd()}
-    with subprocess.Popen(["setsid", "-c", shell, *words], stdin=theirs, stdout=theirs, stderr=theirs,
+    with subprocess.Popen(["setsid", "-c", shell, *words], stdin=theirs, stdout=theirs,
+                          stderr=theirs,
                           env=environment) as process:
         os.write(terminal, f"{setting_up}\n".encode())
         try:
             for typed, completed in [
                     ("p2b-record --overh", "--overhead"), ("p2b-record --source=loo", "=lookahead"),
                     ("p2b-record --format pre", "preagg"), ("p2b-record -- md5su", "md5sum"),
-                    ("p2b-profgen --show-dens", "--show-density"), ("p2b-report some-f", "some-file")]:
+                    ("p2b-profgen --show-dens", "--show-density"),
+                    ("p2b-report some-f", "some-file")]:
                 # Goes to the line's start, to print it and not run it.
                 os.write(terminal, f"{typed}\t\x01echo $((6*7)) \n".encode())
                 seen = b""

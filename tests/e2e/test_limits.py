@@ -65,7 +65,8 @@ def test_tables_beyond_max_memory(hot, kind):
         scattered_stacks(5000) if kind == "perf.data" else
         "".join(line.format(0x1000 + i // 300 if kind == "preagg" else i, 0x1000 + i % 300)
                 for i in range(90_000)).encode())
-    assert "more than --max-memory (1 MiB)" in capped("-p", "input", "--max-memory=1M", hot, status=1)
+    assert "more than --max-memory (1 MiB)" in capped("-p", "input", "--max-memory=1M", hot,
+                                                      status=1)
     assert not Path("out.fdata").exists()
     assert "max-memory" not in capped("-p", "input", hot, status=None)
 
@@ -73,7 +74,8 @@ def test_tables_beyond_max_memory(hot, kind):
 def test_out_of_memory_leaves_the_earlier_output():
     Path("perf.data").write_bytes(scattered_stacks(30_000))
     Path("out.fdata").write_text("earlier")
-    assert "out of memory; raise" in capped("-p", "perf.data", "--format=p2b", mebibytes=48, status=1)
+    assert "out of memory; raise" in capped("-p", "perf.data", "--format=p2b", mebibytes=48,
+                                            status=1)
     assert Path("out.fdata").read_text() == "earlier"
 
 

@@ -89,7 +89,8 @@ def test_a_fleet_merges_in_a_tree_as_at_once():
     hosts = [f"host{number}.p2b" for number in (3, 1, 4, 2)]
     for host, command in zip(hosts, (["./app"], ["--call-graph", "./app"], ["./app"],
                                      [build_hot("older/app"), 100])):
-        shutil.copy(record("--source=lookahead", "--overhead=20", *command).directory / "profile.p2b",
+        shutil.copy(record("--source=lookahead", "--overhead=20",
+                           *command).directory / "profile.p2b",
                     host)
     run("sh", "-ec", recipe("Fleets"))
     run(CONVERT, "-p", ",".join(hosts), "-o", "at-once.p2b")

@@ -176,8 +176,10 @@ def test_real_spe_text():
     ([], 3), (["--spe", "--ba"], 3), (["--event=cycles"], 2), (["--ba"], 2)])
 def test_a_trace_is_never_added_to_another_events_samples(words, samples):
     Path("perf.data").write_bytes(spe_data.recording([
-        spe_data.cycles_event(), spe_data.command(0, 7), spe_data.mapping(0, 7, 0, 1 << 20, 0, "/app"),
+        spe_data.cycles_event(), spe_data.command(0, 7),
+        spe_data.mapping(0, 7, 0, 1 << 20, 0, "/app"),
         spe_data.switch(1, 0, 0, 7), *[spe_data.cycles_sample(5, 7, 0x1000)] * 2,
         spe_data.trace(spe_data.branch(0x1040, 0x1010, 9) * 3)]))
     summary = summary_of("-p", "perf.data", *words)
-    assert (summary["samples"]["used"], summary["records"]["other_events"]) == (samples, 5 - samples)
+    assert (summary["samples"]["used"], summary["records"]["other_events"]) == (samples,
+                                                                                5 - samples)

@@ -43,7 +43,8 @@ def seed_profiles(app):
            "--format=fdata,preagg", app)
     seed_recording("perf.data")
     for fields in ("ip,brstack", "comm,pid,tid,time,event,ip,sym,dso,brstack"):
-        text = run("perf", "script", "--show-mmap-events", "--show-task-events", "-F", fields).stdout
+        text = run("perf", "script", "--show-mmap-events", "--show-task-events", "-F",
+                   fields).stdout
         seed("perf_script", text.encode()[:8000].rpartition(b"\n")[0])
     run(CONVERT, "-p", "perf.data", "--skip-symbolization", "-o", "ranges", app)
     seed("unsymbolized", Path("ranges").read_bytes())
@@ -56,7 +57,8 @@ def seed_profiles(app):
 
 
 def seed_traces():
-    data = b"".join(spe_data.branch(0x1a00 + 4 * i, 0x1b00, 9 + i, 2 | 64 * (i % 2), 0x1a00 * (i % 3))
+    data = b"".join(spe_data.branch(0x1a00 + 4 * i, 0x1b00, 9 + i, 2 | 64 * (i % 2),
+                                    0x1a00 * (i % 3))
                     for i in range(9))
     seed("spe", data)
     seed("perf_data", spe_data.recording([
@@ -77,7 +79,8 @@ def seed_binaries(app):
     seed("lines", section(app, ".debug_line"))
     Path("module.s").write_text('.section .modinfo,"a"\n.asciz "name=m"\n'
                                 '.section .gnu.linkonce.this_module,"aw"\n.zero 9\n')
-    run("ld", "-r", build("leaf.o", "leaf.c", "-DHOT=f", "-g", "-c"), build("m.o", "module.s", "-c"),
+    run("ld", "-r", build("leaf.o", "leaf.c", "-DHOT=f", "-g", "-c"),
+        build("m.o", "module.s", "-c"),
         "-o", "module")
     for path in (app, probed, "module", build("throws", "throws.cpp", "-s", compiler="g++"),
                  emulating.build("arm", "clang-22", "arm_shapes.c", "-g")):

@@ -41,6 +41,7 @@ static void load(struct reading_options options)
         return;
     exercise_profile(&reading.profile, specimen);
     FILE *out = fopen("/dev/null", "we");
+    must(out);
     fdata_write_named(out, &reading.named);
     fclose(out);
 }

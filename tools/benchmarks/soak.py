@@ -90,7 +90,8 @@ def measure(_rounds: int) -> None:
     run("cmake", "-S", ROOT, "-B", folder)
     with contextlib.ExitStack() as stack:
         builder = stack.enter_context(started(
-            "sh", "-c", 'while cmake --build "$0" --clean-first -j8 >/dev/null; do :; done', folder))
+            "sh", "-c", 'while cmake --build "$0" --clean-first -j8 >/dev/null; do :; done',
+            folder))
         server = stack.enter_context(started("/usr/bin/python3", "-c", SERVER))
         assert server.stdout
         load = stack.enter_context(started("wrk", "-t1", f"-c{THREADS}", "-d1h", "--timeout=60s",
