@@ -1,5 +1,6 @@
 #include "base/output_file.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -8,32 +9,46 @@
 #include <string.h>
 #include <sys/stat.h>
 
-// Someone else's link could lead root to any file, and their FIFO could hold it up for ever. In a
-// user namespace /dev/stdout too is someone else's.
-static bool is_planted(const char *path, const struct stat *status)
+static bool starts_with(const char *text, const char *start)
 {
-    return geteuid() == 0 && status->st_uid != 0 &&
-           (S_ISLNK(status->st_mode) || S_ISFIFO(status->st_mode)) &&
-           strncmp(path, "/dev/std", strlen("/dev/std")) != 0;
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool is_replaceable(const char *path)
+static bool names_a_descriptor(const char *path)
+{
+    return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") ||
+           starts_with(path, "/proc/");
+}
+
+bool output_is_planted(const char *path)
 {
     struct stat status;
-    return strcmp(path, "-") != 0 &&
-           (lstat(path, &status) < 0 || S_ISREG(status.st_mode) || is_planted(path, &status));
+    return geteuid() == 0 && !names_a_descriptor(path) && lstat(path, &status) == 0 &&
+           status.st_uid != 0 && (S_ISLNK(status.st_mode) || S_ISFIFO(status.st_mode));
+}
+
+// What a finished file is renamed to; NULL if the path must be written through.
+static char *file_to_replace(const char *path)
+{
+    struct stat status;
+    if (strcmp(path, "-") == 0 || names_a_descriptor(path))
+        return NULL;
+    if (lstat(path, &status) < 0 || S_ISREG(status.st_mode) || output_is_planted(path))
+        return xstrdup(path);
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
 }
 
 struct error *output_file_open(struct output_file *file, const char *path)
 {
-    *file = (struct output_file){.path = xstrdup(path)};
+    char *replaced = file_to_replace(path);
+    *file = (struct output_file){.path = replaced ?: xstrdup(path)};
     if (strcmp(path, "-") == 0) {
         int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
         file->stream = fd < 0 ? NULL : fdopen(fd, "w");
-    } else if (is_replaceable(path)) {
-        const char *slash = strrchr(path, '/');
-        AUTO_FREE char *name = xasprintf("%.*s.p2b-%d-%p", slash ? (int)(slash + 1 - path) : 0,
-                                         path, getpid(), (void *)file);
+    } else if (replaced) {
+        const char *slash = strrchr(replaced, '/');
+        AUTO_FREE char *name = xasprintf("%.*s.p2b-%d-%p", slash ? (int)(slash + 1 - replaced) : 0,
+                                         replaced, getpid(), (void *)file);
         if ((file->stream = fopen(name, "wxe")))
             file->temporary = TAKE(name);
     } else {
@@ -71,6 +86,17 @@ struct error *output_file_check(const char *path)
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return error_new("%s is a directory; name a file", path);
+    if (output_starts_with(path, "\177ELF"))
+        return error_new("%s is a binary, which would be lost; name another output", path);
     AUTO(output_file_deinit) struct output_file file = {0};
-    return is_replaceable(path) ? output_file_open(&file, path) : NULL;
+    AUTO_FREE char *replaced = file_to_replace(path);
+    return replaced ? output_file_open(&file, path) : NULL;
+}
+
+bool output_starts_with(const char *path, const char *magic)
+{
+    AUTO_CLOSE int fd = -1;
+    AUTO_ERROR struct error *error = file_open_regular(AT_FDCWD, path, &fd);
+    AUTO_FREE char *start = xcalloc(strlen(magic) + 1, 1);
+    return !error && file_read_at(fd, 0, start, strlen(magic)) && strcmp(start, magic) == 0;
 }

@@ -1,9 +1,10 @@
-// A file that appears whole or not at all. Devices, pipes and links are written through instead,
-// except that root replaces the links and pipes of other users.
+// A file that appears whole or not at all. Devices and pipes are written through instead. A link is
+// followed, unless it is planted.
 #pragma once
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 
 // All zeros is one that is not open.
@@ -18,5 +19,10 @@ MUST_USE struct error *output_file_commit(struct output_file *file);
 // Removes what has not been committed.
 void output_file_deinit(struct output_file *file);
 
-// Finds out before long work whether `path` could be written, and leaves it as it is.
+// Finds out before long work whether `path` could be written, and leaves it as it is. A binary
+// is refused.
 MUST_USE struct error *output_file_check(const char *path);
+bool output_starts_with(const char *path, const char *magic);
+// Whether we are root, and it is another user's link, which could lead to any file, or their FIFO,
+// which could hold us up for ever.
+bool output_is_planted(const char *path);

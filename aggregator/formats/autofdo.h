@@ -1,7 +1,7 @@
 // GCC's AutoFDO profile, in the version 2 that GCC 12 reads.
 #pragma once
 
-#include "aggregator/source/records.h"
+#include "aggregator/compilers/records.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregator/analysis/edges.h"
-#include "aggregator/source/records.h"
+#include "aggregator/compilers/records.h"
 
 #include <stdio.h>
 

@@ -25,7 +25,8 @@ struct binary_result {
     string_list notes;
 
     string_list files;
-    char *problem; // why a binary that should have files has none
+    string_list unwritten; // that could not be, so earlier ones of these names stay
+    char *problem;         // why a binary that should have files has none
 };
 
 // By falling share.
@@ -39,6 +40,7 @@ static inline void binary_result_deinit(struct binary_result *result)
     counters_clear(&result->dropped);
     string_list_free(&result->notes);
     string_list_free(&result->files);
+    string_list_free(&result->unwritten);
     free(result->problem);
 }
 

@@ -1,6 +1,7 @@
 #include "aggregator/output/directory.h"
 
 #include "base/memory.h"
+#include "base/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +17,8 @@ static struct error *make_directories(const char *path)
     AUTO_FREE char *prefix = xasprintf("%s/", path);
     for (char *slash = prefix; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
+        if (output_is_planted(prefix))
+            return error_new("%s is another user's link, which root does not follow", prefix);
         if (mkdir(prefix, 0777) < 0 && errno != EEXIST) {
             int code = errno;
             if (access(prefix, F_OK) < 0)

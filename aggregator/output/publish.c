@@ -102,13 +102,16 @@ static void choose_image(const struct publish_options *options, struct binary *b
 static struct error *write_file(const struct publisher *publisher, const struct format *format,
                                 struct study *study, struct binary_result *result)
 {
-    FILE *out = NULL;
-    TRY(directory_begin(&publisher->directory, &out));
-    format->write(out, study);
     AUTO_FREE char *name = xasprintf("%s%s", result->name, format->extension);
-    TRY(directory_commit(&publisher->directory, out, name, false));
-    vector_push(&result->files, TAKE(name));
-    return NULL;
+    FILE *out = NULL;
+    struct error *error = directory_begin(&publisher->directory, &out);
+    if (!error) {
+        format->write(out, study);
+        error = directory_commit(&publisher->directory, out, name, false);
+    }
+    string_list *list = error ? &result->unwritten : &result->files;
+    vector_push(list, TAKE(name));
+    return error;
 }
 
 // What is wrong with one binary goes into its result; only a failure to write is an error.
@@ -210,6 +213,8 @@ static void remove_outdated_files(const struct publisher *publisher, const resul
     vector_each (result, results) {
         vector_each (file, &result->files)
             u64_map_insert(&current, hash_text(*file));
+        vector_each (file, &result->unwritten)
+            u64_map_insert(&current, hash_text(*file));
     }
     vector_each (row, &publisher->earlier) {
         vector_each (file, &row->result.files) {
@@ -259,8 +264,7 @@ struct error *publish(const struct publish_options *options, const struct run_de
     struct error *error = NULL;
     vector_each (result, results)
         error = error_first(error, publish_binary(&publisher, result));
-    if (!error)
-        remove_outdated_files(&publisher, results);
+    remove_outdated_files(&publisher, results);
     return error_append(
         error_first(error, write_summary(&publisher.directory, run, profile, results)),
         "; that file is as it was, and p2b-convert can write it from " RAW_FILE_NAME);

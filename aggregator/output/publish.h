@@ -1,9 +1,9 @@
 // Writes a profile's files into the output directory.
 #pragma once
 
+#include "aggregator/compilers/keying.h"
 #include "aggregator/formats/format.h"
 #include "aggregator/formats/summary.h"
-#include "aggregator/source/keying.h"
 
 struct publish_options {
     const char *directory;
@@ -18,7 +18,7 @@ struct publish_options {
 MUST_USE struct error *publish_check(const struct publish_options *options);
 
 // The raw profile goes first, and if that fails nothing changes. Each later file is tried whatever
-// became of the others, and the first error is returned. If there is none, files of an earlier run
+// became of the others, and the first error is returned. Files of an earlier run
 // that no longer hold are removed. When appending, `profile` takes in what was stored. `results`
 // says what was written, even on failure, and `*stored`, unless that is NULL, is set once the
 // counts are safe in the raw profile.

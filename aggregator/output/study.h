@@ -1,9 +1,9 @@
 // Works out all that the writers need of one binary, and notes in its result what was found.
 #pragma once
 
+#include "aggregator/compilers/build.h"
 #include "aggregator/formats/format.h"
 #include "aggregator/formats/result.h"
-#include "aggregator/source/build.h"
 
 // Fills a zeroed study. False, with the result's `problem` set, if there is nothing to go on. Needs
 // study_deinit() even so.

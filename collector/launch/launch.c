@@ -1,8 +1,8 @@
 #include "collector/launch/launch.h"
 
 #include "base/vector.h"
-#include "collector/holds.h"
 #include "collector/launch/signals.h"
+#include "collector/suspension.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -163,10 +163,10 @@ bool launch_attend(struct launch *launch)
         reap_orphans(launch);
         if (!has_news(launch->pid))
             return false;
-        bool excluded = holds_exclude();
+        bool excluded = suspension_begin();
         follow_program(launch);
         if (excluded)
-            holds_allow();
+            suspension_end();
     }
     return true;
 }

@@ -1,7 +1,7 @@
 #include "collector/launch/signals.h"
 
 #include "base/memory.h"
-#include "collector/holds.h"
+#include "collector/suspension.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -35,10 +35,10 @@ struct signal_requests signals_attend(int fd)
         requests.snapshot |= signal == SIGUSR1;
         if (signal != SIGTSTP)
             continue;
-        bool excluded = holds_exclude();
+        bool excluded = suspension_begin();
         signals_suffer(signal);
         if (excluded)
-            holds_allow();
+            suspension_end();
     }
     return requests;
 }

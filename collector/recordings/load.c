@@ -9,6 +9,7 @@
 #include "collector/recordings/perf_script.h"
 
 #include <libgen.h>
+#include <sys/param.h>
 
 enum {
     BANNER_LIMIT = 1000, // lines
@@ -158,10 +159,15 @@ static struct error *refuse_known_strangers(struct input *input)
 static struct error *read_raw(struct reading *reading, struct input *input)
 {
     reading->format = "p2b";
-    if (input->seekable)
-        return raw_read(input->fd, &reading->profile);
-    size_t size = input_fill(input, RAW_SIZE_LIMIT);
-    return raw_parse(input_bytes(input), size, &reading->profile);
+    // Its counts take several times the room that they do in the file.
+    size_t most = MIN(reading_memory_limit(reading) / 4, RAW_SIZE_LIMIT);
+    struct stat status = {0};
+    size_t size = input->seekable && fstat(input->fd, &status) == 0 ? (size_t)status.st_size
+                                                                    : input_fill(input, most + 1);
+    reading->is_too_large = size > most && size <= RAW_SIZE_LIMIT;
+    TRY(reading_check_size(reading));
+    return status.st_size ? raw_read(input->fd, &reading->profile)
+                          : raw_parse(input_bytes(input), size, &reading->profile);
 }
 
 struct error *load_input(struct reading *reading, const char *path)

@@ -26,7 +26,7 @@ void reading_deinit(struct reading *reading)
     free(reading->event);
 }
 
-static size_t memory_limit(const struct reading *reading)
+size_t reading_memory_limit(const struct reading *reading)
 {
     return reading->options->max_memory ?: DEFAULT_MAX_MEMORY;
 }
@@ -36,7 +36,7 @@ bool reading_step(struct reading *reading)
     if (++reading->steps % STEPS_BETWEEN_CHECKS == 0)
         reading->is_too_large |=
             upkeep_bytes_needed(&reading->aggregator) + named_profile_bytes(&reading->named) >
-            memory_limit(reading);
+            reading_memory_limit(reading);
     return !reading->is_too_large;
 }
 
@@ -44,7 +44,7 @@ struct error *reading_check_size(const struct reading *reading)
 {
     return reading->is_too_large
                ? error_new("its counts need more than --max-memory (%zu MiB); raise that",
-                           memory_limit(reading) >> 20)
+                           reading_memory_limit(reading) >> 20)
                : NULL;
 }
 

@@ -52,6 +52,7 @@ void reading_deinit(struct reading *reading);
 // Applies the options to samples, and counts into `profile`.
 struct event_sink reading_sink(struct reading *reading);
 
+size_t reading_memory_limit(const struct reading *reading);
 // Notes one more line or event. False once the counts have passed `max_memory`.
 bool reading_step(struct reading *reading);
 MUST_USE struct error *reading_check_size(const struct reading *reading);

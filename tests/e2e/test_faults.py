@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -48,19 +49,37 @@ def test_a_full_disk(root, hot, append, monkeypatch):
     assert summary_of("-p", rescued)["runs"] == 1 + len(append)
 
 
-def test_conversion_onto_a_full_disk(recorded):
+@pytest.mark.parametrize("output", ["out.fdata", "link"])
+def test_a_conversion_that_cannot_be_written(recorded, output):
     assert "No space left" in refusal("-p", recorded.data, "-o", "/dev/full", recorded.app)
     Path("out.fdata").write_text("earlier")
-    run("sh", "-c", 'trap "" XFSZ; exec prlimit --fsize=20 "$@"', "sh", CONVERT, "-p",
-        recorded.data, "-o", "out.fdata", recorded.app, status=1)
-    assert contents(".") == {"out.fdata": b"earlier"}
+    os.symlink("out.fdata", "link")
+    done = run("prlimit", "--fsize=20", CONVERT, "-p", recorded.data, "-o", output, recorded.app,
+               status=1)
+    assert "too large" in done.stderr and contents(".") == dict.fromkeys(os.listdir(), b"earlier")
+
+
+def test_a_conversion_whose_messages_nobody_reads(hot):
+    record(*QUICK, hot, 30)
+    reader, writer = os.pipe()
+    os.close(reader)
+    subprocess.run([CONVERT, "-p", "p2b-out", "-o", "unheard", hot], stderr=writer, check=True)
+    os.close(writer)
+    assert Path("unheard").read_bytes() == Path("p2b-out/hot.fdata").read_bytes()
+
+
+def test_a_recording_never_replaces_a_binary(hot):
+    shutil.copy(hot, "app")
+    assert "is a binary" in run(RECORD, "--perf-data=app", "./app", status=125).stderr
+    assert Path("app").read_bytes() == hot.read_bytes()
 
 
 def test_when_one_output_fails_the_others_and_the_counts_are_saved(hot):
+    record(*QUICK, shutil.copy(hot, "./earlier"), 30)
     os.makedirs("p2b-out/hot.fdata/in the way")
     output = record(*QUICK, "--format=fdata,preagg", hot, 100, status=125)
     assert "cannot write p2b-out/hot.fdata" in output.stderr and "profile.p2b" in output.stderr
-    assert output.binaries["hot"]["files"] == ["hot.preagg"]
+    assert output.binaries["hot"]["files"] == ["hot.preagg"] and not output.files("earlier*")
     assert b"hot_function" in convert("-p", "p2b-out", hot)
 
 
@@ -166,6 +185,15 @@ def test_root_replaces_what_another_user_planted(root, recorded, plant):
     os.lchown("out.fdata", 65534, 65534)
     assert b" main " in convert("-p", recorded.data, recorded.app, timeout=20)
     assert Path("victim").read_text() == "kept"
+
+
+def test_root_refuses_a_planted_directory(root):
+    os.mkdir("victim")
+    os.symlink("victim", "p2b-out")
+    os.lchown("p2b-out", 65534, 65534)
+    for directory in ("p2b-out", "p2b-out/", "p2b-out/below"):
+        assert "another user's link" in run(RECORD, "-o", directory, "true", status=125).stderr
+    assert os.listdir("victim") == []
 
 
 def test_ones_own_link_is_written_through(recorded):

@@ -71,6 +71,15 @@ def test_tables_beyond_max_memory(hot, kind):
     assert "max-memory" not in capped("-p", "input", hot, status=None)
 
 
+def test_a_raw_profile_beyond_max_memory():
+    Path("perf.data").write_bytes(scattered_stacks(2000))
+    run(CONVERT, "-p", "perf.data", "-o", "large.p2b")
+    with subprocess.Popen(["cat", "large.p2b"], stdout=subprocess.PIPE) as writer:
+        for path in ("large.p2b", "-"):
+            assert "more than --max-memory" in capped("-p", path, "--format=p2b", "--max-memory=1M",
+                                                      stdin=writer.stdout, status=1)
+
+
 def test_out_of_memory_leaves_the_earlier_output():
     Path("perf.data").write_bytes(scattered_stacks(30_000))
     Path("out.fdata").write_text("earlier")

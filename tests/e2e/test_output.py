@@ -160,3 +160,9 @@ def test_check_as_json(hot):
         done = run(RECORD, "--source", row["name"], hot, 1, status=0 if row["works"] else 125)
         assert (row["problem"] or row["event"]) in done.stderr
     assert report["choice"]["name"] == harness.record(hot).summary["source"]
+
+
+def test_plain_samples_do_not_make_a_few_stacks_enough(hot):
+    assert "is thin" in harness.record("--source=lookahead", hot, 100).stderr
+    said = harness.record("--source=ip", "--append", hot, 100).stderr
+    assert "plain samples were left out" in said and "samples, of 100 wanted" in said

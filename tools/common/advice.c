@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tools/common/console.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 // docs/figures.md has the measurements behind these choices.
@@ -23,8 +24,9 @@ void advice_warn_of_mismatches(const struct binary_result *result)
     uint64_t dropped = 0;
     vector_each (counter, &result->dropped) {
         if (strcmp(counter->name, "sample_beside_branches") == 0)
-            console_say("note: %s has branches too, so its plain samples were left out",
-                        result->name);
+            console_say("warning: %s has branches too, so its %" PRIu64
+                        " plain samples were left out",
+                        result->name, counter->value);
         else
             dropped += counter->value;
     }
@@ -38,12 +40,12 @@ void advice_warn_of_mismatches(const struct binary_result *result)
 
 char *advice_on_thinness(const struct binary_result *result, bool has_windows)
 {
-    double have = (double)result->binary->samples;
+    double have = (double)result->binary->samples -
+                  (double)counters_get(&result->dropped, "sample_beside_branches");
     double wanted = result->branches ? STACKS_WANTED : PLAIN_SAMPLES_WANTED;
     // Pre-aggregated text does not say how many samples it came from.
-    bool lacks_density =
-        result->branches &&
-        (!result->binary->samples || result->coverage.density / DENSITY_WANTED < have / wanted);
+    bool lacks_density = result->branches &&
+                         (have <= 0 || result->coverage.density / DENSITY_WANTED < have / wanted);
     if (lacks_density)
         have = result->coverage.density, wanted = DENSITY_WANTED;
     if (have >= wanted)
@@ -239,6 +241,8 @@ void advice_print_for(const struct binary_result *result, const string_list *pat
         if (!(formats & format->bit))
             continue;
         struct data_file file = {*path++, format->bit == FORMAT_PREAGG};
+        if (strcmp(file.path, "-") == 0)
+            continue;
         if (format->bit & FORMATS_FOR_COMPILERS)
             advise_on_compiler(file.path, format->bit == FORMAT_GCC, result);
         else if (!file.is_preagg || !(formats & FORMAT_FDATA))

@@ -11,9 +11,7 @@
 #include "elf/module.h"
 #include "tools/common/console.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -158,12 +156,8 @@ struct error *inputs_check_output(const string_list *paths, const char *output)
     struct stat status, input;
     if (stat(output, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
-    AUTO_CLOSE int fd = open(output, O_RDONLY | O_CLOEXEC);
-    char start[sizeof PERF_MAGIC] = "";
-    if (read(fd, start, strlen(PERF_MAGIC)) > 0 &&
-        (strcmp(start, PERF_MAGIC) == 0 || strncmp(start, ELFMAG, SELFMAG) == 0))
-        return error_new("%s is a %s, which would be lost; name another output", output,
-                         *start == *PERF_MAGIC ? "recording" : "binary");
+    if (output_starts_with(output, PERF_MAGIC))
+        return error_new("%s is a recording, which would be lost; name another output", output);
     const char *extension = strrchr(output, '.') ?: "";
     bool accumulates = strcmp(extension, ".fdata") == 0 || strcmp(extension, ".p2b") == 0;
     vector_each (path, paths) {

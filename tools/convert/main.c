@@ -2,6 +2,8 @@
 #include "tools/convert/listing.h"
 #include "tools/convert/write.h"
 
+#include <signal.h>
+
 const char console_program[] = "p2b-convert";
 
 int main(int argc, char **argv)
@@ -13,6 +15,9 @@ int main(int argc, char **argv)
         return 1;
     if (options.listing.is_wanted)
         return console_error(listing_print(&options));
+    // Failed writes are then errors, and leave nothing half done.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     return console_error(write_check(&options)) ||
            !inputs_read(&inputs, &options.paths, &options.input, write_needs_files(&options)) ||
            console_error(write_outputs(&options, &inputs));

@@ -34,16 +34,18 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
 {
     struct input_options *input = &options->input;
     const struct argument arguments[] = {
-        {"p perfdata pd perfscript ps", "FILE,...",
-         "Inputs of any kind, or - for standard input; repeatable", .list = &texts->inputs},
+        {"p perfdata pd", "FILE,...", "Inputs of any kind, or - for standard input; repeatable",
+         .list = &texts->inputs},
+        {"perfscript ps", "FILE,...", "The same", .list = &texts->inputs},
         {"o output", "FILE|DIR", "Where to write; a directory if no BINARY is named",
          .text = &options->output},
-        {"format", "LIST", "Any of fdata (default), preagg, llvm, gcc and p2b, with commas",
+        {"format", "LIST", "Any of fdata, preagg, llvm, gcc and p2b, with commas",
          .list = &texts->formats},
         {"summary", "FILE", "Write what was read and dropped, as JSON", .text = &options->summary},
         {"heatmap", "FILE", "Write BOLT's heat map and its tables", .text = &options->heatmap},
         {"show-density", NULL, "Print the profile's density", .flag = &options->show_density},
-        {"ba basic-events nl", NULL, "Use plain samples, even if there are branch stacks",
+        {"ba basic-events nl", NULL,
+         "Use plain samples, even beside stacks; also -nl, --basic-events",
          .flag = &input->reading.plain},
         {"spe", NULL, "Insist on an Arm SPE trace in each perf.data",
          .flag = &input->reading.needs_spe},
@@ -77,7 +79,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .list = &texts->unsymbolized},
         {"skip-symbolization", NULL, "Write those", .flag = &options->writes_unsymbolized},
         {"use-offset", NULL, "With =0, those have link addresses", .flag = &texts->uses_offsets},
-        {"use-first-loadable-segment-as-base", .flag = &texts->counts_from_first_segment},
+        {"use-first-loadable-segment-as-base", NULL, "Those count from the first segment",
+         .flag = &texts->counts_from_first_segment},
         {"show-mmap-events", NULL, "Print the executable mappings that are read",
          .flag = &texts->shows_mappings},
         {"show-disassembly-only", NULL, "Print the code of BINARY, and convert nothing",
@@ -108,7 +111,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         "p2b-convert -p INPUT -o FILE BINARY\n  or:  p2b-convert -p INPUT -o DIR",
         "Turn perf.data, perf script, pre-aggregated, .p2b and .fdata files into profiles for "
         "llvm-bolt, clang and GCC.\n"
-        "It takes the options of perf2bolt and llvm-profgen, with one dash or two.",
+        "It takes the options of perf2bolt and llvm-profgen, with one dash or two.\n"
+        "The default format is fdata; or llvm, as p2b-profgen or with --binary.",
         arguments};
     return arguments_parse(&command, argv, &texts->operands);
 }

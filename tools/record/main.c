@@ -1,6 +1,6 @@
 #include "tools/common/console.h"
 #include "tools/record/check.h"
-#include "tools/record/report.h"
+#include "tools/record/messages.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -26,12 +26,12 @@ static bool write_and_report(const struct session *session, struct profile *prof
             rescue(options, profile);
         return false;
     }
-    bool missing = report_missing_profiles(options, &results);
+    bool missing = messages_missing_profiles(options, &results);
     bool written = false;
     vector_each (result, &results)
         written = written || result->files.count;
     if (!options->quiet && (written || !missing))
-        report_run(options, profile, &results);
+        messages_run(options, profile, &results);
     return !missing;
 }
 
@@ -42,7 +42,7 @@ static int record(const struct options *options)
     if (console_error(session_open(&session)))
         return W_EXITCODE(EXIT_OUR_FAILURE, 0);
     if (!options->quiet)
-        report_start(&session);
+        messages_start(&session);
 
     struct error *error = options->command ? launch_release(&session.launch) : NULL;
     int code = error && error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

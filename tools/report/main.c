@@ -5,6 +5,8 @@
 #include "tools/report/diff.h"
 #include "tools/report/print.h"
 
+#include <signal.h>
+
 const char console_program[] = "p2b-report";
 
 enum {
@@ -123,6 +125,7 @@ static struct error *write_report(const struct options *options, const struct vi
 int main(int argc, char **argv)
 {
     (void)argc;
+    signal(SIGXFSZ, SIG_IGN);
     AUTO(options_deinit) struct options options = {0};
     AUTO(view_deinit) struct view a = {0}, b = {0};
     return console_error(options_parse(&options, argv)) ||

@@ -1,7 +1,7 @@
 #include "collector/lookahead/target/hold.h"
 
 #include "base/clock.h"
-#include "collector/holds.h"
+#include "collector/suspension.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -60,10 +60,10 @@ static bool await_stop(struct hold *hold, const atomic_bool *cancelled)
 int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancelled)
 {
     *hold = (struct hold){task, cancelled, .state = HOLD_FREE};
-    holds_open();
+    suspension_defer();
     if (ptrace(PTRACE_SEIZE, task.thread, 0, PTRACE_O_TRACESYSGOOD) < 0) {
         int code = errno;
-        holds_close();
+        suspension_permit();
         return code;
     }
     hold->asked_at = hold->stopped_at = monotonic_ns();
@@ -89,6 +89,6 @@ bool hold_end(struct hold *hold)
     bool released =
         hold->state != HOLD_LOST && ptrace(PTRACE_DETACH, hold->task.thread, 0, hold->signal) == 0;
     hold->state = HOLD_FREE;
-    holds_close();
+    suspension_permit();
     return released;
 }

@@ -2,7 +2,7 @@
 // it in one way only, the frames can be put back.
 #pragma once
 
-#include "aggregator/source/execution.h"
+#include "aggregator/compilers/execution.h"
 
 struct tail_calls {
     struct flow_cache *flows;

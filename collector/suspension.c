@@ -1,20 +1,20 @@
-#include "collector/holds.h"
+#include "collector/suspension.h"
 
 #include <pthread.h>
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-void holds_open(void)
+void suspension_defer(void)
 {
     pthread_rwlock_rdlock(&lock);
 }
 
-void holds_close(void)
+void suspension_permit(void)
 {
     pthread_rwlock_unlock(&lock);
 }
 
-bool holds_exclude(void)
+bool suspension_begin(void)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
@@ -22,7 +22,7 @@ bool holds_exclude(void)
     return pthread_rwlock_timedwrlock(&lock, &deadline) == 0;
 }
 
-void holds_allow(void)
+void suspension_end(void)
 {
     pthread_rwlock_unlock(&lock);
 }

@@ -1,6 +1,6 @@
-#include "aggregator/source/by_context.h"
+#include "aggregator/compilers/by_context.h"
 
-#include "aggregator/source/context_names.h"
+#include "aggregator/compilers/context_names.h"
 
 #include <sys/param.h>
 

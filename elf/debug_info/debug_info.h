@@ -2,8 +2,8 @@
 // and the inlined calls of a function likewise.
 #pragma once
 
+#include "elf/debug_info/scope.h"
 #include "elf/image.h"
-#include "elf/source/scope.h"
 
 struct code_range {
     link_addr start, end;

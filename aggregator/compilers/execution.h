@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregator/analysis/linked.h"
-#include "elf/source/debug_info.h"
+#include "elf/debug_info/debug_info.h"
 
 // A straight run within one function; `end` is its last instruction.
 struct run {

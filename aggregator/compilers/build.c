@@ -1,7 +1,7 @@
-#include "aggregator/source/build.h"
+#include "aggregator/compilers/build.h"
 
-#include "aggregator/source/by_context.h"
-#include "aggregator/source/flat.h"
+#include "aggregator/compilers/by_context.h"
+#include "aggregator/compilers/flat.h"
 
 #define LINE_FLAGS "-g (or -gline-tables-only with -fdebug-info-for-profiling)"
 #define HOT_SHARE 0.99 // of all counts, as LLVM draws the line

@@ -1,4 +1,4 @@
-#include "aggregator/source/records.h"
+#include "aggregator/compilers/records.h"
 
 const char *source_profile_name(struct source_profile *profile, const char *text, size_t length)
 {

@@ -1,4 +1,4 @@
-#include "aggregator/source/tail_calls.h"
+#include "aggregator/compilers/tail_calls.h"
 
 enum {
     LONGEST_PATH = 64,

@@ -1,8 +1,8 @@
 // The pseudo probes that clang's -fpseudo-probe-for-profiling leaves in a binary.
 #pragma once
 
+#include "elf/debug_info/scope.h"
 #include "elf/functions.h"
-#include "elf/source/scope.h"
 
 enum {
     PROBE_OF_ENTRY = 1, // the index of a function's first block

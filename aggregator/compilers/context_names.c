@@ -1,4 +1,4 @@
-#include "aggregator/source/context_names.h"
+#include "aggregator/compilers/context_names.h"
 
 // False if no call comes before that address, as when frame pointers led astray.
 static bool find_call(struct flow_cache *flows, file_off return_address, struct site *call)

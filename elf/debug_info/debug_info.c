@@ -1,7 +1,7 @@
-#include "elf/source/debug_info.h"
+#include "elf/debug_info/debug_info.h"
 
-#include "elf/source/dwarf_file.h"
-#include "elf/source/line_table.h"
+#include "elf/debug_info/dwarf_file.h"
+#include "elf/debug_info/line_table.h"
 
 #include <dwarf.h>
 #include <sys/param.h>

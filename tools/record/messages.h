@@ -4,12 +4,12 @@
 #include "tools/record/session.h"
 
 // What is being recorded, and how.
-void report_start(const struct session *session);
+void messages_start(const struct session *session);
 
 // The binaries by share, what is wrong with the profiles, and the command to run next.
-void report_run(const struct options *options, const struct profile *profile,
-                const result_list *results);
+void messages_run(const struct options *options, const struct profile *profile,
+                  const result_list *results);
 
 // Prints an error for each file named with --binary that has no profile, and what got the samples
 // instead. Returns whether there was one.
-bool report_missing_profiles(const struct options *options, const result_list *results);
+bool messages_missing_profiles(const struct options *options, const result_list *results);

@@ -1,9 +1,9 @@
 // How each compiler names functions and positions in its profiles.
 #pragma once
 
-#include "aggregator/source/execution.h"
-#include "aggregator/source/records.h"
-#include "elf/source/probes.h"
+#include "aggregator/compilers/execution.h"
+#include "aggregator/compilers/records.h"
+#include "elf/debug_info/probes.h"
 
 struct compiler_options {
     enum compiler reader; // of the profile: GCC or LLVM

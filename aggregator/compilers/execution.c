@@ -1,4 +1,4 @@
-#include "aggregator/source/execution.h"
+#include "aggregator/compilers/execution.h"
 
 enum {
     // Keeps the mean of one sample in a long block from rounding to nothing.

@@ -2,8 +2,8 @@
 // what was inlined among them and with repeats removed.
 #pragma once
 
-#include "aggregator/source/keying.h"
-#include "aggregator/source/tail_calls.h"
+#include "aggregator/compilers/keying.h"
+#include "aggregator/compilers/tail_calls.h"
 
 struct source_frame {
     const char *name;

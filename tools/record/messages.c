@@ -1,4 +1,4 @@
-#include "tools/record/report.h"
+#include "tools/record/messages.h"
 
 #include "aggregator/window_counters.h"
 #include "base/text.h"
@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-void report_start(const struct session *session)
+void messages_start(const struct session *session)
 {
     const struct options *options = session->options;
     const struct source *source = session->source;
@@ -64,8 +64,8 @@ static void print_windows(const counter_set *counters)
                 (double)counters_get(counters, COUNTER_WINDOW_COST) / 1000);
 }
 
-void report_run(const struct options *options, const struct profile *profile,
-                const result_list *results)
+void messages_run(const struct options *options, const struct profile *profile,
+                  const result_list *results)
 {
     if (results->count)
         overview_print_ranking(options->output.directory, profile, results);
@@ -109,7 +109,7 @@ static void print_candidates(const result_list *results, const struct elf_image 
     }
 }
 
-bool report_missing_profiles(const struct options *options, const result_list *results)
+bool messages_missing_profiles(const struct options *options, const result_list *results)
 {
     bool missing = false;
     vector_each (named, &options->output.named) {

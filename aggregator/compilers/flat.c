@@ -1,4 +1,4 @@
-#include "aggregator/source/flat.h"
+#include "aggregator/compilers/flat.h"
 
 #include <sys/param.h>
 

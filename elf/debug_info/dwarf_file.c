@@ -1,4 +1,4 @@
-#include "elf/source/dwarf_file.h"
+#include "elf/debug_info/dwarf_file.h"
 
 #include "elf/debug_file.h"
 #include "elf/sections.h"

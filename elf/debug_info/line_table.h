@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "elf/debug_info/scope.h"
 #include "elf/image.h"
-#include "elf/source/scope.h"
 
 struct line_row {
     link_addr address;

@@ -1,4 +1,4 @@
-#include "aggregator/source/keying.h"
+#include "aggregator/compilers/keying.h"
 
 struct error *keying_init(struct keying *keying, struct source_profile *profile,
                           struct flow_cache *flows, const struct compiler_options *options,

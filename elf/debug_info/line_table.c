@@ -1,4 +1,4 @@
-#include "elf/source/line_table.h"
+#include "elf/debug_info/line_table.h"
 
 #include <dwarf.h>
 

@@ -1,7 +1,7 @@
 // Turns one binary's counts into a profile for a compiler.
 #pragma once
 
-#include "aggregator/source/keying.h"
+#include "aggregator/compilers/keying.h"
 
 // Fills an empty profile. It has contexts if it is for LLVM and `binary` has them for nearly all
 // its counts. It is an error if nothing can be tied to the source.

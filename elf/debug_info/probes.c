@@ -1,4 +1,4 @@
-#include "elf/source/probes.h"
+#include "elf/debug_info/probes.h"
 
 #include "base/cursor.h"
 
