@@ -11,6 +11,10 @@
 #define MODULE_ADDRESS 0xffffffffc0000000
 #define IMPORTS_ADDRESS 0xffffffff81000000
 
+enum {
+    GROWTH_LIMIT = 64, // times the file, by unpacking
+};
+
 static bool is_module(const struct elf_image *image)
 {
     AUTO(elf_handle_cleanup) Elf *elf = elf_handle_open(image->fd);
@@ -84,7 +88,7 @@ static bool relocate(Elf *elf, const struct elf_section *table, Elf_Data *symbol
     return true;
 }
 
-static bool link_in_place(int fd)
+static bool link_in_place(int fd, off_t file_size)
 {
     AUTO(elf_handle_cleanup) Elf *elf = elf_begin(fd, ELF_C_RDWR, NULL);
     struct elf_section section;
@@ -102,7 +106,10 @@ static bool link_in_place(int fd)
     }
     header.e_type = ET_EXEC;
     elf_flagelf(elf, ELF_C_SET, ELF_F_DIRTY);
-    return gelf_update_ehdr(elf, &header) && elf_update(elf, ELF_C_WRITE) >= 0;
+    // libelf pads sections to whatever alignment they claim.
+    return gelf_update_ehdr(elf, &header) &&
+           elf_update(elf, ELF_C_NULL) / GROWTH_LIMIT <= file_size &&
+           elf_update(elf, ELF_C_WRITE) >= 0;
 }
 
 static void add_segments(struct elf_image *image)
@@ -132,7 +139,7 @@ struct error *module_link_if_needed(struct elf_image **image)
         if (fd < 0 || sendfile(fd, file->fd, &at, (size_t)(file->status.st_size - at)) <= 0)
             return error_errno(errno, "cannot copy %s", file->path);
     }
-    if (!link_in_place(fd))
+    if (!link_in_place(fd, file->status.st_size))
         return error_new("%s is a damaged module, or has no symbols; give the one from the build",
                          file->path);
     struct elf_image *linked = NULL;

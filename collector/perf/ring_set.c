@@ -1,5 +1,9 @@
 #include "collector/perf/ring_set.h"
 
+enum {
+    CACHE_LINE = 64,
+};
+
 // The members that have a record waiting, earliest first.
 struct heap {
     struct ring_member **members;
@@ -34,8 +38,12 @@ static void announce_lost_mappings(const struct ring_member *member, const struc
 static bool load_next(struct ring_member *member, const struct event_sink *sink)
 {
     member->next = ring_peek(&member->ring);
-    if (member->next)
+    if (member->next) {
         member->stamp = record_stamp_of(&member->layout, member->next);
+        // The rings take turns, which the CPU's own prefetching does not follow.
+        for (size_t at = CACHE_LINE; at <= member->next->size; at += CACHE_LINE)
+            __builtin_prefetch((const char *)member->next + at, 0, 2);
+    }
     if (member->ring.damaged) {
         member->ring.damaged = false;
         event_emit_counter(sink, COUNTER_MALFORMED, 1);

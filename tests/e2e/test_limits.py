@@ -94,3 +94,12 @@ def test_scopes_nested_too_deeply():
     start = run("nm", "deep").stdout.partition(" T main")[0][-16:]
     Path("input").write_text(f"S {start} 9\n")
     assert "limit of 2,000" in capped("-p", "input", "--format=llvm", "deep", status=1)
+
+
+def test_a_module_whose_alignment_would_take_gigabytes():
+    Path("m.s").write_text('.section .modinfo,"a"\n.asciz "name=m"\n.text\nf: ret\n')
+    run("as", "m.s", "-o", "m.ko")
+    module = bytearray(Path("m.ko").read_bytes())
+    struct.pack_into("<Q", module, struct.unpack_from("<Q", module, 40)[0] + 64 + 48, 1 << 33)
+    Path("m.ko").write_bytes(module)
+    assert "damaged module" in capped("-p", "/dev/null", "m.ko", status=1)

@@ -15,15 +15,17 @@ MINUTES, THREADS, RATE = 10, 200, 2000
 SOURCES = {"lookahead": ["--source=lookahead"], "ip, bpf": ["--source=ip", f"-F{RATE}"],
            "ip, perf": ["--source=ip", f"-F{RATE}", "--tracker=perf"]}
 SERVER = """
-import http.server, json, zlib
+import http.server, json, random, time, zlib
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     def log_message(self, *_): pass
     def do_GET(self):
-        body = zlib.compress(json.dumps(list(range(20000))).encode())
+        time.sleep(random.random())
+        body = zlib.compress(json.dumps(list(range(5000))).encode())
         self.send_response(200); self.send_header("Content-Length", len(body)); self.end_headers()
         self.wfile.write(body)
 http.server.ThreadingHTTPServer.request_queue_size = 1000
+http.server.ThreadingHTTPServer.handle_error = lambda *_: None
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 print(server.server_port, flush=True)
 server.serve_forever()
@@ -41,9 +43,13 @@ def started(*command: Word) -> Iterator["subprocess.Popen[str]"]:
 
 
 def user_seconds(pid: int) -> float:
-    """With the children that it has waited for."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[13])) / os.sysconf("SC_CLK_TCK")
+    """With its descendants, living or not."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return ((int(fields[11]) + int(fields[13])) / os.sysconf("SC_CLK_TCK")
+                + sum(user_seconds(int(child)) for child in children))
+    return 0
 
 
 def usage_of(pid: int) -> tuple[float, int]:
@@ -90,7 +96,7 @@ def measure(_rounds: int) -> None:
     run("cmake", "-S", ROOT, "-B", folder)
     with contextlib.ExitStack() as stack:
         builder = stack.enter_context(started(
-            "sh", "-c", 'while cmake --build "$0" --clean-first -j8 >/dev/null; do :; done',
+            "sh", "-c", 'while cmake --build "$0" --clean-first -j4 >/dev/null; do :; done',
             folder))
         server = stack.enter_context(started("/usr/bin/python3", "-c", SERVER))
         assert server.stdout
