@@ -106,6 +106,11 @@ static void limit_sizes(struct function_table *table)
             limit = function->start.v;
         }
     }
+    // Tables are sized by it, and a damaged file may claim anything.
+    uint32_t most =
+        table->image->names_only ? UINT32_MAX : clamp_size((uint64_t)table->image->status.st_size);
+    vector_each (function, &table->functions)
+        function->size = function->size < most ? function->size : most;
 }
 
 // The length of the name less its `.cold` or `.cold.N`, or 0 if it has no such ending.

@@ -1,5 +1,7 @@
 #include "aggregator/output/snapshots.h"
 
+#include <malloc.h>
+
 static void *write_copy(void *argument)
 {
     struct snapshots *snapshots = argument;
@@ -8,6 +10,8 @@ static void *write_copy(void *argument)
                                &snapshots->stored);
     result_list_free(&results);
     profile_clear(&snapshots->copy);
+    // The symbols of a large binary would otherwise stay in our resident size.
+    malloc_trim(0);
     snapshots->done = true;
     return NULL;
 }

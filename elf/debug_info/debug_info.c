@@ -288,6 +288,10 @@ struct source_place debug_info_place(struct debug_info *info, link_addr address)
     vector_each (part, &subprogram->function.parts) {
         if (address.v - part->start.v < part->end.v - part->start.v)
             index = size + address.v - part->start.v;
+        if (part->end.v - part->start.v > (size_t)info->image->status.st_size - size) {
+            note_damage(info, "a function is larger than the file");
+            return (struct source_place){0};
+        }
         size += part->end.v - part->start.v;
     }
     const struct scope *own = &subprogram->function.scope;

@@ -103,3 +103,14 @@ def test_a_module_whose_alignment_would_take_gigabytes():
     struct.pack_into("<Q", module, struct.unpack_from("<Q", module, 40)[0] + 64 + 48, 1 << 33)
     Path("m.ko").write_bytes(module)
     assert "damaged module" in capped("-p", "/dev/null", "m.ko", status=1)
+
+
+def test_a_function_that_claims_gigabytes():
+    Path("f.s").write_text(".globl _start\n_start: jmp _start\n.size _start, 0x7fffffff\n")
+    run("gcc", "-nostdlib", "-static", "-Wl,-Ttext=0x401000", "f.s", "-o", "app")
+    app = bytearray(Path("app").read_bytes())
+    text = app.rindex(struct.pack("<QQ", 6, 0x401000))  # its header's flags and address
+    struct.pack_into("<Q", app, text + 24, 0x7fffffff)
+    Path("app").write_bytes(app)
+    Path("input").write_text("B 401000 401000 5 0\n")
+    assert "out of memory" not in capped("-p", "input", "app")

@@ -1,6 +1,7 @@
 """Long recordings of a parallel build and of a server: nothing grows, and nothing goes missing."""
 import contextlib
 import os
+import re
 import signal
 import statistics
 import subprocess
@@ -113,8 +114,8 @@ def measure(_rounds: int) -> None:
         for process in (load, *(watch.recorder for watch in watches)):
             process.send_signal(signal.SIGINT)
         log = load.communicate()[0]
-        show("server", "requests", next(line for line in log.splitlines() if "requests in" in line),
-             "none fails", "Socket errors" not in log and "Non-2xx" not in log)
+        outcome = re.findall(r"\d+ requests|Socket errors.*|Non-2xx.*", log)
+        show("server", "requests", "; ".join(outcome), "none fails", len(outcome) == 1)
         show("build", "still building", str(builder.poll() is None))
         for watch, total in zip(watches, seconds):
             show(watch.name, f"{watch.source}: exit status", str(watch.recorder.wait()))
