@@ -70,6 +70,7 @@ need_to_build() {
 
 # build DIRECTORY [CMAKE OPTION...], from the top of the tree.
 build() {
-    cmake -B "$@" --log-level=WARNING >/dev/null
-    cmake --build "$1" --parallel "$(nproc)" >/dev/null
+    mkdir -p "$1"
+    flock "$1" cmake -B "$@" --log-level=WARNING >/dev/null
+    flock "$1" cmake --build "$1" --parallel "$(nproc)" >/dev/null
 }

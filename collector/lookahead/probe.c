@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
 
 enum {
     // A thread that takes longer to stop was waiting for a CPU or busy in the kernel, at no cost.
@@ -46,9 +47,11 @@ static enum skip explain_refusal(struct task_id task, int code)
     const char *field = strstr(text, "\nTracerPid:");
     pid_t tracer = field ? (pid_t)strtol(field + strlen("\nTracerPid:"), NULL, 10) : 0;
     struct task_status status;
-    if (tracer) // perhaps another of our workers
-        return task_read_status((struct task_id){getpid(), tracer}, &status) ? SKIP_NOT_RUNNING
-                                                                             : SKIP_TRACED;
+    if (tracer) {
+        // It may be another of our workers, and one that has lost its hold ends to let go.
+        bool ours = task_read_status((struct task_id){getpid(), tracer}, &status);
+        return ours || (kill(tracer, 0) && errno == ESRCH) ? SKIP_NOT_RUNNING : SKIP_TRACED;
+    }
     // An exec or an exit refuses us for a moment; what lasts also keeps us from its memory.
     AUTO_CLOSE int memory = task_open_memory(task);
     return memory < 0 && (errno == EACCES || errno == EPERM) ? SKIP_NOT_PERMITTED

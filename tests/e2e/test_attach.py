@@ -12,6 +12,8 @@ import pytest
 from attaching import WAYS, Recorder, Service, children_of, status_field
 from harness import RECORD, build, build_hot, build_id, record, run, state_of, wait_until
 
+pytestmark = pytest.mark.alone
+
 
 def test_threads_and_children_born_before_and_after(way, service):
     with Service(service).tell("thread") as app, Recorder(*way, "-p", app.pid) as recorder:

@@ -11,6 +11,8 @@ import pytest
 from attaching import children_of
 from harness import PROGRAMS, RECORD, build, denying, record, run, state_of, wait_until
 
+pytestmark = pytest.mark.alone
+
 RELENTLESS = ("--source=lookahead", "--overhead=100", "--depth=64")
 PIDFD_GETFD = 438
 

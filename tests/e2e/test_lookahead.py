@@ -6,6 +6,8 @@ import pytest
 
 from harness import BUILD, RECORD, build, denying, record, run
 
+pytestmark = pytest.mark.alone
+
 LOOKAHEAD = "--source=lookahead"
 PERF_EVENT_OPEN, PTRACE = 298, 101
 

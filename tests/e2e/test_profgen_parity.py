@@ -1,4 +1,5 @@
 """The same branch stacks go to p2b and to llvm-profgen."""
+import functools
 import re
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from harness import run
 THIN_LTO = ("-flto=thin", "-fuse-ld=lld")
 FLOW_SENSITIVE = ("-mllvm", "-enable-fs-discriminator")
 C, CPP = "callers.c", "templates.cpp"
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """Each build is made once, as the templates take long."""
+    return functools.cache(lambda program, flags: build(
+        tmp_path_factory.mktemp("built") / "app", program, *flags, "-fno-omit-frame-pointer"))
 
 
 def assert_equal(first, second):
@@ -28,16 +36,16 @@ def assert_equal(first, second):
     (C, LINES + ("-gdwarf64",)), (C, LINES + ("-fbasic-block-sections=all", "-fuse-ld=lld")),
     (CPP, LINES), (CPP, PROBES), (CPP, LINES + THIN_LTO), (CPP, PROBES + THIN_LTO),
     (CPP, LINES + FLOW_SENSITIVE)], ids=lambda value: "".join(value))
-def test_every_count_is_equal(program, flags):
-    app = build("app", program, *flags)
+def test_every_count_is_equal(built, program, flags):
+    app = built(program, flags)
     record(app)
     assert_equal(ours(app, "--perfdata=perf.data"), theirs(app, "--perfdata=perf.data"))
 
 
 @pytest.mark.parametrize("flags", [LINES, PROBES, LINES + THIN_LTO, PROBES + THIN_LTO], ids="".join)
 @pytest.mark.parametrize("program", [C, CPP])
-def test_contexts_overlap(program, flags):
-    app = build("app", program, *flags, "-fno-omit-frame-pointer")
+def test_contexts_overlap(built, program, flags):
+    app = built(program, flags)
     record("--call-graph", app, depth=32)
     Path("script").write_text(perf_data.script_with_chains(Path("perf.data")))
     profile = ours(app, "--perfscript=script")
@@ -68,8 +76,8 @@ def test_the_other_options_do_what_they_do_there():
     assert len(expected) >= 2 and set(expected) <= set(said)
 
 
-def test_the_listing_has_the_same_positions():
-    app = build("app", CPP, *LINES)
+def test_the_listing_has_the_same_positions(built):
+    app = built(CPP, LINES)
     words = (f"--binary={app}", "--show-disassembly-only", "--show-source-locations",
              "--show-canonical-fname")
     listed, expected = (

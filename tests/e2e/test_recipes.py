@@ -9,6 +9,8 @@ import pytest
 from converting import CONVERT, convert
 from harness import BUILD, PROGRAMS, ROOT, build_hot, record, run
 
+pytestmark = pytest.mark.alone
+
 
 def recipe(heading):
     return re.search(rf"## {heading}\n.*?```\w+\n(.*?)```", (ROOT / "docs/builds.md").read_text(),

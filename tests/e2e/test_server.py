@@ -36,7 +36,6 @@ def nginx():
             server.terminate()
 
 
-@pytest.mark.slow
 def test_nginx(nginx, source):
     master, address = nginx
     with subprocess.Popen(["wrk", "-t1", "-c16", "-d11s", "--timeout=10s", "-H",

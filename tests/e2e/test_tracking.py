@@ -7,6 +7,8 @@ import pytest
 from attaching import WAYS, Recorder, Service
 from harness import RECORD, Output, build, denying, record, run, wait_until
 
+pytestmark = pytest.mark.alone
+
 BPF = 321
 
 

@@ -5,20 +5,20 @@ import pytest
 
 from harness import BUILD, run, shared_folder
 
-pytestmark = pytest.mark.slow
 
-
-@pytest.fixture(scope="module", params=["sqlite", "python", "clang"])
+@pytest.fixture(params=["sqlite", *(pytest.param(name, marks=pytest.mark.slow)
+                                    for name in ("python", "clang"))])
 def workload(request):
     folder = shared_folder() / "workloads" / request.param
     binary = BUILD / "workloads" / request.param
     if not binary.exists():
         run(folder / "make.sh", binary.parent, timeout=900)
-    return folder / "run.sh", binary, run(folder / "run.sh", binary, "train").stdout
+    return folder / "run.sh", binary
 
 
 def test_record_optimise_and_run(record, workload):
-    script, binary, checksum = workload
+    script, binary = workload
+    checksum = run(script, binary, "train").stdout
     output = record(script, binary, "train")
     assert output.stdout == checksum and checksum.startswith("checksum ")
     assert output.summary["binaries"][0]["name"] == binary.name
@@ -29,6 +29,6 @@ def test_record_optimise_and_run(record, workload):
 
 
 def test_windows_agree_with_single_stepping(workload):
-    script, binary, _ = workload
+    script, binary = workload
     log = run(BUILD / "compare_windows", 70000, 1024, 20000, script, binary, "train").stdout
     assert int(re.search(r"agreed: (\d+) branches", log)[1]) >= 70000
