@@ -27,9 +27,11 @@ BUILDS = {
     "clang-far": ("clang-22", *FAR),
     "clang-far-fixed": ("clang-22", *FAR, "-no-pie"),
 }
+SIMILAR = {"gcc-signed", "clang", "clang-signed-plt", "clang-far"}  # to others of these
 
 
-@pytest.mark.parametrize("name", BUILDS)
+@pytest.mark.parametrize("name", [
+    pytest.param(name, marks=[pytest.mark.slow] * (name in SIMILAR)) for name in BUILDS])
 def test_bolt_profiles_equal_perf2bolts(name, monkeypatch):
     if name.endswith("plt"):
         # glibc does not sign what such stubs check, so they run only where checks do nothing.

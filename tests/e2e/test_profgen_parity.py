@@ -13,6 +13,10 @@ from harness import run
 THIN_LTO = ("-flto=thin", "-fuse-ld=lld")
 FLOW_SENSITIVE = ("-mllvm", "-enable-fs-discriminator")
 C, CPP = "callers.c", "templates.cpp"
+MAIN_BUILDS = [
+    (C, LINES), (C, PROBES), (C, LINES + THIN_LTO), (C, PROBES + THIN_LTO),
+    (CPP, LINES), (CPP, PROBES + THIN_LTO),
+    *(pytest.param(CPP, flags, marks=pytest.mark.slow) for flags in (PROBES, LINES + THIN_LTO))]
 
 
 @pytest.fixture(scope="module")
@@ -30,20 +34,18 @@ def assert_equal(first, second):
 
 
 @pytest.mark.parametrize("program, flags", [
-    (C, LINES), (C, PROBES), (C, LINES + THIN_LTO), (C, PROBES + THIN_LTO),
-    (C, LINES + ("-gdwarf-4", "-no-pie")), (C, ("-gline-tables-only", LINES[1], "-gz")),
+    *MAIN_BUILDS, (C, LINES + ("-gdwarf-4", "-no-pie")),
+    (C, ("-gline-tables-only", LINES[1], "-gz")),
     (C, LINES + ("-gsplit-dwarf",)), (C, LINES + ("-gsplit-dwarf", "-gdwarf-4")),
     (C, LINES + ("-gdwarf64",)), (C, LINES + ("-fbasic-block-sections=all", "-fuse-ld=lld")),
-    (CPP, LINES), (CPP, PROBES), (CPP, LINES + THIN_LTO), (CPP, PROBES + THIN_LTO),
-    (CPP, LINES + FLOW_SENSITIVE)], ids=lambda value: "".join(value))
+    (CPP, LINES + FLOW_SENSITIVE)], ids="".join)
 def test_every_count_is_equal(built, program, flags):
     app = built(program, flags)
     record(app)
     assert_equal(ours(app, "--perfdata=perf.data"), theirs(app, "--perfdata=perf.data"))
 
 
-@pytest.mark.parametrize("flags", [LINES, PROBES, LINES + THIN_LTO, PROBES + THIN_LTO], ids="".join)
-@pytest.mark.parametrize("program", [C, CPP])
+@pytest.mark.parametrize("program, flags", MAIN_BUILDS, ids="".join)
 def test_contexts_overlap(built, program, flags):
     app = built(program, flags)
     record("--call-graph", app, depth=32)
