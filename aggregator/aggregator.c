@@ -143,6 +143,12 @@ void aggregator_gather(struct aggregator *aggregator)
         helpers_hand_in(aggregator->helpers);
 }
 
+void aggregator_end_helpers(struct aggregator *aggregator)
+{
+    if (aggregator->helpers)
+        helpers_destroy(TAKE(aggregator->helpers));
+}
+
 void aggregator_flush(struct aggregator *aggregator)
 {
     aggregator_gather(aggregator);
@@ -154,8 +160,7 @@ void aggregator_flush(struct aggregator *aggregator)
 void aggregator_finish(struct aggregator *aggregator)
 {
     aggregator_flush(aggregator);
-    if (aggregator->helpers)
-        helpers_destroy(TAKE(aggregator->helpers));
+    aggregator_end_helpers(aggregator);
     processes_deinit(&aggregator->processes);
     replay_deinit(&aggregator->replay);
     vector_each (binary, &aggregator->profile->binaries)

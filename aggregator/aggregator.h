@@ -24,6 +24,8 @@ struct event_sink aggregator_sink(struct aggregator *aggregator);
 // what those have counted.
 void aggregator_add_helper(struct aggregator *aggregator);
 void aggregator_gather(struct aggregator *aggregator);
+// Gathers first.
+void aggregator_end_helpers(struct aggregator *aggregator);
 
 // Gathers, and moves the totals into the profile's counters, as KIND.seen, KIND.used and
 // KIND.dropped.REASON.

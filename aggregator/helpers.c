@@ -23,6 +23,7 @@ struct helper {
     struct helpers *all;
     pthread_t thread;
     struct tally tally;
+    _Atomic size_t bytes;
 };
 
 struct helpers {
@@ -66,6 +67,7 @@ static void *help(void *context)
         helpers->busy++;
         pthread_mutex_unlock(&helpers->lock);
         count_batch(&helper->tally, &batch);
+        helper->bytes = tally_bytes(&helper->tally);
         pthread_mutex_lock(&helpers->lock);
         vector_push(&helpers->empty, batch);
         helpers->busy--;
@@ -97,6 +99,14 @@ void helpers_add_thread(struct helpers *helpers)
 size_t helpers_count(const struct helpers *helpers)
 {
     return helpers ? helpers->count : 0;
+}
+
+size_t helpers_bytes(const struct helpers *helpers)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < helpers_count(helpers); i++)
+        bytes += helpers->threads[i].bytes;
+    return bytes;
 }
 
 static void pass_on(struct helpers *helpers)
@@ -141,8 +151,10 @@ void helpers_wait(struct helpers *helpers)
 void helpers_hand_in(struct helpers *helpers)
 {
     helpers_wait(helpers);
-    for (size_t i = 0; i < helpers->count; i++)
+    for (size_t i = 0; i < helpers->count; i++) {
         tally_hand_in(&helpers->threads[i].tally, helpers->own);
+        helpers->threads[i].bytes = 0;
+    }
 }
 
 void helpers_destroy(struct helpers *helpers)

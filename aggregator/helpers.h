@@ -15,6 +15,8 @@ struct helpers *helpers_create(struct tally *own);
 // Starts another, unless it is at the limit or the system refuses.
 void helpers_add_thread(struct helpers *helpers);
 size_t helpers_count(const struct helpers *helpers);
+// What their tables take, as of the last batch that each has counted.
+size_t helpers_bytes(const struct helpers *helpers);
 
 // Copies the stack. The locator's address space must not change before helpers_wait().
 void helpers_submit(struct helpers *helpers, const struct locator *locator,

@@ -108,6 +108,14 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
     trace_batch_flush(&batch);
 }
 
+size_t tally_bytes(const struct tally *tally)
+{
+    size_t slots = 0;
+    u64_map_each (slot, &tally->tables)
+        slots += ((const struct trace_table *)slot->pointer)->capacity;
+    return slots * sizeof(struct trace);
+}
+
 void tally_hand_in(struct tally *tally, struct tally *sum)
 {
     u64_map_each (slot, &tally->tables) {

@@ -13,3 +13,5 @@ struct tally {
 void tally_stack(struct tally *tally, struct locator locator, const struct sample_event *sample);
 // Moves the counts of a private tally to their binaries, and its totals to `sum`.
 void tally_hand_in(struct tally *tally, struct tally *sum);
+// What the tables of a private tally take.
+size_t tally_bytes(const struct tally *tally);

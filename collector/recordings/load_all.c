@@ -1,13 +1,16 @@
 #include "collector/recordings/load_all.h"
 
+#include "base/cpu_count.h"
 #include "collector/recordings/load.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/param.h>
 
 struct work {
     const string_list *paths;
     const struct reading_options *options;
+    size_t spare_threads; // for each input
     pthread_mutex_t lock; // guards all below
     struct loaded *sum;
     size_t next, failed;
@@ -53,6 +56,7 @@ static void *load_some(void *argument)
         pthread_mutex_unlock(&work->lock);
         AUTO(reading_deinit) struct reading reading;
         reading_init(&reading, work->options);
+        reading.spare_threads = work->spare_threads;
         struct error *error = load_input(&reading, path);
         if (!error && strcmp(reading.format, "p2b") != 0)
             counters_add(&reading.profile.counters, "runs", 1);
@@ -87,13 +91,16 @@ struct error *load_all(struct loaded *loaded, const string_list *paths,
     TRY(check_paths(paths));
     struct work work = {
         .paths = paths, .options = options, .lock = PTHREAD_MUTEX_INITIALIZER, .sum = loaded};
-    AUTO_VECTOR VECTOR(pthread_t) helpers = {0};
-    pthread_t helper;
+    size_t threads = MIN(jobs, usable_cpu_count());
+    if (paths->count && threads > paths->count)
+        work.spare_threads = threads / paths->count - 1;
+    AUTO_VECTOR VECTOR(pthread_t) readers = {0};
+    pthread_t reader;
     for (size_t i = 1;
-         i < jobs && i < paths->count && pthread_create(&helper, NULL, load_some, &work) == 0; i++)
-        vector_push(&helpers, helper);
+         i < jobs && i < paths->count && pthread_create(&reader, NULL, load_some, &work) == 0; i++)
+        vector_push(&readers, reader);
     load_some(&work);
-    vector_each (thread, &helpers)
+    vector_each (thread, &readers)
         pthread_join(*thread, NULL);
     return work.error;
 }

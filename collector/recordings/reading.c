@@ -6,6 +6,9 @@
 
 enum {
     STEPS_BETWEEN_CHECKS = 1 << 12,
+    ENTRIES_BETWEEN_CHECKS = 1 << 18,
+    // Helpers end long before the memory limit, so that what is refused does not depend on them.
+    HELPED_SHARE_OF_LIMIT = 16,
 };
 
 void reading_init(struct reading *reading, const struct reading_options *options)
@@ -18,6 +21,7 @@ void reading_init(struct reading *reading, const struct reading_options *options
 
 void reading_deinit(struct reading *reading)
 {
+    aggregator_end_helpers(&reading->aggregator);
     processes_deinit(&reading->aggregator.processes);
     replay_deinit(&reading->aggregator.replay);
     profile_clear(&reading->profile);
@@ -31,13 +35,42 @@ size_t reading_memory_limit(const struct reading *reading)
     return reading->options->max_memory ?: DEFAULT_MAX_MEMORY;
 }
 
+static size_t bytes_needed(const struct reading *reading)
+{
+    return upkeep_bytes_needed(&reading->aggregator) + helpers_bytes(reading->aggregator.helpers) +
+           named_profile_bytes(&reading->named);
+}
+
+static bool has_room_for_helpers(const struct reading *reading)
+{
+    return bytes_needed(reading) < reading_memory_limit(reading) / HELPED_SHARE_OF_LIMIT;
+}
+
+static void check_memory(struct reading *reading)
+{
+    if (!has_room_for_helpers(reading))
+        aggregator_end_helpers(&reading->aggregator);
+    reading->is_too_large |= bytes_needed(reading) > reading_memory_limit(reading);
+}
+
 bool reading_step(struct reading *reading)
 {
     if (++reading->steps % STEPS_BETWEEN_CHECKS == 0)
-        reading->is_too_large |=
-            upkeep_bytes_needed(&reading->aggregator) + named_profile_bytes(&reading->named) >
-            reading_memory_limit(reading);
+        check_memory(reading);
     return !reading->is_too_large;
+}
+
+static void note_entries(struct reading *reading, size_t count)
+{
+    reading->entries += count;
+    if (reading->entries < ENTRIES_BETWEEN_CHECKS)
+        return;
+    reading->entries = 0;
+    check_memory(reading);
+    if (reading->spare_threads && has_room_for_helpers(reading)) {
+        reading->spare_threads--;
+        aggregator_add_helper(&reading->aggregator);
+    }
 }
 
 struct error *reading_check_size(const struct reading *reading)
@@ -68,6 +101,7 @@ static void receive(void *context, const struct event *event)
         sample.sample.chain.is_present &= options->call_chains;
         reading->samples++;
         event_emit(&counting, &sample);
+        note_entries(reading, sample.sample.has_branch_stack ? sample.sample.branch_count : 0);
     }
 }
 

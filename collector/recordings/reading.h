@@ -41,8 +41,9 @@ struct reading {
     char *event; // that was counted, if the input names it
 
     struct aggregator aggregator;
-    uint64_t samples; // passed on so far
-    uint64_t steps;
+    uint64_t samples;        // passed on so far
+    uint64_t steps, entries; // `entries` of branch stacks, since the last look at the helpers
+    size_t spare_threads;    // which may help to count a long input
     bool is_too_large;
 };
 

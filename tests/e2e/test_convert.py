@@ -83,6 +83,20 @@ def test_the_sum_depends_on_neither_order_nor_jobs(recorded):
             Path("theirs").read_bytes().splitlines())
 
 
+def test_a_long_input_is_shared_among_threads(recorded):
+    lines = run("perf", "script", "-i", recorded.data, "--show-mmap-events", "-F",
+                "pid,ip,brstack").stdout.splitlines(keepends=True)
+    samples = "".join(line for line in lines if "PERF_RECORD" not in line)
+    times = 1_200_000 // samples.count("/0x") + 1
+    Path("once").write_text("".join(lines))
+    Path("long").write_text("".join(lines) + samples * (times - 1))
+    convert("-p", "once", recorded.app)
+    expected = {edge: times * count for edge, count in counts("out.fdata").items()}
+    for jobs in (1, 4):
+        convert("-p", "long", f"--perfdata-jobs={jobs}", recorded.app)
+        assert counts("out.fdata") == expected and len(expected) > 5
+
+
 def test_a_thousand_raw_profiles(recorded):
     raw = recorded.directory / "profile.p2b"
     summary = summary_of(*["-p", raw] * 1000)

@@ -71,6 +71,15 @@ def test_tables_beyond_max_memory(hot, kind):
     assert "max-memory" not in capped("-p", "input", hot, status=None)
 
 
+def test_threads_that_end_for_lack_of_room_lose_nothing():
+    Path("perf.data").write_bytes(scattered_stacks(26000))
+    for jobs in (1, 4):
+        run(CONVERT, "-p", "perf.data", "--format=p2b", "-o", f"{jobs}.p2b", "--max-memory=2G",
+            f"--perfdata-jobs={jobs}")
+    assert Path("1.p2b").read_bytes() == Path("4.p2b").read_bytes()
+    assert Path("1.p2b").stat().st_size > 26000 * 32
+
+
 def test_a_raw_profile_beyond_max_memory():
     Path("perf.data").write_bytes(scattered_stacks(2000))
     run(CONVERT, "-p", "perf.data", "-o", "large.p2b")

@@ -3,6 +3,7 @@
 #include "aggregator/output/snapshots.h"
 #include "aggregator/upkeep.h"
 #include "base/clock.h"
+#include "base/cpu_count.h"
 #include "collector/launch/signals.h"
 #include "collector/rights.h"
 #include "tools/common/console.h"
@@ -138,11 +139,8 @@ static void spread_load(struct collection *collection, uint64_t elapsed)
     collection->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     bool is_busy = before && collection->cpu_ns - before > elapsed / 100 * BUSY_PERCENT;
     collection->busy_checks = is_busy ? collection->busy_checks + 1 : 0;
-    cpu_set_t allowed;
-    size_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
-                                                                      : SIZE_MAX;
     if (collection->busy_checks >= 2 && collection->session->source->kind == SOURCE_HARDWARE &&
-        helpers_count(collection->aggregator.helpers) + 1 < cpus)
+        helpers_count(collection->aggregator.helpers) + 1 < usable_cpu_count())
         aggregator_add_helper(&collection->aggregator);
 }
 

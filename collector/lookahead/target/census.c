@@ -1,11 +1,11 @@
 #include "collector/lookahead/target/census.h"
 
 #include "base/clock.h"
+#include "base/cpu_count.h"
 #include "base/file.h"
 #include "base/random.h"
 
 #include <math.h>
-#include <sched.h>
 
 enum {
     OWED_LIMIT = 2,
@@ -69,10 +69,7 @@ void census_init(struct census *census, const struct target *target)
 {
     *census = (struct census){
         .target = target, .seed = monotonic_ns(), .passed_at = monotonic_ns(), .fair_share = 1};
-    cpu_set_t allowed;
-    census->cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                       ? (size_t)CPU_COUNT(&allowed)
-                       : (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    census->cpus = usable_cpu_count();
     AUTO_VECTOR pid_list processes = {0};
     if (target->kind == TARGET_COMMAND)
         task_list_children(our_main_thread(), &processes);
