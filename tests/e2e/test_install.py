@@ -123,11 +123,13 @@ def from_a_clone(public):
     return public / "tree"
 
 
+@pytest.mark.slow
 def test_a_clone_does_the_main_job(from_a_clone, public):
     do_the_main_job(from_a_clone / "bin", public)
     assert "P2B_BPF" in run(from_a_clone / "bin/p2b-record", "--check").stdout
 
 
+@pytest.mark.slow
 def test_a_static_tree_runs_with_only_glibc(root, from_a_clone):
     shutil.copytree(from_a_clone, "box/opt/p2b", symlinks=True)
     build_hot("box/app")

@@ -38,7 +38,7 @@ def assert_equal(first, second):
     (C, ("-gline-tables-only", LINES[1], "-gz")),
     (C, LINES + ("-gsplit-dwarf",)), (C, LINES + ("-gsplit-dwarf", "-gdwarf-4")),
     (C, LINES + ("-gdwarf64",)), (C, LINES + ("-fbasic-block-sections=all", "-fuse-ld=lld")),
-    (CPP, LINES + FLOW_SENSITIVE)], ids="".join)
+    pytest.param(CPP, LINES + FLOW_SENSITIVE, marks=pytest.mark.slow)], ids="".join)
 def test_every_count_is_equal(built, program, flags):
     app = built(program, flags)
     record(app)

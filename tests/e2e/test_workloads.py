@@ -28,6 +28,7 @@ def test_record_optimise_and_run(record, workload):
     assert run(script, f"./{binary.name}.bolt", "train").stdout == checksum
 
 
+@pytest.mark.slow
 def test_windows_agree_with_single_stepping(workload):
     script, binary = workload
     log = run(BUILD / "compare_windows", 70000, 1024, 20000, script, binary, "train").stdout
