@@ -48,7 +48,7 @@ static bool has_room_for_helpers(const struct reading *reading)
 
 static void check_memory(struct reading *reading)
 {
-    if (!has_room_for_helpers(reading))
+    if (reading->aggregator.helpers && !has_room_for_helpers(reading))
         aggregator_end_helpers(&reading->aggregator);
     reading->is_too_large |= bytes_needed(reading) > reading_memory_limit(reading);
 }
