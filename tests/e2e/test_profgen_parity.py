@@ -13,17 +13,21 @@ from harness import run
 THIN_LTO = ("-flto=thin", "-fuse-ld=lld")
 FLOW_SENSITIVE = ("-mllvm", "-enable-fs-discriminator")
 C, CPP = "callers.c", "templates.cpp"
+FRAMES = ("-fno-omit-frame-pointer",)
+CHAINED_LINES, CHAINED_PROBES = LINES + FRAMES, PROBES + FRAMES
 MAIN_BUILDS = [
-    (C, LINES), (C, PROBES), (C, LINES + THIN_LTO), (C, PROBES + THIN_LTO),
-    (CPP, LINES), (CPP, PROBES + THIN_LTO),
-    *(pytest.param(CPP, flags, marks=pytest.mark.slow) for flags in (PROBES, LINES + THIN_LTO))]
+    (C, CHAINED_LINES), (C, CHAINED_PROBES),
+    (C, CHAINED_LINES + THIN_LTO), (C, CHAINED_PROBES + THIN_LTO),
+    (CPP, CHAINED_LINES), (CPP, CHAINED_PROBES + THIN_LTO),
+    *(pytest.param(CPP, flags, marks=pytest.mark.slow)
+      for flags in (CHAINED_PROBES, CHAINED_LINES + THIN_LTO))]
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     """Each build is made once, as the templates take long."""
     return functools.cache(lambda program, flags: build(
-        tmp_path_factory.mktemp("built") / "app", program, *flags, "-fno-omit-frame-pointer"))
+        tmp_path_factory.mktemp("built") / "app", program, *flags))
 
 
 def assert_equal(first, second):
@@ -79,7 +83,7 @@ def test_the_other_options_do_what_they_do_there():
 
 
 def test_the_listing_has_the_same_positions(built):
-    app = built(CPP, LINES)
+    app = built(CPP, CHAINED_LINES)
     words = (f"--binary={app}", "--show-disassembly-only", "--show-source-locations",
              "--show-canonical-fname")
     listed, expected = (

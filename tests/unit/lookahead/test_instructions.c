@@ -266,7 +266,7 @@ TEST(instructions_do_what_the_cpu_does)
     print_message("%lu compared (%zu mnemonics), %lu faulted, %lu refused\n", tally.compared,
                   mnemonics, tally.faulted, tally.refused);
     assert_int_equal(tally.differed, 0);
-    assert_true(tally.compared > trials() / 3 && mnemonics > 250);
+    assert_true(tally.compared > trials() / 3 && mnemonics > 400);
     specimen_end(&specimen);
 }
 
