@@ -12,9 +12,10 @@ from harness import RECORD, run
 
 
 def capped(*arguments, mebibytes=256, **options):
-    """ASan reserves terabytes, and has a cap of its own."""
+    """ASan reserves terabytes, so there `mebibytes` caps each allocation. Its cap on the total
+    kills, and counts freed memory too, so that one lies far above."""
     if "libasan" in run("ldd", CONVERT).stdout:
-        cap = ("env", f"ASAN_OPTIONS=hard_rss_limit_mb={4 * mebibytes}:allocator_may_return_null=1:"
+        cap = ("env", "ASAN_OPTIONS=hard_rss_limit_mb=1024:allocator_may_return_null=1:"
                f"max_allocation_size_mb={mebibytes}")
     else:
         cap = ("prlimit", f"--as={mebibytes << 20}")
