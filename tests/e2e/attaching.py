@@ -60,8 +60,21 @@ class Recorder(subprocess.Popen):
         """After a SIGSTOP. Returns once it has dealt with its backlog."""
         self.send_signal(signal.SIGCONT)
         for _ in range(2):
-            self.send_signal(signal.SIGUSR1)
-            self.await_line("wrote a snapshot")
+            self.snapshot()
+
+    def snapshot(self):
+        self.send_signal(signal.SIGUSR1)
+        self.await_line("wrote a snapshot")
+
+    def await_samples(self, name, work, rounds=12):
+        """Repeats `work` until that binary has a few samples. In an emulator, one window can take
+        so long that a fixed amount of work gets none."""
+        for _ in range(rounds):
+            work()
+            self.snapshot()
+            if Output(self.directory).binaries.get(name, {}).get("samples", 0) >= 3:
+                return
+        raise AssertionError(f"{name} is not being sampled: {Output(self.directory).summary}")
 
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.pid}/fd"))

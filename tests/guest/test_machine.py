@@ -3,13 +3,12 @@ import os
 import shutil
 import signal
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
 
-from attaching import WAYS, Recorder, Service
-from harness import RECORD, record, run
+from attaching import WAYS, Recorder, Service, status_field
+from harness import RECORD, record, run, wait_until
 
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
 PARANOIA = "/proc/sys/kernel/perf_event_paranoid"
@@ -22,8 +21,8 @@ def assert_hottest(output, name, function):
 
 def test_all_processes(way, programs):
     with Service(programs / "service").tell("") as before, Recorder(*way, "-a") as recorder:
-        before.tell("spin 700")
-        run(programs / "hot", 700)
+        recorder.await_samples("service", lambda: before.tell("spin 700"))
+        recorder.await_samples("hot", lambda: run(programs / "hot", 700))
         output = recorder.finish()
     assert_hottest(output, "service", "in_main")
     assert_hottest(output, "hot", "hot_function")
@@ -38,11 +37,12 @@ def test_cgroup(way, programs):
             Service(programs / "other").tell("") as newcomer:
         (group / "below/cgroup.procs").write_text(str(member.pid))
         with Recorder(*way, "--cgroup", f"/{group.name}") as recorder:
-            member.tell("spin 500", f"run 10 {programs / 'hot'}")
+            recorder.await_samples("service", lambda: member.tell("spin 500"))
+            member.tell(f"run 10 {programs / 'hot'}")
             newcomer.tell("thread 400")
-            time.sleep(1.5)
+            wait_until(lambda: status_field(newcomer.pid, "Threads") == "1")
             (group / "cgroup.procs").write_text(str(newcomer.pid))
-            newcomer.tell("spin 900")
+            recorder.await_samples("other", lambda: newcomer.tell("spin 900"))
             member.kill()
             newcomer.kill()
             output = recorder.finish(by=None)
