@@ -38,15 +38,21 @@ def assert_true_to_callers(found):
                          ids="".join)
 def test_look_ahead_knows_every_caller(flags, depth):
     app = build("app", "callers.c", *LINES, "-DENDS_IN_LIBRARY", *flags)
-    harness.record("--source=lookahead", "--overhead=100", f"--depth={depth}", "--call-graph", app)
-    found = contexts(ours(app, "-p", "p2b-out", KEEP_COLD))
-    assert_true_to_callers(found)
-    # `hop` leaves by a tail call, and recursion adds one frame however deep it goes.
-    assert {names for names in found if names.endswith("work")} == {
+    expected = {
+        # `hop` leaves by a tail call, and recursion adds one frame however deep it goes.
         "main left inlined work", "main right inlined work", "main recurse right inlined work",
-        "main recurse recurse right inlined work"}
-    # qsort calls it, and llvm-profgen would have `sort` do so.
-    assert {names for names in found if names.endswith("compare")} == {"compare"}
+        "main recurse recurse right inlined work",
+        # qsort calls it, and llvm-profgen would have `sort` do so.
+        "compare"}
+    # The rarest is in about one shallow window of a hundred, and a run may have only twenty.
+    for _ in range(100):
+        harness.record("--source=lookahead", "--overhead=100", f"--depth={depth}", "--call-graph",
+                       "--append", app)
+        found = contexts(ours(app, "-p", "p2b-out", KEEP_COLD))
+        if expected <= found.keys():
+            break
+    assert_true_to_callers(found)
+    assert {names for names in found if names.endswith(("work", "compare"))} == expected
 
 
 def drop_frames(script, keep):
