@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from attaching import children_of
+from attaching import WAYS, children_of
 from harness import ROOT, record, wait_until
 
 CONFIGURATION = """
@@ -38,10 +38,12 @@ def nginx():
 
 def test_nginx(nginx, source):
     master, address = nginx
+    # On a crowded machine the default overhead pays for too few windows to reach every library.
+    way = WAYS["lookahead"] if source == "lookahead" else [f"--source={source}"]
     with subprocess.Popen(["wrk", "-t1", "-c16", "-d11s", "--timeout=10s", "-H",
                            "Accept-Encoding: gzip", address], stdout=subprocess.PIPE,
                           text=True) as load:
-        output = record(f"--source={source}", "-p", master, "--children", "-d", 10)
+        output = record(*way, "-p", master, "--children", "-d", 10)
         report = load.communicate()[0]
     print(report, output.stderr)
     assert int(re.search(r"(\d+) requests in", report)[1]) > 1000
