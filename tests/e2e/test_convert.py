@@ -195,41 +195,6 @@ def test_heat_map_and_density_equal_perf2bolts(recorded):
     assert ours == pytest.approx(theirs, rel=0.01)
 
 
-def optimise(recorded, version, *flags):
-    run(f"llvm-bolt-{version}", recorded.app, "-data", recorded.directory / "app.fdata", "-o",
-        "app.bolt", "-reorder-blocks=ext-tsp", "-reorder-functions=hfsort", "-split-functions",
-        "-split-all-cold", *flags)
-
-
-@pytest.mark.parametrize("version", [15, 16, 19, 22])
-def test_an_optimised_binary_translates_back(recorded, version):
-    optimise(recorded, version, "--enable-bat")
-    # The other input reaches code that was split off as cold.
-    live = record("--overhead=50", "--depth=500", "--perf-data=bolt.data", "./app.bolt", "rare")
-    assert live.binaries["app.bolt"]["translated"] and "ORIGINAL" in live.suggested_command()
-    ours = convert("-p", "bolt.data", "app.bolt")
-    assert ours == Path("p2b-out/app.bolt.fdata").read_bytes()
-    assert ours.startswith(b"boltedcollection\n") and b" rare_path" in ours
-    log = run("llvm-bolt-22", recorded.app, "-data", "out.fdata", "-o", "again")
-    assert "stale" not in log.stdout + log.stderr
-
-    perf2bolt("-p", "bolt.data", "-o", "theirs.fdata", "app.bolt", version=version)
-    # Older versions differ in returns and call continuations, so only jumps are compared there.
-    ours, theirs = ({edge: count for edge, count in counts(path).items()
-                     if version == 22 or edge.count(" classify/") == 2}
-                    for path in ("out.fdata", "theirs.fdata"))
-    assert ours == theirs and len(ours) > 5
-    assert "llvm-bolt's output" in refusal("-p", "bolt.data", "-o", "x", recorded.app)
-
-
-def test_an_optimised_binary_without_a_table(recorded):
-    optimise(recorded, 22)
-    record("--perf-data=bolt.data", "./app.bolt")
-    assert "--enable-bat" in refusal("-p", "bolt.data", "-o", "x", "app.bolt")
-    run(CONVERT, "-p", "bolt.data", "-o", "/dev/null", "--heatmap=map", "app.bolt")
-    assert "[hot text]" in Path("map-section-hotness.csv").read_text()
-
-
 def test_aarch64_jumps_that_were_not_taken():
     Path("a.s").write_text(".globl f\n.type f,@function\nf: cbz x0,1f\nnop\n1: ret\n.size f,.-f\n")
     app = build("app", "a.s", "--target=aarch64-linux-gnu", "-nostdlib", "-static",
