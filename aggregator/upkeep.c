@@ -67,6 +67,10 @@ size_t upkeep_bytes_needed(const struct aggregator *aggregator)
         add_table(&usage, binary->plain_samples.count, binary->plain_samples.capacity,
                   sizeof(struct u64_slot));
     }
-    // A helper's tables are no larger than the profile's.
-    return (usage.bytes + usage.largest_growth) * (1 + helpers_count(aggregator->helpers));
+    // Helpers that have just handed in will grow tables like the profile's again; ones that have
+    // yet to may hold far more than it does.
+    size_t own = usage.bytes + usage.largest_growth;
+    size_t expected = own * helpers_count(aggregator->helpers);
+    size_t held = helpers_bytes(aggregator->helpers);
+    return own + (expected > held ? expected : held);
 }

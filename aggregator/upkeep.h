@@ -11,5 +11,6 @@ enum {
 // but the IDLE_FILE_LIMIT hottest; the others are looked for by path when profiles are written.
 void upkeep_release_idle(struct aggregator *aggregator);
 
-// The bytes that counts and mappings take, with room for a table that is about to double.
+// The bytes that counts and mappings take, helpers' included, with room for a table that is about
+// to double.
 size_t upkeep_bytes_needed(const struct aggregator *aggregator);

@@ -37,8 +37,7 @@ size_t reading_memory_limit(const struct reading *reading)
 
 static size_t bytes_needed(const struct reading *reading)
 {
-    return upkeep_bytes_needed(&reading->aggregator) + helpers_bytes(reading->aggregator.helpers) +
-           named_profile_bytes(&reading->named);
+    return upkeep_bytes_needed(&reading->aggregator) + named_profile_bytes(&reading->named);
 }
 
 static bool has_room_for_helpers(const struct reading *reading)
