@@ -161,7 +161,7 @@ static enum skip look_ahead(struct sandbox *sandbox, struct hold *hold, struct f
         enum mending mending = call_mend(hold, &state, &call);
         finding->mending = mending > finding->mending ? mending : finding->mending;
         // That is time which it would have spent blocked anyway.
-        if (mending == MENDING_DONE)
+        if (mending == MENDING_DONE || mending == MENDING_ABANDONED)
             hold->stopped_at = monotonic_ns(), hold->asked_at += hold->stopped_at - before;
         // A thread that makes calls often nearly always stops on its way out of one.
         if (mending != MENDING_NEEDLESS || !system_call_is_over(&call))

@@ -99,7 +99,7 @@ static void deliver(struct lookahead_source *source, const struct event_sink *si
         else
             deliver_window(source, finding, sink);
         event_emit_counter(sink, "windows.calls_mended", finding->mending == MENDING_DONE);
-        event_emit_counter(sink, COUNTER_CALLS_CUT_SHORT, finding->mending == MENDING_FAILED);
+        event_emit_counter(sink, COUNTER_CALLS_CUT_SHORT, finding->mending >= MENDING_FAILED);
         event_emit_counter(sink, "windows.stopped_us", finding->stopped_ns / NS_PER_US);
         finding_deinit(finding);
     }

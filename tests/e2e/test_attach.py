@@ -2,6 +2,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -130,6 +131,39 @@ def test_attaching_again_and_again_disturbs_no_call(case):
             attached += not run(RECORD, "-q", "--source=lookahead", "--overhead=100", "--children",
                                 "-p", app.pid, "-d", "0.1", status=None).returncode
         assert (app.communicate()[0], app.returncode) == ("ok\n", 0) and attached
+
+
+def read_until_a_call_is_being_mended(pid, peer):
+    def is_traced():
+        return status_field(pid, "TracerPid") != "0"
+
+    def stays_traced():
+        return all(is_traced() and not time.sleep(0.01) for _ in range(30))
+
+    deadline = time.monotonic() + 60
+    while not stays_traced():
+        assert peer.recv(1 << 20) and time.monotonic() < deadline
+
+
+@pytest.mark.parametrize("case", ["write_out", "sendfile_out"])
+@pytest.mark.parametrize("peer_reads_on", [True, False])
+def test_the_recording_ends_while_a_call_is_being_mended(case, peer_reads_on):
+    peer, theirs = socket.socketpair()
+    with peer, theirs, \
+            subprocess.Popen([build("calls", "calls.c"), case, "200000"], stdout=theirs) as app:
+        try:
+            theirs.close()
+            with Recorder("--source=lookahead", "--overhead=100", "-p", app.pid) as recorder:
+                read_until_a_call_is_being_mended(app.pid, peer)
+                recorder.send_signal(signal.SIGINT)
+                time.sleep(0.3)
+                if peer_reads_on:
+                    assert len(peer.recv(8 << 20, socket.MSG_WAITALL)) == 8 << 20
+                output = recorder.finish(by=None)
+            assert output.summary["windows"]["calls_cut_short"] == (not peer_reads_on)
+            assert ("still blocked" in output.stderr) == (not peer_reads_on)
+        finally:
+            app.kill()
 
 
 def test_another_users_process_is_refused_with_the_reason(root, source, service):

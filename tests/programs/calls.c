@@ -152,6 +152,21 @@ static void flat_socket_transfers(void)
     send_blocks(true, true);
 }
 
+// These two go at the pace of whoever reads their standard output.
+static void write_out(void)
+{
+    for (; time_left(); work(30000))
+        CHECK(write(STDOUT_FILENO, block, BLOCK) == BLOCK);
+}
+
+static void sendfile_out(void)
+{
+    int file = memfd_create("block", 0);
+    CHECK(write(file, block, BLOCK) == BLOCK);
+    for (; time_left(); work(30000))
+        CHECK(sendfile(STDOUT_FILENO, file, &(off_t){0}, BLOCK) == BLOCK);
+}
+
 int main(int argc, char **argv)
 {
     static const struct torture cases[] = {
@@ -163,6 +178,8 @@ int main(int argc, char **argv)
         {"pipe_writes", pipe_writes},
         {"socket_transfers", socket_transfers},
         {"flat_socket_transfers", flat_socket_transfers},
+        {"write_out", write_out},
+        {"sendfile_out", sendfile_out},
         {0},
     };
     return run_named(cases, argc, argv);

@@ -75,8 +75,9 @@ void overview_print_losses(const counter_set *counters)
         {COUNTER_SKIPPED_LEAK_CHECKER,
          "times a thread was left out so as not to upset LeakSanitizer; record a build without it"},
         {COUNTER_SKIPPED_SANDBOX_FAILED, "windows were lost, as the sandbox died or hung"},
-        {COUNTER_CALLS_CUT_SHORT, "of the program's writes were cut short by our stop; allow "
-                                  "pidfd_getfd, or use --source ip"},
+        {COUNTER_CALLS_CUT_SHORT, "of the program's transfers were cut short by our stop, as "
+                                  "pidfd_getfd is denied or one was "
+                                  "still blocked when recording ended; --source ip makes no stops"},
     };
     for (size_t i = 0; i < COUNT_OF(losses); i++) {
         uint64_t count = counters_get(counters, losses[i].counter);

@@ -67,16 +67,16 @@ static enum mending repeat_for_the_rest(struct hold *hold, const struct thread_s
     if (!thread_repeat_call(hold->task.thread, state, &rest))
         return MENDING_FAILED;
     rest.result = 0;
-    hold_run_to_call(hold);
+    bool in_time = hold_run_to_call(hold);
     struct thread_state after;
     if (hold->state == HOLD_CALL_EDGE) {
-        hold_run_to_call(hold);
+        in_time = hold_run_to_call(hold);
         if (hold->state == HOLD_CALL_EDGE && thread_state_read_general(&after, hold->task.thread))
             thread_state_system_call(&after, &rest);
     }
     thread_restore_general(hold->task.thread, state);
     thread_set_call_result(hold->task.thread, call->result + (rest.result > 0 ? rest.result : 0));
-    return MENDING_DONE;
+    return in_time ? MENDING_DONE : MENDING_ABANDONED;
 }
 
 // To a pipe or a file, sendfile returns short by itself.

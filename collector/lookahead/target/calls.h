@@ -8,7 +8,9 @@
 enum mending {
     MENDING_NEEDLESS,
     MENDING_DONE,
-    MENDING_FAILED, // the program sees a short count that it otherwise would not
+    // With these two, the program sees a short count that it otherwise would not.
+    MENDING_FAILED,
+    MENDING_ABANDONED, // the call was still blocked when the hold was overdue
 };
 
 // For a held thread whose `state` shows it leaving `call`. It may take as long as the call would

@@ -11,6 +11,7 @@
 enum {
     SPIN_NS = 300 * 1000, // a thread on a CPU stops well within this
     LONGEST_NAP_NS = 5 * 1000 * 1000,
+    GRACE_NS = 2000 * 1000 * 1000,
     CALL_EDGE_STATUS = SIGTRAP | 0x80,
 };
 
@@ -26,9 +27,18 @@ static void classify(struct hold *hold, const siginfo_t *info)
     hold->signal = hold->state == HOLD_SIGNALLED ? signal : 0;
 }
 
+bool hold_is_overdue(struct hold *hold)
+{
+    if (!hold->cancelled || !*hold->cancelled)
+        return false;
+    uint64_t now = monotonic_ns();
+    hold->cancelled_at = hold->cancelled_at ?: now;
+    return now - hold->cancelled_at > GRACE_NS;
+}
+
 // Polls, because a blocking wait never returns for a leader that exits before its other threads, or
-// for a thread that execs. False if it was cancelled.
-static bool await_stop(struct hold *hold, const atomic_bool *cancelled)
+// for a thread that execs. False if it is overdue.
+static bool await_stop(struct hold *hold)
 {
     hold->state = HOLD_LOST;
     for (uint64_t since = monotonic_ns();;) {
@@ -49,8 +59,7 @@ static bool await_stop(struct hold *hold, const atomic_bool *cancelled)
         struct task_status status;
         if (!task_read_status(hold->task, &status) || task_has_ended(&status))
             return true;
-        // A thread that is on its way may have a call to be mended, so it gets a moment more.
-        if (cancelled && *cancelled && waited > 100 * NS_PER_MS)
+        if (hold_is_overdue(hold))
             return false;
         long nap = waited / 8 < LONGEST_NAP_NS ? (long)waited / 8 : LONGEST_NAP_NS;
         nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
@@ -68,18 +77,23 @@ int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancel
     }
     hold->asked_at = hold->stopped_at = monotonic_ns();
     ptrace(PTRACE_INTERRUPT, task.thread, 0, 0);
-    await_stop(hold, cancelled);
+    await_stop(hold);
     return 0;
 }
 
-void hold_run_to_call(struct hold *hold)
+bool hold_run_to_call(struct hold *hold)
 {
     if (ptrace(PTRACE_SYSCALL, hold->task.thread, 0, hold->signal) < 0) {
         hold->state = HOLD_LOST;
-    } else if (!await_stop(hold, hold->cancelled)) {
-        ptrace(PTRACE_INTERRUPT, hold->task.thread, 0, 0);
-        await_stop(hold, hold->cancelled);
+        return true;
     }
+    if (await_stop(hold))
+        return true;
+    // It must stop for its registers to be put back, and gets a new grace for that.
+    hold->cancelled_at = 0;
+    ptrace(PTRACE_INTERRUPT, hold->task.thread, 0, 0);
+    await_stop(hold);
+    return false;
 }
 
 bool hold_end(struct hold *hold)

@@ -15,7 +15,7 @@ enum hold_state {
     HOLD_SIGNALLED,  // on its way to take `signal`
     HOLD_GROUP_STOP, // for job control
     HOLD_CALL_EDGE,  // entering or leaving a system call, after hold_run_to_call()
-    // It has exited, changed its id by an exec, or not stopped before `cancelled` was set. It may
+    // It has exited, changed its id by an exec, or not stopped before the hold was overdue. It may
     // still be traced, and only the end of the calling thread is sure to undo that.
     HOLD_LOST,
 };
@@ -26,12 +26,15 @@ struct hold {
     enum hold_state state;
     int signal;
     uint64_t asked_at, stopped_at; // CLOCK_MONOTONIC
+    uint64_t cancelled_at;         // when we first saw `cancelled` set
 };
 
 // Returns 0, or why the thread cannot be traced as an errno value. All further calls must come from
 // the same thread.
 int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancelled);
-// Lets a stopped thread run to its next stop. `cancelled` ends the wait by interrupting it.
-void hold_run_to_call(struct hold *hold);
+// True from two seconds after `cancelled` was set. Until then a call may still be mended.
+bool hold_is_overdue(struct hold *hold);
+// Lets a stopped thread run to its next stop. False if it was overdue, and had to be interrupted.
+bool hold_run_to_call(struct hold *hold);
 // Lets it go. False if the hold is lost; the calling thread must then end soon.
 bool hold_end(struct hold *hold);

@@ -105,36 +105,39 @@ static uint64_t deadline_of(int fd)
     return wait ? monotonic_ns() + wait : UINT64_MAX;
 }
 
-static bool must_give_up(const struct hold *hold)
+static bool would_be_interrupted(const struct hold *hold)
 {
     struct task_status status;
-    return *hold->cancelled || !task_read_status(hold->task, &status) || status.state != 't' ||
+    return !task_read_status(hold->task, &status) || status.state != 't' ||
            task_has_signal(hold->task, hold->signal) ||
            (status.threads > 1 && task_group_is_stopping(hold->task));
 }
 
-static void write_the_rest(const struct hold *hold, int fd, bool is_socket,
-                           const struct buffers *buffers, uint64_t done)
+static enum mending write_the_rest(struct hold *hold, int fd, bool is_socket,
+                                   const struct buffers *buffers, uint64_t done)
 {
     AUTO_FREE char *chunk = xreallocarray(NULL, CHUNK_BYTES, 1);
     for (uint64_t deadline = deadline_of(fd); done < buffers->total;) {
         size_t size = read_chunk(hold->task.thread, buffers, done, chunk);
         if (!size)
-            return;
+            break;
         ssize_t written =
             is_socket ? send(fd, chunk, size, MSG_DONTWAIT | MSG_NOSIGNAL) : write(fd, chunk, size);
         if (written > 0) {
             done += (uint64_t)written;
             thread_set_call_result(hold->task.thread, (long)done);
-        } else if (errno != EAGAIN || monotonic_ns() > deadline || must_give_up(hold)) {
-            return;
+        } else if (errno != EAGAIN || monotonic_ns() > deadline || would_be_interrupted(hold)) {
+            break;
+        } else if (hold_is_overdue(hold)) {
+            return MENDING_ABANDONED;
         } else {
             poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, SIGNAL_CHECK_MS);
         }
     }
+    return MENDING_DONE;
 }
 
-enum mending write_finish(const struct hold *hold, const struct system_call *call)
+enum mending write_finish(struct hold *hold, const struct system_call *call)
 {
     struct task_id task = hold->task;
     struct buffers buffers;
@@ -148,6 +151,5 @@ enum mending write_finish(const struct hold *hold, const struct system_call *cal
     AUTO_CLOSE int fd = borrow(task, theirs, path, &status);
     if (fd < 0)
         return errno == ENXIO ? MENDING_NEEDLESS : MENDING_FAILED; // ENXIO: its reader is gone
-    write_the_rest(hold, fd, S_ISSOCK(status.st_mode), &buffers, (uint64_t)call->result);
-    return MENDING_DONE;
+    return write_the_rest(hold, fd, S_ISSOCK(status.st_mode), &buffers, (uint64_t)call->result);
 }

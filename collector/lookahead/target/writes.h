@@ -7,4 +7,4 @@
 
 // MENDING_NEEDLESS unless `call` is such a write; MENDING_FAILED, with nothing done, if we cannot
 // reach its file. Gives up where the thread's own write would: on an error, a timeout or a signal.
-enum mending write_finish(const struct hold *hold, const struct system_call *call);
+enum mending write_finish(struct hold *hold, const struct system_call *call);
