@@ -20,8 +20,8 @@ static struct error *explain_denial(const struct perf_host *host,
         return error_new("process %d is another user's, or not dumpable (run as root)",
                          subject.task);
     if (rights_under_seccomp())
-        return error_new(
-            "a seccomp filter denies perf_event_open (in Docker, add --cap-add PERFMON)");
+        return error_new("a seccomp filter denies perf_event_open (use --cap-add PERFMON in "
+                         "Docker, or SYS_ADMIN in Podman)");
     if (code == ENOSYS)
         return error_new("this kernel has no perf events");
     return error_errno(code, "a security policy denies perf_event_open");
