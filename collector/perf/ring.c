@@ -24,7 +24,7 @@ struct error *ring_map(struct ring *ring, int fd, size_t pages)
         return error_errno(errno, "cannot map a ring buffer");
     *ring = (struct ring){
         .control = memory, .data = (uint8_t *)memory + page_size(), .size = pages * page_size()};
-    ring->position = ring->head = ring->control->data_tail;
+    ring->tail = ring->position = ring->head = ring->control->data_tail;
     return NULL;
 }
 
@@ -71,17 +71,17 @@ void ring_unmap(struct ring *ring)
     *ring = (struct ring){0};
 }
 
-static uint64_t load_head(struct ring *ring, uint64_t tail)
+static uint64_t load_head(struct ring *ring)
 {
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    if (head - tail > ring->size - ROOM_FOR_A_RECORD)
+    if (head - ring->tail > ring->size - ROOM_FOR_A_RECORD)
         ring->full_at = head;
     return head;
 }
 
 void ring_look(struct ring *ring)
 {
-    ring->head = load_head(ring, ring->control->data_tail);
+    ring->head = load_head(ring);
 }
 
 const struct perf_event_header *ring_peek(struct ring *ring)
@@ -106,7 +106,8 @@ const struct perf_event_header *ring_peek(struct ring *ring)
 
 void ring_release(struct ring *ring)
 {
-    load_head(ring, ring->control->data_tail);
+    load_head(ring);
+    ring->tail = ring->position;
     // A full barrier: our reads must be done before the kernel may reuse the space.
     __atomic_store_n(&ring->control->data_tail, ring->position, __ATOMIC_SEQ_CST);
 }

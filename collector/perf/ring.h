@@ -13,6 +13,7 @@ struct ring {
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t size;
+    uint64_t tail;      // a copy, as the kernel keeps writing to the cache line that holds it
     uint64_t position;  // of the next record
     uint64_t head;      // the kernel's, when we last looked
     uint64_t full_at;   // the head when the ring was last seen all but full; 0 if never

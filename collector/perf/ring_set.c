@@ -2,6 +2,7 @@
 
 enum {
     CACHE_LINE = 64,
+    STAMP_REACH = 128, // covers the time of a sample, however it is aligned
 };
 
 // The members that have a record waiting, earliest first.
@@ -29,6 +30,19 @@ static void sift_down(struct heap *heap, size_t at)
     }
 }
 
+// The rings take turns, which the CPU's own prefetching does not follow. This fetches the earliest
+// record of the other rings, and the start of the one after it.
+static void prefetch_runner_up(const struct heap *heap)
+{
+    if (heap->count < 2)
+        return;
+    struct ring_member *const *members = heap->members;
+    const struct ring_member *member =
+        members[1 + (heap->count > 2 && comes_before(members[2], members[1]))];
+    for (size_t at = 0; at < member->next_size + STAMP_REACH; at += CACHE_LINE)
+        __builtin_prefetch((const char *)member->next + at, 0, 2);
+}
+
 static void announce_lost_mappings(const struct ring_member *member, const struct event_sink *sink)
 {
     if (member->carries_mappings)
@@ -40,9 +54,7 @@ static bool load_next(struct ring_member *member, const struct event_sink *sink)
     member->next = ring_peek(&member->ring);
     if (member->next) {
         member->stamp = record_stamp_of(&member->layout, member->next);
-        // The rings take turns, which the CPU's own prefetching does not follow.
-        for (size_t at = CACHE_LINE; at <= member->next->size; at += CACHE_LINE)
-            __builtin_prefetch((const char *)member->next + at, 0, 2);
+        member->next_size = member->next->size;
     }
     if (member->ring.damaged) {
         member->ring.damaged = false;
@@ -68,7 +80,7 @@ static void deliver_next(struct ring_member *member, const struct event_sink *si
     // in between; so a ring that was all but full counts as having lost something.
     if (record->type == PERF_RECORD_LOST || ring->position == ring->full_at)
         announce_lost_mappings(member, sink);
-    if (ring->position - ring->control->data_tail >= ring->size / 8)
+    if (ring->position - ring->tail >= ring->size / 8)
         ring_release(ring);
 }
 
@@ -98,6 +110,7 @@ void ring_set_drain(ring_set *set, const struct event_sink *sink)
     while (with_due_records && heap.count) {
         struct ring_member *member = members[0];
         bool was_due = member->ring.position < member->due;
+        prefetch_runner_up(&heap);
         deliver_next(member, sink);
         if (!load_next(member, sink))
             members[0] = members[--heap.count];

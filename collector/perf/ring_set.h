@@ -24,6 +24,7 @@ struct ring_member {
     uint64_t due;
     const struct perf_event_header *next;
     struct record_stamp stamp; // of that
+    size_t next_size;          // likewise, as reading it would wait for memory
 };
 
 // Unmaps its ring and closes its descriptor.

@@ -79,7 +79,7 @@ static void fuzz_ring(const uint8_t *bytes, size_t size)
     must(ftruncate(scratch, getpagesize() + RING_BYTES) == 0);
     must(!ring_map(&member.ring, member.fd, RING_BYTES / (size_t)getpagesize()));
     struct perf_event_mmap_page *control = member.ring.control;
-    member.ring.position = control->data_tail = control->data_head =
+    member.ring.tail = member.ring.position = control->data_tail = control->data_head =
         RING_BYTES - size / 16 * 8 % RING_BYTES;
     for (size_t left = RING_BYTES; left && cursor_left(&in); left--)
         ((uint8_t *)member.ring.data)[control->data_head++ % RING_BYTES] =
