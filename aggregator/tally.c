@@ -61,6 +61,38 @@ static void tally_branch_and_run(struct tally *tally, struct locator *locator,
                         weight, 0);
 }
 
+// Whether all its addresses are ones that entry_fate() accepts.
+static bool is_wholly_usable(const struct mapping *mapping, bool kernel)
+{
+    run_addr last = {mapping->start.v + mapping->size - 1};
+    return mapping->start.v && mapping->start.v <= last.v && is_kernel(mapping->start) == kernel &&
+           is_kernel(last) == kernel;
+}
+
+// The short way for most entries: those after `newer` that are sound, and lie in the mapping of its
+// source, as do their runs. Returns how many there were.
+static inline size_t tally_ordinary(struct trace_batch *batch, struct trace_table *table,
+                                    const struct mapping *mapping,
+                                    const struct sample_event *sample, size_t newer)
+{
+    const uint64_t start = mapping->start.v, size = mapping->size, offset = mapping->offset.v;
+    const uint64_t weight = sample->weight ?: 1;
+    const struct branch *first = &sample->branches[newer + 1], *entry = first;
+    const struct branch *oldest = &sample->branches[sample->branch_count - 1];
+    for (uint64_t end = entry[-1].from.v - start; entry < oldest; entry++) {
+        uint64_t from = entry->from.v - start, to = entry->to.v - start;
+        if (from >= size || to > end || entry->flags & BRANCH_ABORTED ||
+            entry_is_wrong_path(entry) || ((from < to) & (entry->from.v == entry[1].from.v)))
+            break;
+        trace_batch_add(batch, table,
+                        (struct trace){{{offset + from}, {offset + to}, {offset + end}},
+                                       weight,
+                                       entry->flags & BRANCH_MISPREDICTED ? weight : 0});
+        end = from;
+    }
+    return (size_t)(entry - first);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): once, for a stack of one
 void tally_stack(struct tally *tally, struct locator locator, const struct sample_event *sample)
 {
@@ -103,6 +135,14 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
         if (to.binary)
             trace_batch_add(&batch, table, (struct trace){key, weight, mispredicted});
         tally->branches[to.binary ? FATE_USED : from.fate] += weight;
+        if (to.binary && from.binary == to.binary &&
+            is_wholly_usable(&locator.last, locator.kernel)) {
+            size_t ordinary = tally_ordinary(&batch, table, &locator.last, sample, i);
+            tally->branches[FATE_USED] += ordinary * weight;
+            tally->ranges[FATE_USED] += ordinary * weight;
+            entry = &sample->branches[i += ordinary];
+            from = locate(&locator, entry->from);
+        }
         end = (struct run_end){entry->from, from, entry->from.v};
     }
     trace_batch_flush(&batch);
@@ -110,10 +150,10 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
 
 size_t tally_bytes(const struct tally *tally)
 {
-    size_t slots = 0;
+    size_t capacity = 0;
     u64_map_each (slot, &tally->tables)
-        slots += ((const struct trace_table *)slot->pointer)->capacity;
-    return slots * sizeof(struct trace);
+        capacity += ((const struct trace_table *)slot->pointer)->capacity;
+    return capacity * TRACE_TABLE_BYTES_EACH;
 }
 
 void tally_hand_in(struct tally *tally, struct tally *sum)

@@ -6,6 +6,7 @@
 
 enum {
     HUGE_PAGE = 2 << 20,
+    CAPACITY_LIMIT = 1 << 30, // 48 GiB; a slot of the index has 32 bits
 };
 
 // Look-ups are random, so with small pages nearly each misses the TLB.
@@ -16,29 +17,48 @@ static void ask_for_huge_pages(void *memory, size_t size)
         madvise((char *)memory + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }
 
-void trace_table_grow(struct trace_table *table)
+static void put_in_index(struct trace_table *table, size_t position)
 {
-    struct trace_table old = *table;
-    table->capacity = old.capacity ? 2 * old.capacity : 64;
-    table->slots = xcalloc(table->capacity, sizeof *table->slots);
-    ask_for_huge_pages(table->slots, table->capacity * sizeof *table->slots);
-    trace_table_each (trace, &old)
-        *trace_table_slot(table, trace->key) = *trace;
-    free(old.slots);
+    uint32_t mask = trace_table_mask(table);
+    uint32_t hash = trace_key_hash(table->traces[position].key), at = hash;
+    while (table->index[at & mask])
+        at++;
+    table->index[at & mask] = (hash & ~mask) | (uint32_t)(position + 1);
+}
+
+static void grow(struct trace_table *table)
+{
+    if (table->capacity == CAPACITY_LIMIT)
+        out_of_memory();
+    table->capacity = table->capacity ? 2 * table->capacity : 32;
+    free(table->index);
+    table->traces = xreallocarray(table->traces, table->capacity, sizeof *table->traces);
+    table->index = xcalloc(2 * table->capacity, sizeof *table->index);
+    ask_for_huge_pages(table->traces, table->capacity * sizeof *table->traces);
+    ask_for_huge_pages(table->index, 2 * table->capacity * sizeof *table->index);
+    for (size_t position = 0; position < table->count; position++)
+        put_in_index(table, position);
+}
+
+struct trace *trace_table_append(struct trace_table *table, struct trace_key key)
+{
+    if (table->count == table->capacity)
+        grow(table);
+    table->traces[table->count] = (struct trace){.key = key};
+    put_in_index(table, table->count);
+    return &table->traces[table->count++];
 }
 
 void trace_table_add_all(struct trace_table *table, const struct trace_table *from)
 {
-    // Inserting in the order of a larger table's slots would pile them up in one run.
-    while (table->capacity < from->capacity)
-        trace_table_grow(table);
     trace_table_each (trace, from)
         trace_table_add(table, trace->key, trace->count, trace->mispredicts);
 }
 
 void trace_table_clear(struct trace_table *table)
 {
-    free(table->slots);
+    free(table->traces);
+    free(table->index);
     *table = (struct trace_table){0};
 }
 

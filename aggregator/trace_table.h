@@ -2,6 +2,7 @@
 // look-up counts both, and the writers still know how each run was entered.
 #pragma once
 
+#include "base/memory.h"
 #include "base/u64_map.h"
 #include "elf/address.h"
 
@@ -24,89 +25,117 @@ static inline bool trace_has_branch(struct trace_key key)
 
 struct trace {
     struct trace_key key;
-    uint64_t count; // 0 in a free slot
-    uint64_t mispredicts;
+    uint64_t count, mispredicts;
 };
 
-// All zeros is an empty table.
+// All zeros is an empty table. The traces are in the order that they first came, which keeps the
+// hot ones, and those that follow each other, in few pages.
 struct trace_table {
-    struct trace *slots;
+    struct trace *traces;
+    // A hash table of twice the capacity. A slot is 0, or has 1 + the trace's position in the bits
+    // of trace_table_mask(), and more of its hash in the others.
+    uint32_t *index;
     size_t capacity, count;
 };
 
-void trace_table_grow(struct trace_table *table);
+#define TRACE_TABLE_BYTES_EACH (sizeof(struct trace) + 2 * sizeof(uint32_t)) // of its capacity
+
+// For a key that is not in the table yet. Its counts start at 0.
+struct trace *trace_table_append(struct trace_table *table, struct trace_key key);
 void trace_table_add_all(struct trace_table *table, const struct trace_table *from);
 void trace_table_clear(struct trace_table *table);
 // A new array of `table->count` traces, ordered by key.
 struct trace *trace_table_sorted(const struct trace_table *table);
 
-static inline size_t trace_key_hash(struct trace_key key)
+static inline uint32_t trace_key_hash(struct trace_key key)
 {
-    return hash_u64(key.from.v ^ key.to.v << 20 ^ key.end.v << 40);
+    return (uint32_t)hash_u64(key.from.v ^ key.to.v << 20 ^ key.end.v << 40);
 }
 
-// The key's slot, or the free one where it belongs. The table must have capacity.
-static inline struct trace *trace_table_slot(const struct trace_table *table, struct trace_key key)
+static inline uint32_t trace_table_mask(const struct trace_table *table)
 {
-    size_t mask = table->capacity - 1;
-    size_t index = trace_key_hash(key);
-    for (;; index++) {
-        struct trace *slot = &table->slots[index & mask];
-        if (!slot->count || (slot->key.from.v == key.from.v && slot->key.to.v == key.to.v &&
-                             slot->key.end.v == key.end.v))
-            return slot;
+    return (uint32_t)(2 * table->capacity - 1);
+}
+
+static inline struct trace *trace_table_find_hashed(const struct trace_table *table,
+                                                    const struct trace_key *key, uint32_t hash)
+{
+    if (!table->count)
+        return NULL;
+    uint32_t mask = trace_table_mask(table);
+    for (uint32_t at = hash, slot; (slot = table->index[at & mask]); at++) {
+        if ((slot ^ hash) & ~mask)
+            continue;
+        struct trace *trace = &table->traces[(slot & mask) - 1];
+        if (trace->key.from.v == key->from.v && trace->key.to.v == key->to.v &&
+            trace->key.end.v == key->end.v)
+            return trace;
     }
+    return NULL;
+}
+
+// NULL if there is none. An addition may move the traces.
+static inline const struct trace *trace_table_find(const struct trace_table *table,
+                                                   struct trace_key key)
+{
+    return trace_table_find_hashed(table, &key, trace_key_hash(key));
+}
+
+static inline void trace_table_add_hashed(struct trace_table *table, const struct trace *added,
+                                          uint32_t hash)
+{
+    struct trace *trace =
+        trace_table_find_hashed(table, &added->key, hash) ?: trace_table_append(table, added->key);
+    trace->count += added->count;
+    trace->mispredicts += added->mispredicts;
 }
 
 // `count` must be above 0.
 static inline void trace_table_add(struct trace_table *table, struct trace_key key, uint64_t count,
                                    uint64_t mispredicts)
 {
-    if (3 * table->count >= 2 * table->capacity)
-        trace_table_grow(table);
-    struct trace *slot = trace_table_slot(table, key);
-    if (!slot->count) {
-        slot->key = key;
-        table->count++;
-    }
-    slot->count += count;
-    slot->mispredicts += mispredicts;
+    trace_table_add_hashed(table, &(struct trace){key, count, mispredicts}, trace_key_hash(key));
 }
 
-// Puts additions off until their slots have been fetched, as a large table misses the cache. Start
-// with `count` at 0, and end with trace_batch_flush().
+// Puts additions off until their slots, and then their traces, have been fetched, as a large table
+// misses the cache. Start with `count` at 0, and end with trace_batch_flush().
 struct trace_batch {
     size_t count;
-    struct {
+    struct waiting_trace {
         struct trace_table *table;
         struct trace trace;
+        uint32_t hash;
     } waiting[32];
 };
 
 static inline void trace_batch_flush(struct trace_batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct trace *trace = &batch->waiting[i].trace;
-        trace_table_add(batch->waiting[i].table, trace->key, trace->count, trace->mispredicts);
+    const struct waiting_trace *end = batch->waiting + batch->count;
+    for (const struct waiting_trace *next = batch->waiting; next < end; next++) {
+        const struct trace_table *table = next->table;
+        uint32_t mask = trace_table_mask(table);
+        uint32_t slot = table->count ? table->index[next->hash & mask] : 0;
+        if (slot) {
+            __builtin_prefetch(&table->traces[(slot & mask) - 1]);
+            __builtin_prefetch(&table->traces[(slot & mask) - 1].mispredicts);
+        }
     }
+    for (const struct waiting_trace *next = batch->waiting; next < end; next++)
+        trace_table_add_hashed(next->table, &next->trace, next->hash);
     batch->count = 0;
 }
 
 static inline void trace_batch_add(struct trace_batch *batch, struct trace_table *table,
                                    struct trace trace)
 {
-    if (table->capacity) {
-        const struct trace *slot = &table->slots[trace_key_hash(trace.key) & (table->capacity - 1)];
-        __builtin_prefetch(slot);
-        __builtin_prefetch(&slot->mispredicts);
-    }
-    batch->waiting[batch->count].table = table;
-    batch->waiting[batch->count].trace = trace;
-    if (++batch->count == sizeof batch->waiting / sizeof *batch->waiting)
+    uint32_t hash = trace_key_hash(trace.key);
+    if (table->count)
+        __builtin_prefetch(&table->index[hash & trace_table_mask(table)]);
+    batch->waiting[batch->count] = (struct waiting_trace){table, trace, hash};
+    if (++batch->count == COUNT_OF(batch->waiting))
         trace_batch_flush(batch);
 }
 
-#define trace_table_each(slot, table)                                                              \
-    for (const struct trace *slot = (table)->slots;                                                \
-         slot && slot < (table)->slots + (table)->capacity; slot++)                                \
-        if (slot->count)
+#define trace_table_each(item, table)                                                              \
+    for (const struct trace *item = (table)->traces;                                               \
+         item && item < (table)->traces + (table)->count; item++)

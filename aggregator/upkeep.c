@@ -44,11 +44,11 @@ struct usage {
     size_t bytes, largest_growth;
 };
 
-static void add_table(struct usage *usage, size_t count, size_t capacity, size_t slot_size)
+// A table grows soon if it has three quarters of what makes it double.
+static void add_table(struct usage *usage, size_t bytes, bool grows_soon)
 {
-    size_t bytes = capacity * slot_size;
     usage->bytes += bytes;
-    if (2 * count >= capacity && 2 * bytes > usage->largest_growth)
+    if (grows_soon && 2 * bytes > usage->largest_growth)
         usage->largest_growth = 2 * bytes;
 }
 
@@ -62,10 +62,12 @@ size_t upkeep_bytes_needed(const struct aggregator *aggregator)
         const struct trace_table *tables[] = {&binary->traces, &tree->index, &tree->ranges,
                                               &tree->calls};
         for (size_t i = 0; i < COUNT_OF(tables); i++)
-            add_table(&usage, tables[i]->count, tables[i]->capacity, sizeof(struct trace));
-        add_table(&usage, tree->contexts.count, tree->contexts.capacity, sizeof(struct context));
-        add_table(&usage, binary->plain_samples.count, binary->plain_samples.capacity,
-                  sizeof(struct u64_slot));
+            add_table(&usage, tables[i]->capacity * TRACE_TABLE_BYTES_EACH,
+                      4 * tables[i]->count >= 3 * tables[i]->capacity);
+        add_table(&usage, tree->contexts.capacity * sizeof(struct context), true);
+        const struct u64_map *samples = &binary->plain_samples;
+        add_table(&usage, samples->capacity * sizeof(struct u64_slot),
+                  8 * samples->count >= 3 * samples->capacity);
     }
     // Helpers that have just handed in will grow tables like the profile's again; ones that have
     // yet to may hold far more than it does.

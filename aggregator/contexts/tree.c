@@ -24,9 +24,9 @@ context_id context_tree_enter(struct context_tree *tree, context_id caller, file
     if (caller && context_tree_get(tree, caller)->depth == CONTEXT_DEPTH_LIMIT)
         caller = NO_CALLER;
     struct trace_key key = context_key(caller, return_address, (file_off){0});
-    uint64_t known = tree->index.count ? trace_table_slot(&tree->index, key)->count : 0;
+    const struct trace *known = trace_table_find(&tree->index, key);
     if (known)
-        return (context_id)(known - 1);
+        return (context_id)(known->count - 1);
     context_id id = find_or_add(tree, caller, return_address);
     trace_table_add(&tree->index, key, 1 + (uint64_t)id, 0);
     return id;
@@ -35,8 +35,6 @@ context_id context_tree_enter(struct context_tree *tree, context_id caller, file
 static void add_table(struct trace_table *table, const struct trace_table *from,
                       const context_id *new_ids)
 {
-    while (table->capacity < from->capacity)
-        trace_table_grow(table);
     trace_table_each (trace, from) {
         struct context_count entry = context_count_of(trace);
         trace_table_add(table, context_key(new_ids[entry.context], entry.first, entry.second),

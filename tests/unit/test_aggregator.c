@@ -60,7 +60,7 @@ static uint64_t samples_at(const char *path, uint64_t offset)
 
 static const struct trace *trace_of(const char *path, uint64_t from, uint64_t to, uint64_t end)
 {
-    return trace_table_slot(&binary_at(path)->traces, (struct trace_key){{from}, {to}, {end}});
+    return trace_table_find(&binary_at(path)->traces, (struct trace_key){{from}, {to}, {end}});
 }
 
 TEST(address_space_agrees_with_a_page_array)
@@ -230,6 +230,24 @@ static void feed_stacks(const struct event_sink *to)
     }
 }
 
+static void finish_and_compare(struct aggregator *other, size_t binaries)
+{
+    aggregator_gather(other);
+    assert_memory_equal(other->tally.branches, aggregator.tally.branches,
+                        sizeof other->tally.branches);
+    assert_memory_equal(other->tally.ranges, aggregator.tally.ranges, sizeof other->tally.ranges);
+    const struct profile *theirs = other->profile;
+    aggregator_finish(other);
+    require(theirs->binaries.count == binaries && profile.binaries.count == binaries);
+    for (size_t i = 0; i < binaries; i++) {
+        const struct trace_table *table = &theirs->binaries.items[i]->traces,
+                                 *wanted = &profile.binaries.items[i]->traces;
+        require(table->count == wanted->count && wanted->count > 100);
+        trace_table_each (trace, wanted)
+            assert_memory_equal(trace_table_find(table, trace->key), trace, sizeof *trace);
+    }
+}
+
 TEST(helpers_change_no_count)
 {
     AUTO(profile_clear) struct profile helped = {0};
@@ -240,19 +258,73 @@ TEST(helpers_change_no_count)
     struct event_sink spread_sink = aggregator_sink(&spread);
     feed_stacks(&spread_sink);
     feed_stacks(&sink);
-    aggregator_gather(&spread);
-    assert_memory_equal(spread.tally.branches, aggregator.tally.branches,
-                        sizeof spread.tally.branches);
-    assert_memory_equal(spread.tally.ranges, aggregator.tally.ranges, sizeof spread.tally.ranges);
-    aggregator_finish(&spread);
-    require(helped.binaries.count == 3 && profile.binaries.count == 3);
-    for (size_t i = 0; i < helped.binaries.count; i++) {
-        const struct trace_table *ours = &helped.binaries.items[i]->traces,
-                                 *alone = &profile.binaries.items[i]->traces;
-        require(ours->count == alone->count && alone->count > 100);
-        trace_table_each (trace, alone)
-            assert_memory_equal(trace_table_slot(ours, trace->key), trace, sizeof *trace);
+    finish_and_compare(&spread, 3);
+}
+
+// A mapping for each byte, with `piece` at 1, leaves next to no entry to tally_ordinary().
+static void feed_dirty_stacks(const struct event_sink *to, uint64_t piece)
+{
+    static const uint64_t flags[16] = {BRANCH_MISPREDICTED, BRANCH_ABORTED, BRANCH_WRONG_PATH,
+                                       BRANCH_SPECULATION};
+    for (uint64_t at = 0; at < 0x30; at += piece)
+        event_emit(to, &(struct event){.kind = EVENT_MAP,
+                                       .pid = 1,
+                                       .map = {{at},
+                                               piece,
+                                               {0x1000 + at % 0x10 + at / 0x10 * 0x100},
+                                               at < 0x20 ? "/a" : "/b",
+                                               .build_id = ""}});
+    uint64_t seed = 4;
+    for (int step = 0; step < 20000; step++) {
+        struct branch entries[40];
+        uint64_t base = 0x10 * random_below(&seed, 3);
+        for (size_t i = 0; i < COUNT_OF(entries); i++) {
+            entries[i] = (struct branch){{base + random_below(&seed, 0x11)},
+                                         {base + random_below(&seed, 0x11)},
+                                         flags[random_below(&seed, COUNT_OF(flags))]};
+            uint64_t fault = random_below(&seed, 16);
+            entries[i].from.v |= fault == 0 ? UINT64_C(1) << 63 : 0;
+            entries[i] = entries[i - (i && fault == 1)];
+        }
+        event_emit(to, &(struct event){.kind = EVENT_SAMPLE,
+                                       .pid = 1,
+                                       .sample = {1, entries->to, true, random_below(&seed, 41),
+                                                  entries, .weight = step % 3}});
     }
+}
+
+TEST(the_short_way_changes_no_count)
+{
+    AUTO(profile_clear) struct profile in_pieces = {0};
+    struct aggregator other;
+    aggregator_init(&other, &in_pieces, false);
+    struct event_sink other_sink = aggregator_sink(&other);
+    feed_dirty_stacks(&other_sink, 1);
+    feed_dirty_stacks(&sink, 0x10);
+    finish_and_compare(&other, 2);
+}
+
+TEST(a_trace_table_agrees_with_an_array)
+{
+    static uint64_t model[1 << 18];
+    AUTO(trace_table_clear) struct trace_table table = {0};
+    struct trace_batch batch = {0};
+    uint64_t seed = 5;
+    // Keys that differ in the top of `end` alone have the same hash.
+#define KEY(n) ((struct trace_key){{(n) >> 10}, {(n) >> 2 & 0xff}, {(n) << 62}})
+    for (size_t step = 0; step < COUNT_OF(model); step++) {
+        uint64_t n = random_below(&seed, COUNT_OF(model)), count = 1 + step % 7;
+        model[n] += count;
+        trace_batch_add(&batch, &table, (struct trace){KEY(n), count, 2 * count});
+    }
+    trace_batch_flush(&batch);
+    size_t distinct = 0;
+    for (uint64_t n = 0; n < COUNT_OF(model); n++) {
+        const struct trace *trace = trace_table_find(&table, KEY(n));
+        require(trace ? trace->count == model[n] && trace->mispredicts == 2 * model[n] : !model[n]);
+        distinct += model[n] != 0;
+    }
+    assert_int_equal(table.count, distinct);
 }
 
 #define WITH_AGGREGATOR(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -271,6 +343,8 @@ int main(void)
         WITH_AGGREGATOR(a_range_cannot_run_backwards_or_into_another_copy),
         WITH_AGGREGATOR(a_repeated_entry_makes_no_range_but_a_loop_does),
         WITH_AGGREGATOR(helpers_change_no_count),
+        WITH_AGGREGATOR(the_short_way_changes_no_count),
+        cmocka_unit_test(a_trace_table_agrees_with_an_array),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

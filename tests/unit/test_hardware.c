@@ -176,7 +176,7 @@ TEST(branch_stacks_reach_the_profile)
     aggregator_finish(&aggregator);
 
     require(profile.binaries.count == 1 && machine.samples[0].ring.wraps);
-    const struct trace *trace = trace_table_slot(&profile.binaries.items[0]->traces,
+    const struct trace *trace = trace_table_find(&profile.binaries.items[0]->traces,
                                                  (struct trace_key){{0x40}, {0x10}, {0x40}});
     assert_int_equal(trace->count, 31 * 10000);
     assert_int_equal(trace->mispredicts, 10000);

@@ -132,11 +132,11 @@ TEST(version_1_stays_readable)
     assert_string_equal(branchy->paths.items[1], "/srv/my app");
     assert_int_equal(branchy->samples, 100);
     const struct trace *loop =
-        trace_table_slot(&branchy->traces, (struct trace_key){{0x1040}, {0x1000}, {0x1040}});
+        trace_table_find(&branchy->traces, (struct trace_key){{0x1040}, {0x1000}, {0x1040}});
     assert_int_equal(loop->count, 3000);
     assert_int_equal(loop->mispredicts, 12);
     assert_int_equal(
-        trace_table_slot(&branchy->traces, (struct trace_key){{NO_OFFSET}, {0x1000}, {NO_OFFSET}})
+        trace_table_find(&branchy->traces, (struct trace_key){{NO_OFFSET}, {0x1000}, {NO_OFFSET}})
             ->count,
         5);
 }

@@ -85,8 +85,9 @@ static bool write_record(struct spe_record record)
 static struct trace trace_in(const char *path, struct trace_key key)
 {
     vector_each (binary, &profile.binaries) {
-        if (strcmp((*binary)->paths.items[0], path) == 0 && (*binary)->traces.count)
-            return *trace_table_slot(&(*binary)->traces, key);
+        const struct trace *trace = trace_table_find(&(*binary)->traces, key);
+        if (strcmp((*binary)->paths.items[0], path) == 0 && trace)
+            return *trace;
     }
     return (struct trace){0};
 }
