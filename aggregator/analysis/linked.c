@@ -1,5 +1,7 @@
 #include "aggregator/analysis/linked.h"
 
+#include "elf/flow_ahead.h"
+
 struct site linked_site(const struct linked_profile *linked, file_off offset)
 {
     struct site site = {0};
@@ -121,8 +123,24 @@ static int compare_samples(const void *left, const void *right)
     return COMPARE(a->site.address.v, b->site.address.v);
 }
 
+// Nearly every function that will be decoded is the source of some branch.
+static void decode_sources(struct linked_profile *linked, const struct trace *sorted, size_t count,
+                           size_t threads)
+{
+    const struct function_table *table = &linked->functions;
+    AUTO_FREE bool *wanted = xcalloc(table->functions.count, sizeof *wanted);
+    for (size_t i = 0; i < count; i++) {
+        if (i && sorted[i].key.from.v == sorted[i - 1].key.from.v)
+            continue;
+        const struct function *function = linked_site(linked, sorted[i].key.from).function;
+        if (function)
+            wanted[function - table->functions.items] = true;
+    }
+    flow_decode_ahead(&linked->flows, wanted, threads);
+}
+
 struct error *linked_profile_init(struct linked_profile *linked, const struct binary *binary,
-                                  const string_list *debug_directories)
+                                  const string_list *debug_directories, size_t threads)
 {
     *linked = (struct linked_profile){0};
     TRY(function_table_init(&linked->functions, binary->image, debug_directories));
@@ -130,6 +148,8 @@ struct error *linked_profile_init(struct linked_profile *linked, const struct bi
 
     // In address order, so that each function's data is used while it is in the cache.
     AUTO_FREE struct trace *traces = trace_table_sorted(&binary->traces);
+    if (threads > 1 && !binary->image->names_only)
+        decode_sources(linked, traces, binary->traces.count, threads);
     for (size_t i = 0; i < binary->traces.count; i++)
         link_trace(linked, &traces[i]);
 

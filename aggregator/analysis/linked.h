@@ -42,10 +42,10 @@ struct linked_profile {
     counter_set dropped;                  // by reason
 };
 
-// `binary` must have an image, and outlive the result.
+// `binary` must have an image, and outlive the result, which does not depend on `threads`.
 MUST_USE struct error *linked_profile_init(struct linked_profile *linked,
                                            const struct binary *binary,
-                                           const string_list *debug_directories);
+                                           const string_list *debug_directories, size_t threads);
 // Also needed after a failed init.
 void linked_profile_deinit(struct linked_profile *linked);
 

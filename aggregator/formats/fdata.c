@@ -1,22 +1,30 @@
 #include "aggregator/formats/fdata.h"
 
-#include <inttypes.h>
+// Not by fprintf(), which would take most of the time.
+static inline void write_number(FILE *out, uint64_t number, unsigned base, char after)
+{
+    char text[24], *end = text + sizeof text, *first = end;
+    *--first = after;
+    do
+        *--first = "0123456789abcdef"[number % base];
+    while (number /= base);
+    fwrite_unlocked(first, 1, (size_t)(end - first), out);
+}
 
 static void write_site(FILE *out, struct named_site site)
 {
     // The format has no way to hold a newline.
     if (strchr(site.name, '\n'))
         site = (struct named_site){.name = "[unknown]"};
-    fputc('0' + (int)site.kind, out);
-    fputc(' ', out);
+    write_number(out, site.kind, 10, ' ');
     for (const char *rest = site.name; *rest;) {
-        rest += fwrite(rest, 1, strcspn(rest, " \\"), out);
-        if (ferror(out))
-            return;
-        if (*rest)
+        size_t plain = strcspn(rest, " \\");
+        fwrite_unlocked(rest, 1, plain, out);
+        if (*(rest += plain))
             fprintf(out, "\\%c", *rest++);
     }
-    fprintf(out, " %" PRIx64 " ", site.offset);
+    putc_unlocked(' ', out);
+    write_number(out, site.offset, 16, ' ');
 }
 
 void fdata_write_named(FILE *out, struct named_profile *profile)
@@ -32,8 +40,8 @@ void fdata_write_named(FILE *out, struct named_profile *profile)
         if (count->to.name)
             write_site(out, count->to);
         if (count->to.name && count->from.kind < NAMED_UNKNOWN_DATA)
-            fprintf(out, "%" PRIu64 " ", count->mispredicts);
-        fprintf(out, "%" PRIu64 "\n", count->count);
+            write_number(out, count->mispredicts, 10, ' ');
+        write_number(out, count->count, 10, '\n');
     }
 }
 

@@ -119,7 +119,8 @@ static struct error *write_binary(const struct publisher *publisher, format_set 
                                   struct binary_result *result)
 {
     AUTO(study_deinit) struct study study = {0};
-    if (!study_binary(&study, result, &publisher->options->debug_directories))
+    if (!study_binary(&study, result, &publisher->options->debug_directories,
+                      publisher->options->threads))
         return NULL;
     struct error *error = NULL;
     AUTO_ERROR struct error *problem = NULL;

@@ -9,6 +9,7 @@ struct publish_options {
     const char *directory;
     format_set formats;
     bool append;
+    size_t threads;                   // that may decode; 0 stands for 1
     VECTOR(struct elf_image *) named; // if any, only these get files, and they give the symbols
     string_list debug_directories;
     struct compiler_options compiler; // less the reader and the directories

@@ -8,24 +8,24 @@ static struct error *check_files(const struct study *study, const struct binary 
 }
 
 static struct error *analyse(struct study *study, struct binary *binary,
-                             const string_list *debug_directories)
+                             const string_list *debug_directories, size_t threads)
 {
     if (fstat(binary->image->fd, &study->file_status) < 0 || elf_image_overwritten(binary->image))
         return error_new("%s " CHANGED_WHILE_READ, binary->image->path);
-    struct error *error = linked_profile_init(&study->linked, binary, debug_directories);
+    struct error *error = linked_profile_init(&study->linked, binary, debug_directories, threads);
     if (!error)
         edges_derive(&study->linked, &study->edges);
     return error_first(check_files(study, binary), error);
 }
 
 bool study_binary(struct study *study, struct binary_result *result,
-                  const string_list *debug_directories)
+                  const string_list *debug_directories, size_t threads)
 {
     if (!result->binary->image) {
         result->problem = xstrdup(result->binary->problem);
         return false;
     }
-    AUTO_ERROR struct error *problem = analyse(study, result->binary, debug_directories);
+    AUTO_ERROR struct error *problem = analyse(study, result->binary, debug_directories, threads);
     if (problem) {
         result->problem = TAKE(problem->message);
         return false;

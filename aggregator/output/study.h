@@ -8,7 +8,7 @@
 // Fills a zeroed study. False, with the result's `problem` set, if there is nothing to go on. Needs
 // study_deinit() even so.
 bool study_binary(struct study *study, struct binary_result *result,
-                  const string_list *debug_directories);
+                  const string_list *debug_directories, size_t threads);
 void study_deinit(struct study *study);
 
 // Makes it ready for that format's writer, or says why the format would be wrong for the binary.

@@ -97,6 +97,19 @@ def test_a_long_input_is_shared_among_threads(recorded):
         assert counts("out.fdata") == expected and len(expected) > 5
 
 
+def test_many_functions_are_decoded_alike_on_several_threads():
+    app = build_hot("app", "hot_function", "-static")
+    jumps = re.findall(r"^ +(\w+):\tj\w+ +([0-9a-f]+) <",
+                       run("objdump", "-d", "--no-show-raw-insn", app).stdout, re.M)
+    Path("all.preagg").write_text("".join(
+        f"B {source} {target} 1 0\nF {source} {following} 1\n"
+        for (source, target), (following, _) in itertools.pairwise(jumps)))
+    assert len({convert("-p", "all.preagg", f"--perfdata-jobs={jobs}", app)
+                for jobs in (1, 4)}) == 1
+    functions = {edge.split()[1] for edge in counts("out.fdata")}
+    assert len(functions) > 500 and any(".cold" in name for name in functions)
+
+
 def test_a_thousand_raw_profiles(recorded):
     raw = recorded.directory / "profile.p2b"
     summary = summary_of(*["-p", raw] * 1000)

@@ -25,7 +25,7 @@ static FILE *nowhere(void)
 static void write_all_formats(struct binary_result *result)
 {
     AUTO(study_deinit) struct study study = {0};
-    if (!study_binary(&study, result, &NO_DIRECTORIES))
+    if (!study_binary(&study, result, &NO_DIRECTORIES, 2))
         return;
     AUTO(heat_deinit) struct heat heat;
     heat_measure(&heat, result->binary, &study.linked.functions);

@@ -4,6 +4,7 @@
 #include "aggregator/matching/match.h"
 #include "aggregator/output/ranking.h"
 #include "base/clock.h"
+#include "base/cpu_count.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "collector/recordings/perf_format.h"
@@ -166,6 +167,11 @@ struct error *inputs_check_output(const string_list *paths, const char *output)
             return error_new("%s is an input too, and would be lost; name another output", output);
     }
     return NULL;
+}
+
+size_t inputs_threads(const struct input_options *options)
+{
+    return MIN(options->jobs ?: DEFAULT_JOBS, usable_cpu_count());
 }
 
 bool inputs_read(struct inputs *inputs, const string_list *paths,

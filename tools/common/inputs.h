@@ -20,6 +20,9 @@ struct inputs {
     struct binary *binary;   // its counts; NULL if none was named, or all inputs are .fdata
 };
 
+// How many threads may work at once.
+size_t inputs_threads(const struct input_options *options);
+
 // Refuses an output that cannot be written, or would replace a recording, a binary or an input. An
 // .fdata or a .p2b may be added to.
 MUST_USE struct error *inputs_check_output(const string_list *paths, const char *output);

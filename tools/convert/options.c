@@ -62,7 +62,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .list = &input->search_directories},
         {"debug-dir", "DIR", "Look here for debug files; repeatable",
          .list = &input->debug_directories},
-        {"perfdata-jobs", "N", "Read and count on this many threads (default 4)",
+        {"perfdata-jobs", "N", "Read, count and decode on this many threads (default 4)",
          .text = &texts->jobs},
         {"max-memory", "SIZE", "Refuse an input whose counts need more (default 4G)",
          .text = &texts->max_memory},

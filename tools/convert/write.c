@@ -110,7 +110,8 @@ static struct error *write_binary(struct conversion *conversion, struct binary_r
 {
     const struct options *options = conversion->options;
     AUTO(study_deinit) struct study study = {0};
-    if (!study_binary(&study, result, &options->input.debug_directories))
+    if (!study_binary(&study, result, &options->input.debug_directories,
+                      inputs_threads(&options->input)))
         return error_new("no profile for %s: %s", options->input.binary, result->problem);
     if (options->heatmap) {
         AUTO(heat_deinit) struct heat heat;
@@ -160,6 +161,7 @@ static struct error *convert_all(struct conversion *conversion)
     struct profile *profile = &conversion->loaded->profile;
     struct publish_options publishing = {.directory = options->output,
                                          .formats = options->formats,
+                                         .threads = inputs_threads(&options->input),
                                          .debug_directories = options->input.debug_directories,
                                          .compiler = options->compiler};
     TRY(publish(&publishing, &conversion->run, profile, &conversion->results, NULL));

@@ -78,7 +78,8 @@ static void add_binary(struct view *view, struct binary_result *result,
 {
     const struct binary *binary = result->binary;
     AUTO(study_deinit) struct study study = {0};
-    bool studied = study_binary(&study, result, &options->input.debug_directories);
+    bool studied = study_binary(&study, result, &options->input.debug_directories,
+                                inputs_threads(&options->input));
     json_t *row = json_pack("{so so so sf so so so}", "name", json_text(result->name), "path",
                             json_text(result->path), "build_id",
                             json_text(*binary->id.build_id ? binary->id.build_id : NULL), "share",
