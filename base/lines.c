@@ -79,11 +79,15 @@ bool scan_digits(char **at, int base, uint64_t *value)
         text += 2;
     const char *first = text;
     uint64_t sum = 0;
+    if (base == 16) {
+        // Most of a recording as text is this, so overflow is left until the length is known.
+        for (uint64_t digit; (digit = DIGITS[(uint8_t)*text]); text++)
+            sum = 16 * sum + digit - 1;
+        if (text - first > 16 && (size_t)(text - first) - strspn(first, "0") > 16)
+            return false;
+    }
     for (unsigned digit; (digit = DIGITS[(uint8_t)*text] - 1U) < (unsigned)base; text++) {
-        if (base == 16 && !(sum >> 60))
-            sum = sum << 4 | digit;
-        else if (__builtin_mul_overflow(sum, base, &sum) ||
-                 __builtin_add_overflow(sum, digit, &sum))
+        if (__builtin_mul_overflow(sum, base, &sum) || __builtin_add_overflow(sum, digit, &sum))
             return false;
     }
     if (text == first)

@@ -1,7 +1,10 @@
 #include "base/cursor.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "base/u64_map.h"
 #include "tests/support/check.h"
+
+#include <errno.h>
 
 static void assert_made(char *made, const char *expected)
 {
@@ -67,6 +70,24 @@ TEST(map_agrees_with_an_array)
     }
 }
 
+TEST(digits_agree_with_strtoull)
+{
+    uint64_t seed = 6;
+    for (int step = 0; step < 100000; step++) {
+        char text[32] = {0}, *ours = text, *theirs;
+        int base = step % 2 ? 10 : 16;
+        size_t length = random_below(&seed, 24), zeros = random_below(&seed, 8);
+        for (size_t i = 0; i < length; i++)
+            text[i] = "0123456789abcdeF"[i < zeros ? 0 : random_below(&seed, (uint64_t)base)];
+        text[length] = base == 10 ? 'a' : '/';
+        errno = 0;
+        uint64_t expected = strtoull(text, &theirs, base), value = 0;
+        bool fits = length && !errno;
+        require(scan_digits(&ours, base, &value) == fits);
+        require(fits ? value == expected && ours == theirs : ours == text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -75,6 +96,7 @@ int main(void)
         cmocka_unit_test(file_names_are_one_short_printable_part),
         cmocka_unit_test(cursor_stops_at_the_end_and_stays_failed),
         cmocka_unit_test(map_agrees_with_an_array),
+        cmocka_unit_test(digits_agree_with_strtoull),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
