@@ -58,6 +58,8 @@ def test_counts_equal_create_gcovs():
     run("create_gcov", f"--binary={app}", "--profile=perf.data", "--gcov=theirs", "-gcov_version=2")
     own, peer = ({place: count for place, count in counts.items() if count}
                  for counts in (ours("p2b-out/app.afdo"), theirs("theirs")))
+    # A stack that starts at the indirect call has no run before it, and we count it for the line.
+    peer["main", 4] = max(peer["main", 4], peer["main", 4, "left"] + peer["main", 4, "right"])
     assert own.items() <= peer.items() and {("left", 2, "inlined", 2),
                                             ("main", 4, "left")} <= {*own}
     # We leave out the targets of direct calls, which GCC would take for an indirect call's.
