@@ -33,6 +33,24 @@ unpack() {
     rm -r "$scratch"
 }
 
+# unpack_missing DIRECTORY PACKAGE...: all that installing them here would add, to be laid over /.
+unpack_missing() {
+    local archives package name
+    archives=$(mktemp -d)
+    rm -rf "$1" "$1.part"
+    mkdir -p "$archives/partial" "$1.part"/usr/{bin,sbin,lib}
+    for name in bin sbin lib; do ln -s "usr/$name" "$1.part/"; done
+    as_root apt-get update -qq
+    apt-get install -qq -y --download-only --no-install-recommends -o Debug::NoLocking=1 \
+        -o "Dir::Cache::Archives=$archives" -o "APT::Sandbox::User=$(id -un)" "${@:2}"
+    for package in "$archives"/*.deb; do
+        [[ ! -e $package ]] ||
+            dpkg --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$1.part"
+    done
+    rm -r "$archives"
+    mv "$1.part" "$1"
+}
+
 ARM64_APT=$PWD/build/aarch64/apt
 
 # apt_for_arm64 ARGUMENT...: apt-get with lists of its own, which leaves this machine's as they are.

@@ -17,7 +17,8 @@ ENDLESS = f"{PROGRAMS}/hot 900000"
 
 # The machine's own units are out of systemd's sight, so that only those of the tests start.
 BOOT = r"""
-mkdir upper work root
+mkdir work root
+cp -a "$0" upper
 mount -t overlay o -olowerdir=/,upperdir=upper,workdir=work root
 cd root && pivot_root . mnt && cd /
 mount -t proc proc /proc
@@ -81,7 +82,7 @@ def machine():
     run("insmod", ROOT / "build/guest/overlay.ko")
     members = Path(tempfile.mkdtemp(dir="/sys/fs/cgroup"), "cgroup.procs")
     with subprocess.Popen(["unshare", "--pid", "--kill-child", "--mount", "--cgroup", "sh", "-ec",
-                           BOOT], cwd=tempfile.mkdtemp(),
+                           BOOT, PROGRAMS / "added"], cwd=tempfile.mkdtemp(),
                           preexec_fn=lambda: members.write_text("0")) as outer:
         try:
             wait_until(lambda: children_of(outer.pid))
