@@ -91,7 +91,8 @@ def test_a_raw_profile_beyond_max_memory():
 
 
 def test_out_of_memory_leaves_the_earlier_output():
-    Path("perf.data").write_bytes(scattered_stacks(30_000))
+    # Their traces alone, at 40 bytes each, are a third more than the cap.
+    Path("perf.data").write_bytes(scattered_stacks(52_000))
     Path("out.fdata").write_text("earlier")
     assert "out of memory; raise" in capped("-p", "perf.data", "--format=p2b", mebibytes=48,
                                             status=1)
