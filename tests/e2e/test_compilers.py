@@ -49,8 +49,9 @@ def test_rustc_takes_the_profile():
     source = PROGRAMS / "collatz.rs"
     run("/usr/bin/rustc", "-O", "-g", source, "-o", "app")
     compiling.record("--format=llvm", "./app")
-    assert facts("p2b-out/app.prof").keys() == facts(
-        compiling.theirs("app", "--perfdata=perf.data")).keys()
+    own, peer = facts("p2b-out/app.prof"), facts(compiling.theirs("app", "--perfdata=perf.data"))
+    # For a call from libc, as at exit, it writes a function that never ran as the caller.
+    assert own.keys() == {place for place in peer if place[:1] in own or peer[place[:1]] != "0:0"}
     run("env", "RUSTC_BOOTSTRAP=1", "/usr/bin/rustc", "-O", "-g",
         "-Zprofile-sample-use=p2b-out/app.prof",
         "--emit=llvm-ir", source, "-o", "app.ll")
