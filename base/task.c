@@ -134,6 +134,12 @@ struct task_id task_alive_in(pid_t process)
     return threads.count > 1 ? (struct task_id){process, threads.items[1]} : leader;
 }
 
+bool task_has_memory(struct task_id task)
+{
+    AUTO_FREE char *sizes = file_read_text(TASK_PATH "/statm", task.process, task.thread);
+    return sizes && strtoull(sizes, NULL, 10) > 0;
+}
+
 int task_open_memory(struct task_id task)
 {
     char path[64];

@@ -56,6 +56,8 @@ bool task_list_children(struct task_id task, pid_list *children);
 
 // The leader, or another thread if the leader has exited, as /proc then shows nothing through it.
 struct task_id task_alive_in(pid_t process);
+// False from early in its exit, before it counts as ended.
+bool task_has_memory(struct task_id task);
 // A read-only descriptor, or -1 with errno set. It takes the same right as tracing.
 int task_open_memory(struct task_id task);
 

@@ -64,17 +64,12 @@ static void search_beside(struct search *search, struct binary *binary,
     }
 }
 
-bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view,
-                        struct mapping anonymous, address_space *space)
+static bool search_task(struct mapped_files *files, const struct viewpoint *view,
+                        struct task_id task, struct mapping anonymous, address_space *space)
 {
-    struct task_id task = task_alive_in(view->pid);
+    bool stands_in = task.process != view->pid;
     AUTO(proc_maps_deinit) struct proc_maps maps;
-    bool has_gone = !proc_maps_read(&maps, task);
-    if (has_gone) {
-        proc_maps_deinit(&maps);
-        task = task_alive_in(view->ancestors[0]);
-        proc_maps_read(&maps, task);
-    }
+    proc_maps_read(&maps, task);
     const struct map_event *itself = NULL, *neighbours[2] = {0};
     vector_each (mapping, &maps.mappings) {
         const struct map_event *map = &mapping->map;
@@ -84,7 +79,7 @@ bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view
             neighbours[map->start.v > anonymous.start.v] = map;
     }
     if (!itself ||
-        (has_gone && (itself->start.v != anonymous.start.v || itself->size != anonymous.size)))
+        (stands_in && (itself->start.v != anonymous.start.v || itself->size != anonymous.size)))
         return false;
     AUTO_CLOSE int memory = task_open_memory(task);
     struct search search = {memory, mapping_part(anonymous, itself->start, itself->size), space,
@@ -98,4 +93,19 @@ bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view
             search_beside(&search, binary, neighbours[i]);
     }
     return search.found;
+}
+
+bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view,
+                        struct mapping anonymous, address_space *space)
+{
+    // A search counts only if the thread outlasts it. Else another thread may, or the parent.
+    const pid_t witnesses[] = {view->pid, view->pid, view->ancestors[0]};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(witnesses); i++) {
+        struct task_id task = task_alive_in(witnesses[i]);
+        found |= search_task(files, view, task, anonymous, space);
+        if (task_has_memory(task))
+            break;
+    }
+    return found;
 }

@@ -5,7 +5,7 @@
 #include "aggregator/mappings/mapped_files.h"
 
 // Maps what it finds within `anonymous` into `space`, and says whether there was anything. It needs
-// the right to read the process's memory. For one that has gone, its parent stands in if that has
-// the very same mapping.
+// the right to read the process's memory. For one that has gone, or goes meanwhile, its parent
+// stands in if that has the very same mapping.
 bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view,
                         struct mapping anonymous, address_space *space);

@@ -41,8 +41,7 @@ static bool may_meet_leak_check(const struct finding *finding)
 static enum skip explain_refusal(struct task_id task, int code)
 {
     AUTO_FREE char *text = file_read_text(TASK_PATH "/status", task.process, task.thread);
-    // A thread that is exiting has no memory left to list.
-    if (code == ESRCH || !text || !strstr(text, "\nVmSize:"))
+    if (code == ESRCH || !text || !task_has_memory(task))
         return SKIP_NOT_RUNNING;
     const char *field = strstr(text, "\nTracerPid:");
     pid_t tracer = field ? (pid_t)strtol(field + strlen("\nTracerPid:"), NULL, 10) : 0;

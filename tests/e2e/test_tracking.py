@@ -83,6 +83,20 @@ def test_moved_text_in_short_lived_children(way, mover, load):
     assert share_outside(output) == 0
 
 
+def test_moved_text_in_a_child_that_exits_while_it_is_searched(mover, load):
+    library = build("dawdle.so", "dawdle.c", "-shared", "-fPIC")
+    with Service(mover, 200, load["one"], "copy-back", "wait", "children", "wait") as app:
+        app.expect_answer()
+        print(file=app.stdin, flush=True)
+        slowed = ("env", f"LD_PRELOAD={library}", f"DAWDLE_EXCEPT={app.pid}",
+                  "ASAN_OPTIONS=verify_asan_link_order=0")
+        with Recorder(*WAYS["lookahead"], "-p", app.pid, prefix=slowed) as recorder:
+            recorder.await_line("dawdled")
+            output = recorder.finish()
+    assert share_outside(output) == 0
+    output.assert_hot("libone.so", "one", share=0.8)
+
+
 @pytest.mark.parametrize("before", [[], ["unload"], ["copy-back"]])
 def test_generated_code_at_the_same_address_does_not(way, mover, load, before):
     output = record(*way, mover, 200, load["one"], *before, "compile-in-place", "run")
