@@ -1,6 +1,7 @@
 #include "collector/launch/launch.h"
 
 #include "base/vector.h"
+#include "collector/launch/job_control.h"
 #include "collector/launch/signals.h"
 #include "collector/suspension.h"
 
@@ -110,12 +111,24 @@ static void relay(struct launch *launch, const struct signalfd_siginfo *info)
     // The program meant it for its parent, and must not get it back.
     if (sender == launch->pid)
         return;
+    if (job_control_includes(signal) && job_control_overtaken(signal))
+        return;
     if (signal == SIGUSR1)
         launch->snapshot_asked_for = true;
     else if (info->ssi_code == SI_QUEUE)
         sigqueue(launch->pid, signal, (union sigval){.sival_int = info->ssi_int});
     else
         kill(launch->pid, signal);
+}
+
+static void relay_pending(struct launch *launch)
+{
+    struct signalfd_siginfo info;
+    while (read(launch->signals, &info, sizeof info) == sizeof info) {
+        relay(launch, &info);
+        if (job_control_includes((int)info.ssi_signo))
+            job_control_reconcile(&launch->witness);
+    }
 }
 
 // Orphans come to us if a source has made us a subreaper.
@@ -131,37 +144,46 @@ static void reap_orphans(const struct launch *launch)
     }
 }
 
-// Whether the program has ended or stopped. A parent also sees the ptrace stops that its other
-// threads cause, and those are not ours to collect.
-static bool has_news(pid_t pid)
+// Whether the program has one of waitid's `changes` to report. A parent also sees the ptrace stops
+// that its other threads cause, and those are not ours to collect.
+static bool has_news(pid_t pid, int changes)
 {
     siginfo_t info = {0};
-    waitid(P_PID, (id_t)pid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
+    waitid(P_PID, (id_t)pid, &info, changes | WNOHANG | WNOWAIT);
     return info.si_pid && info.si_code != CLD_TRAPPED;
+}
+
+static void stop_like_program(struct launch *launch)
+{
+    witness_watch(&launch->witness);
+    // Stopping would wipe out a SIGCONT that is yet to be passed on, so look for one last of all.
+    while (job_control_continue_pending()) {
+        relay_pending(launch); // which asks the witness, and any question ends the watch
+        if (has_news(launch->pid, WEXITED | WSTOPPED | WCONTINUED))
+            return;
+        witness_watch(&launch->witness);
+    }
+    signals_suffer(WSTOPSIG(launch->status));
+    witness_got(&launch->witness, SIGCHLD);
 }
 
 static void follow_program(struct launch *launch)
 {
-    if (!has_news(launch->pid) ||
+    if (!has_news(launch->pid, WEXITED | WSTOPPED) ||
         waitpid(launch->pid, &launch->status, WNOHANG | WUNTRACED) != launch->pid)
         return;
-    if (!WIFSTOPPED(launch->status)) {
+    if (WIFSTOPPED(launch->status))
+        stop_like_program(launch);
+    else
         launch->pid = 0;
-        return;
-    }
-    witness_watch(&launch->witness);
-    signals_suffer(WSTOPSIG(launch->status));
-    witness_got(&launch->witness, SIGCHLD); // any question ends the watch
 }
 
 bool launch_attend(struct launch *launch)
 {
     while (launch->pid) {
-        struct signalfd_siginfo info;
-        while (read(launch->signals, &info, sizeof info) == sizeof info)
-            relay(launch, &info);
+        relay_pending(launch);
         reap_orphans(launch);
-        if (!has_news(launch->pid))
+        if (!has_news(launch->pid, WEXITED | WSTOPPED))
             return false;
         bool excluded = suspension_begin();
         follow_program(launch);

@@ -23,12 +23,14 @@ static bool is_stopped(pid_t pid)
            (status.state == 'T' || status.state == 't');
 }
 
-static bool take_pending(int signal)
+// What the parent sends only wakes us.
+static bool take_pending(int signal, pid_t parent)
 {
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, signal);
-    return sigtimedwait(&set, NULL, &(struct timespec){0}) == signal;
+    siginfo_t info;
+    return sigtimedwait(&set, &info, &(struct timespec){0}) == signal && info.si_pid != parent;
 }
 
 // `pkill p2b-record` must not reach us too, or its signal would look like one to the group.
@@ -54,7 +56,7 @@ static _Noreturn void serve(int socket, pid_t parent, pid_t program)
     shed_our_name();
     unsigned char request = 1;
     // The first answer says that we are ready.
-    for (bool answer = false;; answer = take_pending(request)) {
+    for (bool answer = false;; answer = take_pending(request, parent)) {
         send(0, &answer, 1, MSG_NOSIGNAL);
         do {
             while (request == WATCH_REQUEST &&

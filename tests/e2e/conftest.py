@@ -12,6 +12,14 @@ from attaching import WAYS
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(config, items):
+    """A hang fails its own test, with a traceback."""
+    if config.pluginmanager.hasplugin("timeout"):
+        for item in items:
+            if not item.get_closest_marker("slow") and item.path.parent.name == "e2e":
+                item.add_marker(pytest.mark.timeout(300))
+
+
 @pytest.fixture(autouse=True)
 def in_scratch_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -1,6 +1,7 @@
 """The program, and whoever started it, cannot tell that it is wrapped."""
 import os
 import pty
+import random
 import select
 import signal
 import subprocess
@@ -100,11 +101,50 @@ def test_stop_and_continue(job, stopped, continued):
     pids = {"group": -job.pid, "wrapper": job.pid, "program": job.program}
     for _ in range(2):
         os.kill(pids[stopped], signal.SIGTSTP)
+        wait_until(lambda: state_of(job.pid) == "T")
         assert os.WSTOPSIG(os.waitpid(job.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
         # A thread that look-ahead has just let go is in the kernel, on its way back to the stop.
         wait_until(lambda: state_of(job.program) == "T")
         os.kill(pids[continued], signal.SIGCONT)
         wait_until(lambda: "T" not in (state_of(job.pid), state_of(job.program)))
+    os.kill(job.program, signal.SIGUSR2)
+    assert job.wait(20) == 0
+
+
+def test_the_later_of_a_stop_and_a_continue_wins(job):
+    gaps = random.Random(1)
+
+    def settles(state):
+        time.sleep(0.003)
+        wait_until(lambda: state_of(job.pid) == state_of(job.program) == state)
+
+    for _ in range(60):
+        for earlier, later, state in ((signal.SIGTSTP, signal.SIGCONT, "S"),
+                                      (signal.SIGCONT, signal.SIGTSTP, "T")):
+            os.killpg(job.pid, earlier)
+            # Sleeping would take longer than the wrapper needs for a signal.
+            end = time.perf_counter() + gaps.uniform(0, 200e-6)
+            while time.perf_counter() < end:
+                pass
+            os.killpg(job.pid, later)
+            settles(state)
+        os.killpg(job.pid, signal.SIGCONT)
+        settles("S")
+
+
+def test_continuing_the_wrapper_as_it_is_about_to_stop(job, root):
+    steps = ["break witness_watch", f"shell kill -TSTP {job.pid}", "continue",
+             f"shell kill -CONT {job.pid}", "detach"]
+    assert "Breakpoint 1, " in run("gdb", "-nx", "-batch", "-p", job.pid,
+                                   *(f"-ex={step}" for step in steps), timeout=60).stdout
+    os.kill(job.program, signal.SIGUSR2)
+    assert job.wait(20) == 0
+
+
+def test_continuing_the_wrapper_after_sigstop_to_the_group(job):
+    os.killpg(job.pid, signal.SIGSTOP)
+    wait_until(lambda: state_of(job.pid) == state_of(job.program) == "T")
+    os.kill(job.pid, signal.SIGCONT)
     os.kill(job.program, signal.SIGUSR2)
     assert job.wait(20) == 0
 
