@@ -156,7 +156,6 @@ static bool has_news(pid_t pid, int changes)
 static void stop_like_program(struct launch *launch)
 {
     witness_watch(&launch->witness);
-    // Stopping would wipe out a SIGCONT that is yet to be passed on, so look for one last of all.
     while (job_control_continue_pending()) {
         relay_pending(launch); // which asks the witness, and any question ends the watch
         if (has_news(launch->pid, WEXITED | WSTOPPED | WCONTINUED))

@@ -1,6 +1,7 @@
 #include "collector/launch/signals.h"
 
 #include "base/memory.h"
+#include "collector/launch/job_control.h"
 #include "collector/suspension.h"
 
 #include <errno.h>
@@ -9,8 +10,8 @@
 
 struct error *signals_open(int *fd)
 {
-    static const int answered[] = {SIGINT,  SIGTERM, SIGQUIT, SIGUSR1,
-                                   SIGTSTP, SIGTTOU, SIGPIPE, SIGXFSZ};
+    static const int answered[] = {SIGINT,  SIGTERM, SIGQUIT, SIGUSR1, SIGTSTP,
+                                   SIGCONT, SIGTTOU, SIGPIPE, SIGXFSZ};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(answered); i++)
@@ -36,7 +37,8 @@ struct signal_requests signals_attend(int fd)
         if (signal != SIGTSTP)
             continue;
         bool excluded = suspension_begin();
-        signals_suffer(signal);
+        if (!job_control_continue_pending())
+            signals_suffer(signal);
         if (excluded)
             suspension_end();
     }

@@ -67,6 +67,14 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
+def stop_and_continue_at(function, pid):
+    """Sends SIGTSTP, then SIGCONT when the process has got as far as that function."""
+    steps = [f"break {function}", f"shell kill -TSTP {pid}", "continue", f"shell kill -CONT {pid}",
+             "detach"]
+    said = run("gdb", "-nx", "-batch", "-p", pid, *(f"-ex={step}" for step in steps)).stdout
+    assert re.search(r"Breakpoint 1(\.\d+)?, ", said), said
+
+
 def fdata_lines(path):
     """The fields of each record, with names still escaped."""
     lines = Path(path).read_text().splitlines()

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from attaching import WAYS, Recorder, Service, children_of, status_field
-from harness import RECORD, build, build_hot, build_id, record, run, state_of, wait_until
+from harness import (RECORD, build, build_hot, build_id, record, run, state_of,
+                     stop_and_continue_at, wait_until)
 
 pytestmark = pytest.mark.alone
 
@@ -120,6 +121,13 @@ def test_a_stopped_recorder_holds_nothing(service):
             recorder.send_signal(signal.SIGCONT)
             time.sleep(0.03)
         recorder.finish().assert_hot("service", "in_thread")
+
+
+def test_continuing_a_recorder_that_is_about_to_stop(service, root):
+    with Service(service) as app, Recorder("--source=ip", "-p", app.pid) as recorder:
+        stop_and_continue_at("suspension_begin", recorder.pid)
+        recorder.terminate()
+        assert recorder.wait(20) == 0
 
 
 @pytest.mark.parametrize("case", ["epoll_server", "timeouts", "socket_transfers"])

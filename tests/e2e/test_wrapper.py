@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import RECORD, Output, build, run, state_of, wait_until
+from harness import RECORD, Output, build, run, state_of, stop_and_continue_at, wait_until
 
 
 @pytest.fixture
@@ -133,10 +133,7 @@ def test_the_later_of_a_stop_and_a_continue_wins(job):
 
 
 def test_continuing_the_wrapper_as_it_is_about_to_stop(job, root):
-    steps = ["break witness_watch", f"shell kill -TSTP {job.pid}", "continue",
-             f"shell kill -CONT {job.pid}", "detach"]
-    assert "Breakpoint 1, " in run("gdb", "-nx", "-batch", "-p", job.pid,
-                                   *(f"-ex={step}" for step in steps), timeout=60).stdout
+    stop_and_continue_at("witness_watch", job.pid)
     os.kill(job.program, signal.SIGUSR2)
     assert job.wait(20) == 0
 
