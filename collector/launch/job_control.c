@@ -40,13 +40,6 @@ bool job_control_overtaken(int signal)
     return false;
 }
 
-bool job_control_continue_pending(void)
-{
-    sigset_t pending;
-    sigpending(&pending);
-    return sigismember(&pending, SIGCONT);
-}
-
 void job_control_reconcile(const struct witness *witness)
 {
     for (size_t i = 0; i < COUNT_OF(job_signals); i++) {

@@ -11,7 +11,5 @@ bool job_control_includes(int signal);
 // Whether `signal`, just read, has been repeated or undone by one that is still pending. Passing
 // it on would then undo the later one. Call after asking the witness.
 bool job_control_overtaken(int signal);
-// Ask just before raising a stop signal, which would wipe that SIGCONT out. It must be blocked.
-bool job_control_continue_pending(void);
 // Takes from the witness the job-control signals that we have lost.
 void job_control_reconcile(const struct witness *witness);

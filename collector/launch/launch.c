@@ -156,14 +156,13 @@ static bool has_news(pid_t pid, int changes)
 static void stop_like_program(struct launch *launch)
 {
     witness_watch(&launch->witness);
-    while (job_control_continue_pending()) {
-        relay_pending(launch); // which asks the witness, and any question ends the watch
+    while (!signals_stop(WSTOPSIG(launch->status))) {
+        relay_pending(launch); // which asks the witness, and so ends the watch
         if (has_news(launch->pid, WEXITED | WSTOPPED | WCONTINUED))
             return;
         witness_watch(&launch->witness);
     }
-    signals_suffer(WSTOPSIG(launch->status));
-    witness_got(&launch->witness, SIGCHLD);
+    witness_got(&launch->witness, SIGCHLD); // any question ends the watch
 }
 
 static void follow_program(struct launch *launch)

@@ -1,7 +1,6 @@
 #include "collector/launch/signals.h"
 
 #include "base/memory.h"
-#include "collector/launch/job_control.h"
 #include "collector/suspension.h"
 
 #include <errno.h>
@@ -37,8 +36,7 @@ struct signal_requests signals_attend(int fd)
         if (signal != SIGTSTP)
             continue;
         bool excluded = suspension_begin();
-        if (!job_control_continue_pending())
-            signals_suffer(signal);
+        signals_stop(signal);
         if (excluded)
             suspension_end();
     }
@@ -54,4 +52,14 @@ void signals_suffer(int signal)
     raise(signal);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+bool signals_stop(int signal)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    if (sigismember(&pending, SIGCONT))
+        return false;
+    signals_suffer(signal);
+    return true;
 }

@@ -17,3 +17,6 @@ struct signal_requests signals_attend(int fd);
 
 // Lets a blocked signal take its default effect on us.
 void signals_suffer(int signal);
+// The same for a stop signal, unless a SIGCONT is pending, which stopping would wipe out: then it
+// does nothing and returns false. SIGCONT must be blocked.
+bool signals_stop(int signal);
