@@ -51,6 +51,35 @@ unpack_missing() {
     mv "$1.part" "$1"
 }
 
+# Prints a deb-src line for each part of Debian that this machine takes packages from.
+debian_source_lines() {
+    # shellcheck disable=SC2016 # These are apt's fields, not the shell's.
+    apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' \
+        'Origin: Debian' 'Identifier: Packages' | sort -u
+}
+
+# unpack_source PACKAGE DIRECTORY: Debian's source with its patches, in a new directory. Few machines
+# have deb-src lines, so apt gets lists of its own, which leaves this machine's as they are.
+unpack_source() {
+    local state
+    need dpkg-dev
+    [[ $(debian_source_lines) ]] || as_root apt-get update -qq
+    if [[ ! $(debian_source_lines) ]]; then
+        echo "cannot fetch the source of $1: apt knows no Debian archive; add one to its sources" >&2
+        return 1
+    fi
+    state=$(mktemp -d)
+    mkdir -p "$state"/{lists/partial,parts}
+    debian_source_lines >"$state/sources.list"
+    local options=(-qq -o "Dir::Etc::SourceList=$state/sources.list"
+        -o "Dir::Etc::SourceParts=$state/parts" -o "Dir::State::Lists=$state/lists"
+        -o "Dir::Cache=$state" -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=1)
+    apt-get "${options[@]}" update
+    (cd "$state" && apt-get "${options[@]}" source --download-only "$1")
+    dpkg-source --no-copy -x "$state"/*.dsc "$2" >/dev/null
+    rm -r "$state"
+}
+
 ARM64_APT=$PWD/build/aarch64/apt
 
 # apt_for_arm64 ARGUMENT...: apt-get with lists of its own, which leaves this machine's as they are.

@@ -9,4 +9,4 @@ def spread(values: Sequence[float], form: str = ".1f") -> str:
 
 def show(workload: str, figure: str, value: str, target: str = "", met: bool = True) -> None:
     verdict = f"target {target}: {'met' if met else 'MISSED'}" if target else ""
-    print(f"{workload:7}{figure:44}{value:36}{verdict}".rstrip(), flush=True)
+    print(f"{workload:10}{figure:44}{value:36}{verdict}".rstrip(), flush=True)

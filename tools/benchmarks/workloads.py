@@ -38,13 +38,21 @@ def race(commands: list[list[Word]], rounds: int) -> list[tuple[float, str]]:
     return [(float(gain), text) for text, gain in re.findall(r"^((\S+)% \(.*?\))", log, re.M)]
 
 
-def set_up() -> None:
+def overlaps(binary: Path, reference: Path, profiles: Sequence[Path]) -> list[tuple[float, float]]:
+    """Overlap and direction of each."""
+    log = run(SHARED / "tools/edge-overlap", binary, reference, *profiles).stdout
+    return [(float(a), float(b)) for a, b in re.findall(r"overlap (\S+) direction (\S+)", log)]
+
+
+def set_up(build: bool = True) -> None:
     if not SHARED.is_dir():
         sys.exit(f"bench: the workloads are not in {SHARED}; set P2B_SHARED to their folder")
     os.chdir(ROOT)
     run("bash", "-ec", ". tools/packages.sh\n"
-        "need_to_build bolt-22 libbolt-22-dev linux-perf util-linux\nbuild build")
-    SCRATCH.mkdir(exist_ok=True)
+        "need_to_build bolt-22 libbolt-22-dev linux-perf util-linux")
+    if build:
+        run("bash", "-ec", ". tools/packages.sh; build build")
+    SCRATCH.mkdir(parents=True, exist_ok=True)
 
 
 class Workload:
@@ -92,10 +100,7 @@ class Workload:
         return race([self.command("test", binary) for binary in [self.binary, *binaries]], rounds)
 
     def overlaps(self, profiles: list[Path]) -> list[tuple[float, float]]:
-        """Overlap and direction of each."""
-        reference = self.instrumented_profile(conservative=True)
-        log = run(SHARED / "tools/edge-overlap", self.binary, reference, *profiles).stdout
-        return [(float(a), float(b)) for a, b in re.findall(r"overlap (\S+) direction (\S+)", log)]
+        return overlaps(self.binary, self.instrumented_profile(conservative=True), profiles)
 
 
 def summary_of(directory: Path) -> dict[str, Any]:
