@@ -3,7 +3,6 @@
 
 #define COUNTER_WINDOWS_ENDED "windows.ended." // and a reason
 #define COUNTER_SKIPPED_NOT_RUNNING "windows.skipped.not_running"
-#define COUNTER_SKIPPED_IN_SYSTEM_CALL "windows.skipped.in_system_call"
 #define COUNTER_SKIPPED_TRACED "windows.skipped.traced_by_another"
 #define COUNTER_SKIPPED_NOT_PERMITTED "windows.skipped.not_permitted"
 #define COUNTER_SKIPPED_32_BIT "windows.skipped.32_bit"

@@ -51,7 +51,7 @@ void cpu_forget(struct cpu *cpu);
 
 // False if the thread is in a mode that we do not model. No floating-point code may run between
 // this and cpu_unload(), as the thread's x87 state and rounding mode are then the process's own.
-bool cpu_load(struct cpu *cpu, const struct thread_state *state);
+bool cpu_load(struct cpu *cpu, const struct thread_state *state, uint32_t cpu_number);
 void cpu_unload(struct cpu *cpu);
 // Runs on, storing taken branches. After a run that reached `limits.depth`, the CPU stands at the
 // target of the last branch, and can run again. Leaves in `limits->effort` what it used.

@@ -9,24 +9,23 @@ enum {
     DEEPEST = 32768,
     FIRST_GUESS_NS = 1000 * 1000,
     FIRST_GUESS_WEIGHT = 1,
-    MEMORY = 128,   // windows over which the cost is averaged
-    REPAYMENT = 12, // attempts over which a debt is paid off
-    SMALLEST = 64,  // the first windows shrink by up to this
-    // The time of the instruction that ends a window, which also bounds the window's weight.
-    SYSTEM_CALL_EFFORT = 2000,
-    OBSTACLE_EFFORT = 500,
+    MEMORY = 128,      // windows over which the cost is averaged
+    YIELD_MEMORY = 16, // attempts
+    REPAYMENT = 12,    // attempts over which a debt is paid off
+    SMALLEST = 64,     // the first windows shrink by up to this
+    LEAST_YIELD_PERCENT = 20,
 };
 
 void pacer_init(struct pacer *pacer, double overhead, uint32_t depth, uint64_t seed)
 {
-    *pacer = (struct pacer){overhead, depth, seed, .mean_cost = FIRST_GUESS_NS};
+    *pacer = (struct pacer){overhead, depth, seed, .mean_cost = FIRST_GUESS_NS, .yield = 1};
 }
 
 struct pace pacer_next(struct pacer *pacer)
 {
-    double cost = pacer->mean_cost;
-    double interval =
-        fmin(fmax(cost + pacer->debt / REPAYMENT, cost / 2), cost * 4) / pacer->overhead;
+    double cost = pacer->mean_cost * fmax(pacer->yield, LEAST_YIELD_PERCENT / 100.0);
+    double interval = fmin(fmax(cost + pacer->debt / REPAYMENT, cost / 2), pacer->mean_cost * 4) /
+                      pacer->overhead;
     // The first windows come sooner, so that a short run yields something, and are shallower by as
     // much, so that the start of a long one gets no more than its weight.
     double size = fmin(fmax(pacer->age / interval, 1.0 / SMALLEST), 1);
@@ -46,20 +45,11 @@ void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns
     // Credit does not pile up, or a slow phase would be followed by a burst.
     pacer->debt = fmax(pacer->debt + cost - pacer->overhead * (double)pace->interval_ns,
                        -pacer->mean_cost * REPAYMENT / 2);
-    // Attempts that give nothing are cheap, and must not set the pace for when windows come again.
+    // Attempts that give nothing are cheap, and a server that is mostly in the kernel has many.
+    pacer->yield += (gave_window - pacer->yield) / YIELD_MEMORY;
     if (!pace->full_size || !gave_window)
         return;
     double weight = fmin((double)++pacer->windows + FIRST_GUESS_WEIGHT, MEMORY);
     // A rare long stop is paid for as debt, and says little about the next.
     pacer->mean_cost += (fmin(cost, 4 * pacer->mean_cost) - pacer->mean_cost) / weight;
-}
-
-uint32_t pacer_weight(struct pacer *pacer, const struct pace *pace, enum window_end end,
-                      uint64_t effort)
-{
-    if (!pace->limits.effort || end == END_FULL_DEPTH || end == END_SPIN || end == END_LIMIT)
-        return 1;
-    double covered =
-        (double)effort + (end == END_SYSTEM_CALL ? SYSTEM_CALL_EFFORT : OBSTACLE_EFFORT);
-    return (uint32_t)fmax((double)pace->limits.effort / covered + random_fraction(&pacer->seed), 1);
 }

@@ -1,6 +1,5 @@
 // Decides how often to take windows, and how deep, so that their cost is the chosen share of the
-// threads' time. It follows the cost slowly: a pace that changed with each phase of the program
-// would give the phases with cheap windows more weight.
+// threads' time. The pace has no bearing on the weights; see weight.h.
 #pragma once
 
 #include "collector/lookahead/window.h"
@@ -10,6 +9,7 @@ struct pacer {
     uint32_t depth;  // 0 to go by effort
     uint64_t seed;
     double mean_cost; // of a window at full size, in nanoseconds
+    double yield;     // the share of attempts that give one
     double debt;      // what has been spent beyond the budget
     double age;       // running time so far
     uint64_t windows;
@@ -27,8 +27,3 @@ void pacer_init(struct pacer *pacer, double overhead, uint32_t depth, uint64_t s
 struct pace pacer_next(struct pacer *pacer);
 // For each thread that a pass picked.
 void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns, bool gave_window);
-// How many times a window counts. Each stands for the same span of the thread's time, so one that
-// ended early, having used `effort`, counts for more; or code near system calls would all but
-// vanish.
-uint32_t pacer_weight(struct pacer *pacer, const struct pace *pace, enum window_end end,
-                      uint64_t effort);

@@ -19,12 +19,16 @@ struct pinning pinning_begin(pid_t sandbox, int threads_cpu, bool same)
     if (ours < 0 || sched_getaffinity(0, sizeof pinning.allowed, &pinning.allowed) < 0)
         return pinning;
     size_t cpu = choose(&pinning.allowed, (size_t)ours, (size_t)threads_cpu, same);
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(cpu, &only);
-    sched_setaffinity(sandbox, sizeof only, &only);
-    pinning.pinned = sched_setaffinity(0, sizeof only, &only) == 0;
+    CPU_SET(cpu, &pinning.chosen);
+    sched_setaffinity(sandbox, sizeof pinning.chosen, &pinning.chosen);
+    pinning.pinned = sched_setaffinity(0, sizeof pinning.chosen, &pinning.chosen) == 0;
     return pinning;
+}
+
+void pinning_return(const struct pinning *pinning)
+{
+    if (pinning->pinned)
+        sched_setaffinity(0, sizeof pinning->chosen, &pinning->chosen);
 }
 
 void pinning_end(const struct pinning *pinning)

@@ -9,8 +9,11 @@
 struct pinning {
     bool pinned;
     cpu_set_t allowed; // before
+    cpu_set_t chosen;
 };
 
 // Chooses `threads_cpu` if `same` is set, and else another, as far as we are allowed to.
 struct pinning pinning_begin(pid_t sandbox, int threads_cpu, bool same);
+// Goes back to the chosen CPU after a visit to another.
+void pinning_return(const struct pinning *pinning);
 void pinning_end(const struct pinning *pinning);

@@ -3,6 +3,10 @@
 #include "base/clock.h"
 #include "collector/lookahead/pacer.h"
 #include "collector/lookahead/target/census.h"
+#include "collector/lookahead/target/passage.h"
+#include "collector/lookahead/target/preemption.h"
+#include "collector/lookahead/target/user_timer.h"
+#include "collector/lookahead/weight.h"
 
 #include <pthread.h>
 
@@ -31,9 +35,10 @@ struct sampler {
     struct census census;
     struct pacer pacer;
     struct pace next, current; // `current` made the picks
-    uint64_t next_at, probe_ns;
+    uint64_t next_at, probe_ns, seed;
+    int timers; // from user_timers_begin()
     bool scanning, has_timekeeper, crowded, copies_stacks;
-    task_list picks;
+    pick_list picks;
     finding_list findings;
     struct worker workers[WORKER_LIMIT];
     size_t live, picked;
@@ -82,7 +87,7 @@ static void schedule_pass(struct sampler *sampler, uint64_t least_delay)
 
 static void make_pass(struct sampler *sampler)
 {
-    AUTO_VECTOR task_list picks = {0};
+    AUTO_VECTOR pick_list picks = {0};
     sampler->scanning = true;
     pthread_mutex_unlock(&sampler->lock);
     uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -123,29 +128,30 @@ static uint64_t cost_of(const struct finding *finding, uint64_t our_cpu_time, bo
     return finding->stopped_ns ? cost + cost * UNSEEN_PERCENT / 100 + UNSEEN_NS : cost;
 }
 
-// False if this thread must end.
-static bool probe_next(struct worker *worker)
+// False if this thread must let go of `hold` and end.
+static bool probe_next(struct worker *worker, struct hold *hold)
 {
     struct sampler *sampler = worker->sampler;
-    struct task_id task = sampler->picks.items[--sampler->picks.count];
+    struct pick pick = sampler->picks.items[--sampler->picks.count];
     struct pace pace = sampler->current;
     pace.limits.copies_stack = sampler->copies_stacks;
     bool crowded = sampler->crowded;
+    struct probe_plan plan = {pace.limits, !crowded, sampler->timers >= 0, &sampler->stopping};
     pthread_mutex_unlock(&sampler->lock);
-    struct finding finding =
-        probe_thread(&worker->sandbox, task, pace.limits, !crowded, &sampler->stopping);
+    struct finding finding = probe_thread(&worker->sandbox, pick.task, &plan, hold);
     uint64_t ours = cpu_time_since_last(worker);
     pthread_mutex_lock(&sampler->lock);
 
     uint64_t cost = cost_of(&finding, ours, crowded);
     pacer_charge(&sampler->pacer, &pace, cost, !finding.skip);
     if (!finding.skip)
-        finding.weight = pacer_weight(&sampler->pacer, &pace, finding.end, finding.effort);
+        finding.weight = weight_of_window(pick.stands_for_ns, pace.limits, finding.end,
+                                          finding.effort, &sampler->seed);
     sampler->probe_ns = (sampler->probe_ns * 7 + ours) / 8;
     // Else slow windows would come sooner after one another in the threads' own time.
     sampler->next_at += cost / sampler->picked;
     sampler->totals.cost_ns += cost;
-    sampler->totals.running_ns += pace.interval_ns;
+    sampler->totals.running_ns += pick.stands_for_ns;
     vector_push(&sampler->findings, finding);
     return !finding.hold_lost;
 }
@@ -171,11 +177,13 @@ static void *work(void *argument)
     struct worker *worker = argument;
     struct sampler *sampler = worker->sampler;
     worker->cpu_seen = 0;
+    preemption_prepare();
+    struct hold hold = {.state = HOLD_FREE};
     pthread_mutex_lock(&sampler->lock);
     while (!sampler->stopping) {
         worker->busy_since = monotonic_ns();
         if (sampler->picks.count) {
-            if (!probe_next(worker)) {
+            if (!probe_next(worker, &hold)) {
                 start_thread(worker);
                 break;
             }
@@ -185,6 +193,10 @@ static void *work(void *argument)
             wait_for_work(worker);
         }
     }
+    // Between this and our end, the thread must have as little time as can be to stop unseen.
+    pthread_mutex_unlock(&sampler->lock);
+    passage_let_go(&hold);
+    pthread_mutex_lock(&sampler->lock);
     sampler->live--;
     pthread_cond_signal(&sampler->ended);
     pthread_mutex_unlock(&sampler->lock);
@@ -202,6 +214,7 @@ struct error *sampler_create(const struct target *target, double overhead, uint3
     pthread_cond_init(&sampler->ended, NULL);
     sampler->workers[0].sandbox = first;
     sampler->copies_stacks = copies_stacks;
+    sampler->timers = user_timers_begin();
     census_init(&sampler->census, target);
     pacer_init(&sampler->pacer, overhead, depth, monotonic_ns());
     *result = sampler;
@@ -243,5 +256,6 @@ void sampler_destroy(struct sampler *sampler)
     vector_free(&sampler->findings);
     vector_free(&sampler->picks);
     census_deinit(&sampler->census);
+    cleanup_close(&sampler->timers);
     free(sampler);
 }

@@ -26,7 +26,7 @@ static const char *const END_COUNTERS[END_COUNT] = {
 
 static const char *const SKIP_COUNTERS[SKIP_COUNT] = {
     [SKIP_NOT_RUNNING] = COUNTER_SKIPPED_NOT_RUNNING,
-    [SKIP_IN_SYSTEM_CALL] = COUNTER_SKIPPED_IN_SYSTEM_CALL,
+    [SKIP_IN_SYSTEM_CALL] = "windows.skipped.in_system_call",
     [SKIP_SIGNALLED] = "windows.skipped.signalled",
     [SKIP_TRACED] = COUNTER_SKIPPED_TRACED,
     [SKIP_NOT_PERMITTED] = COUNTER_SKIPPED_NOT_PERMITTED,
@@ -53,6 +53,20 @@ struct lookahead_source {
     } announced[ANNOUNCED_SLOTS];
 };
 
+static void deliver_piece(struct lookahead_source *source, const struct finding *finding,
+                          const struct piece *piece, const struct event_sink *sink)
+{
+    // A sample's place says where the time went, so it must be the moment that was drawn.
+    struct sample_event sample = {
+        finding->task.thread,  piece->start,          true,
+        piece->branches.count, piece->branches.items, .weight = finding->weight};
+    if (source->call_chains)
+        sample.chain = unwinder_chain(&source->unwinder, &finding->layout, piece);
+    event_emit(sink, &(struct event){
+                         .kind = EVENT_SAMPLE, .pid = finding->task.process, .sample = sample});
+    event_emit_counter(sink, "windows.branches", piece->branches.count);
+}
+
 static void deliver_window(struct lookahead_source *source, const struct finding *finding,
                            const struct event_sink *sink)
 {
@@ -66,18 +80,13 @@ static void deliver_window(struct lookahead_source *source, const struct finding
         proc_maps_announce(&finding->layout.maps, process, sink);
     slot->process = process;
     slot->code_hash = finding->layout.code_hash;
-    // Its middle says best where the time went, as its start may be a system call's return.
-    size_t count = finding->branches.count;
-    run_addr place = count ? finding->branches.items[count / 2].to : finding->start;
-    struct sample_event sample = {
-        finding->task.thread,     place, true, count, finding->branches.items,
-        .weight = finding->weight};
-    if (source->call_chains)
-        sample.chain = unwinder_chain(&source->unwinder, finding);
-    event_emit(sink, &(struct event){.kind = EVENT_SAMPLE, .pid = process, .sample = sample});
+    vector_each (piece, &finding->pieces)
+        deliver_piece(source, finding, piece, sink);
     event_emit_counter(sink, COUNTER_WINDOWS, 1);
-    event_emit_counter(sink, "windows.branches", finding->branches.count);
     event_emit_counter(sink, END_COUNTERS[finding->end], 1);
+    event_emit_counter(sink, "windows.stopped_by.timer", finding->by_timer);
+    event_emit_counter(sink, "windows.stopped_by.preemption", !finding->by_timer);
+    event_emit_counter(sink, "windows.calls_crossed", finding->calls);
 }
 
 static void deliver(struct lookahead_source *source, const struct event_sink *sink)

@@ -38,31 +38,31 @@ static struct frame_rules *rules_of(struct unwinder *unwinder, pid_t process,
     return file.rules;
 }
 
-static struct frame_rule rule_at(struct unwinder *unwinder, const struct finding *finding,
+static struct frame_rule rule_at(struct unwinder *unwinder, const struct layout *layout,
                                  run_addr address)
 {
-    vector_each (mapping, &finding->layout.maps.mappings) {
+    vector_each (mapping, &layout->maps.mappings) {
         const struct map_event *map = &mapping->map;
         if (address.v - map->start.v >= map->size)
             continue;
-        struct frame_rules *rules = rules_of(unwinder, finding->task.process, map);
+        struct frame_rules *rules = rules_of(unwinder, layout->task.process, map);
         if (rules)
             return frame_rules_at(rules, (file_off){address.v - map->start.v + map->offset.v});
     }
     return (struct frame_rule){0};
 }
 
-static bool read_stack(const struct finding *finding, uint64_t address, run_addr *value)
+static bool read_stack(const struct piece *piece, uint64_t address, run_addr *value)
 {
-    uint64_t at = address - finding->registers.stack_pointer.v;
-    if (at > finding->stack.count || finding->stack.count - at < sizeof *value)
+    uint64_t at = address - piece->registers.stack_pointer.v;
+    if (at > piece->stack.count || piece->stack.count - at < sizeof *value)
         return false;
-    memcpy(value, finding->stack.items + at, sizeof *value);
+    memcpy(value, piece->stack.items + at, sizeof *value);
     return true;
 }
 
 static bool step_out(struct frame_registers *frame, struct frame_rule rule,
-                     const struct finding *finding)
+                     const struct piece *piece)
 {
     run_addr base =
         rule.base == FRAME_BY_FRAME_POINTER ? frame->frame_pointer : frame->stack_pointer;
@@ -71,35 +71,36 @@ static bool step_out(struct frame_registers *frame, struct frame_rule rule,
         return false;
     // Tables still name the slot after an epilogue has popped it.
     if (rule.frame_pointer && saved >= frame->stack_pointer.v &&
-        !read_stack(finding, saved, &frame->frame_pointer))
+        !read_stack(piece, saved, &frame->frame_pointer))
         return false;
     frame->stack_pointer.v = outer;
-    return read_stack(finding, outer + (uint64_t)rule.return_address, &frame->ip);
+    return read_stack(piece, outer + (uint64_t)rule.return_address, &frame->ip);
 }
 
 // Stubs have no tables, or ones that need a program run, but a call has only just come to them.
-static bool has_just_called(const struct finding *finding)
+static bool has_just_called(const struct piece *piece)
 {
-    const struct branch *newest = finding->branches.count ? finding->branches.items : NULL;
+    const struct branch *newest = piece->branches.count ? piece->branches.items : NULL;
     run_addr top;
-    return newest && newest->to.v == finding->registers.ip.v &&
-           read_stack(finding, finding->registers.stack_pointer.v, &top) &&
+    return newest && newest->to.v == piece->registers.ip.v &&
+           read_stack(piece, piece->registers.stack_pointer.v, &top) &&
            top.v - newest->from.v - 1 < LONGEST_CALL;
 }
 
-struct call_chain unwinder_chain(struct unwinder *unwinder, const struct finding *finding)
+struct call_chain unwinder_chain(struct unwinder *unwinder, const struct layout *layout,
+                                 const struct piece *piece)
 {
     unwinder->chain.count = 0;
-    struct frame_registers frame = finding->registers;
-    for (bool more = finding->stack.count; more && unwinder->chain.count < FRAME_LIMIT;) {
+    struct frame_registers frame = piece->registers;
+    for (bool more = piece->stack.count; more && unwinder->chain.count < FRAME_LIMIT;) {
         // A call that never returns may be the last instruction of its function.
         run_addr within = {frame.ip.v - (unwinder->chain.count > 0)};
         vector_push(&unwinder->chain, frame.ip);
-        struct frame_rule rule = rule_at(unwinder, finding, within);
-        if (!rule.base && unwinder->chain.count == 1 && has_just_called(finding))
+        struct frame_rule rule = rule_at(unwinder, layout, within);
+        if (!rule.base && unwinder->chain.count == 1 && has_just_called(piece))
             rule = (struct frame_rule){FRAME_BY_STACK_POINTER, sizeof(run_addr),
                                        -(int32_t)sizeof(run_addr), 0};
-        more = step_out(&frame, rule, finding);
+        more = step_out(&frame, rule, piece);
     }
     return (struct call_chain){true, true, unwinder->chain.count, unwinder->chain.items};
 }

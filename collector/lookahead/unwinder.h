@@ -2,7 +2,7 @@
 // it needs no frame pointers, and is right at every instruction.
 #pragma once
 
-#include "collector/lookahead/probe.h"
+#include "collector/lookahead/finding.h"
 
 // All zeros is a new one.
 struct unwinder {
@@ -12,5 +12,6 @@ struct unwinder {
 };
 
 // The chain lasts until the next call. It ends early at code that has no tables.
-struct call_chain unwinder_chain(struct unwinder *unwinder, const struct finding *finding);
+struct call_chain unwinder_chain(struct unwinder *unwinder, const struct layout *layout,
+                                 const struct piece *piece);
 void unwinder_deinit(struct unwinder *unwinder);

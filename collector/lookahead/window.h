@@ -14,7 +14,7 @@ enum {
 enum window_end {
     END_FULL_DEPTH,
     END_SYSTEM_CALL,
-    END_UNPREDICTABLE, // reads a clock, a random number or the CPU's identity
+    END_UNPREDICTABLE, // reads a random number or the CPU's identity
     END_UNSUPPORTED,   // an instruction that is not on the allow-list
     END_FAULT,         // the thread is about to get a signal
     END_UNREADABLE,    // memory that it may not touch, or that we cannot
@@ -59,6 +59,8 @@ struct region {
     uint64_t file; // stands for the file's device and inode; 0 if there is none
     file_off offset;
     bool readable, writable, executable, shared;
+    // The kernel shows its clock data to no other process, but we have the same page here.
+    const void *ours;
 };
 
 enum {
@@ -68,6 +70,8 @@ enum {
 // What is known of the process before its thread is stopped.
 struct process_view {
     uint64_t identity; // differs between processes
+    uint32_t edition;  // changes with the regions
+    uint32_t cpu;      // where the thread last ran
     bool has_other_threads;
     bool has_spare_cpu; // so work done before the stop costs the process nothing
     uint32_t region_count;

@@ -41,8 +41,7 @@ static void print_windows(const counter_set *counters)
 {
     static const char ended[] = COUNTER_WINDOWS_ENDED;
     double taken = (double)counters_get(counters, COUNTER_WINDOWS);
-    double missed = (double)(counters_get(counters, COUNTER_SKIPPED_NOT_RUNNING) +
-                             counters_get(counters, COUNTER_SKIPPED_IN_SYSTEM_CALL));
+    double missed = (double)counters_get(counters, COUNTER_SKIPPED_NOT_RUNNING);
     if (missed >= 10 && missed > 0.25 * taken)
         console_say(
             "warning: %.0f%% of the threads that were picked slept or exited before they "

@@ -56,11 +56,12 @@ void engine_run(struct engine *engine, struct thread_state *state, struct window
     window->start = thread_state_ip(state);
     window->count = window->stack_size = 0;
     window->effort = 0;
+    memory_refresh(engine->memory);
     if (in_restartable_sequence(engine->memory, state)) {
         window->end = END_RESTARTABLE;
         return;
     }
-    if (!cpu_load(engine->cpu, state)) {
+    if (!cpu_load(engine->cpu, state, engine->view->cpu)) {
         window->end = END_UNSUPPORTED;
         return;
     }

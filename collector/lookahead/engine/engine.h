@@ -15,8 +15,8 @@ bool engine_init(struct engine *engine);
 
 // Before the stop. For `view` and `fd`, see memory_prepare().
 void engine_prepare(struct engine *engine, const struct process_view *view, int fd);
-// During the stop. If the window reaches `limits.depth`, the general registers in `state` become
-// those after its last branch.
+// During the stop, and again for each later stop of the same window. If it reaches `limits.depth`
+// or a system call, the general registers in `state` become those at that point.
 void engine_run(struct engine *engine, struct thread_state *state, struct window_limits limits,
                 struct window *window);
 // After the stop. False if the window came from stale code or constants, and must be thrown away.

@@ -2,6 +2,7 @@
 
 #include "base/u64_map.h"
 #include "collector/lookahead/engine/arena.h"
+#include "collector/lookahead/engine/warmth.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -26,6 +27,7 @@ struct copy {
     struct kept_page *unverified;
     code_name name; // once it has been executed
     bool written;
+    bool stale; // to be read again before its next use
 };
 
 struct placement {
@@ -40,11 +42,14 @@ struct page_store {
     struct kept_page kept[2 * KEPT_PAGES];
     struct placement placements[2 * WINDOW_PAGES];
     struct copy copies[WINDOW_PAGES];
-    uint32_t kept_count, fresh_count, copy_count;
+    uint32_t kept_count, fresh_count, copy_count, pages_touched;
     code_name last_name;
     size_t kept_touched, fresh_touched;
 
+    struct warmth warmth;
+
     const struct process_view *view;
+    uint32_t edition; // of the view, which `placements` point into
     int fd;
     struct watch *watch;
     struct memory memory;
@@ -80,11 +85,9 @@ bool memory_prepare(struct memory *memory, const struct process_view *view, int 
     struct page_store *store = memory->store;
     store->view = view;
     store->fd = fd;
-    store->watch = NULL;
-    store->fresh_count = store->copy_count = memory->pages_touched = memory->data_pages = 0;
+    store->edition = view->edition;
+    store->fresh_count = store->copy_count = store->pages_touched = 0;
     memset(store->placements, 0, sizeof store->placements);
-    memset(memory->executable, 0xff, sizeof memory->executable);
-    flush_data_tlb(memory);
     if (store->kept_count + WINDOW_PAGES > KEPT_PAGES ||
         store->last_name + WINDOW_PAGES >= CODE_NAME_LIMIT)
         return false;
@@ -92,6 +95,24 @@ bool memory_prepare(struct memory *memory, const struct process_view *view, int 
     arena_touch(store->kept_bytes, &store->kept_touched, used,
                 used + (size_t)TOUCH_AHEAD * PAGE_BYTES);
     return true;
+}
+
+static bool is_fresh(const struct page_store *store, const struct copy *copy)
+{
+    return copy->bytes >= store->fresh_bytes[0];
+}
+
+void memory_refresh(struct memory *memory)
+{
+    struct page_store *store = memory->store;
+    if (store->edition != store->view->edition)
+        memset(store->placements, 0, sizeof store->placements);
+    store->edition = store->view->edition;
+    for (uint32_t i = 0; i < store->copy_count; i++)
+        store->copies[i].stale = is_fresh(store, &store->copies[i]);
+    memory->effort = 0;
+    memset(memory->executable, 0xff, sizeof memory->executable);
+    memory_watch(memory, NULL);
 }
 
 void memory_watch(struct memory *memory, struct watch *watch)
@@ -142,11 +163,24 @@ static bool fetch(const struct page_store *store, uint64_t page, uint8_t *bytes)
     return pread(store->fd, bytes, PAGE_BYTES, (off_t)page) == PAGE_BYTES;
 }
 
+// The kernel may be updating its clock data, so it is copied until it holds still.
+static bool fetch_from(const struct page_store *store, const struct region *region, uint64_t page,
+                       uint8_t *bytes)
+{
+    if (!region->ours)
+        return fetch(store, page, bytes);
+    do {
+        memcpy(bytes, region->ours, PAGE_BYTES);
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    } while (memcmp(bytes, region->ours, PAGE_BYTES) != 0);
+    return true;
+}
+
 static struct copy *make_copy(struct page_store *store, const struct region *region, uint64_t page)
 {
     struct copy copy = {.page = page, .key = key_of(store->view, region, page)};
     for (uint32_t i = 0; region->shared && i < store->copy_count; i++) {
-        if (store->copies[i].key == copy.key && store->copies[i].bytes >= store->fresh_bytes[0])
+        if (store->copies[i].key == copy.key && is_fresh(store, &store->copies[i]))
             return &store->copies[i];
     }
     bool constant = region->file && !region->writable && !region->shared;
@@ -154,20 +188,20 @@ static struct copy *make_copy(struct page_store *store, const struct region *reg
     if (slot && slot->key && !slot->changes) {
         copy.bytes = store->kept_bytes[slot->index];
         copy.unverified = slot;
-    } else {
-        bool first_sight = slot && !slot->key;
-        copy.bytes = first_sight ? store->kept_bytes[store->kept_count]
-                                 : store->fresh_bytes[store->fresh_count++];
+    } else if (slot && !slot->key) {
+        copy.bytes = store->kept_bytes[store->kept_count];
         if (!fetch(store, page, copy.bytes))
             return NULL;
-        if (first_sight)
-            keep(store, slot, copy.key);
+        keep(store, slot, copy.key);
+    } else {
+        copy.bytes = store->fresh_bytes[store->fresh_count++];
+        copy.stale = true;
     }
     store->copies[store->copy_count] = copy;
     return &store->copies[store->copy_count++];
 }
 
-static const struct placement *place(struct memory *memory, run_addr address)
+static const struct placement *find_placement(struct memory *memory, run_addr address)
 {
     struct page_store *store = memory->store;
     const size_t slots = (size_t)2 * WINDOW_PAGES;
@@ -178,17 +212,32 @@ static const struct placement *place(struct memory *memory, run_addr address)
             return &store->placements[at];
     }
     memory->failure = END_LIMIT;
-    if (memory->pages_touched == WINDOW_PAGES)
+    if (store->pages_touched == WINDOW_PAGES)
         return NULL;
-    memory->pages_touched++;
+    store->pages_touched++;
     memory->failure = END_UNREADABLE;
     const struct region *region = region_at(store->view, page);
     struct copy *copy = region && region->readable ? make_copy(store, region, page) : NULL;
     if (!copy)
         return NULL;
-    memory->data_pages += region->writable;
+    if (region->writable)
+        memory->effort += warmth_touch(&store->warmth, copy->key);
     store->placements[at] = (struct placement){page, region, copy};
     return &store->placements[at];
+}
+
+static const struct placement *place(struct memory *memory, run_addr address)
+{
+    const struct placement *found = find_placement(memory, address);
+    if (!found || !found->copy->stale)
+        return found;
+    struct copy *copy = found->copy;
+    memory->failure = END_UNREADABLE;
+    if (!fetch_from(memory->store, found->region, found->page, copy->bytes))
+        return NULL;
+    copy->stale = copy->written = false;
+    copy->name = 0;
+    return found;
 }
 
 static size_t within_page(run_addr address, size_t size)
@@ -310,10 +359,11 @@ void memory_warm(struct memory *memory, const struct process_view *view, int fd)
     struct page_store *store = memory->store;
     store->fd = fd;
     arena_warm(store->kept, sizeof store->kept);
+    arena_warm(&store->warmth, sizeof store->warmth);
     for (uint32_t i = store->copy_count; i--;) {
         const struct copy *copy = &store->copies[i];
         const struct region *region = region_at(view, copy->page);
-        if (copy->bytes >= store->fresh_bytes[0] && region && region->writable && !region->shared)
+        if (is_fresh(store, copy) && region && region->writable && !region->shared)
             fetch(store, copy->page, copy->bytes);
     }
 }

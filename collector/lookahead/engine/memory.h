@@ -48,16 +48,18 @@ struct watch {
 struct memory {
     struct tlb_entry readable[TLB_ENTRIES], writable[TLB_ENTRIES];
     struct code_page executable[TLB_ENTRIES];
-    enum window_end failure;            // why the last failed access failed
-    uint32_t pages_touched, data_pages; // in this window; the latter are the writable ones
+    enum window_end failure; // why the last failed access failed
+    int64_t effort;          // of the first touches since memory_refresh()
     struct page_store *store;
 };
 
 // NULL with errno set on failure.
 struct memory *memory_create(void);
-// Starts a window. `fd` reads the process's memory by address; it and `view` must stay as they are
-// until the next call. False if too much is kept; call memory_forget() then.
+// Starts a window. `fd` reads the process's memory by address; it and `view` must last until the
+// next call. False if too much is kept; call memory_forget() then.
 bool memory_prepare(struct memory *memory, const struct process_view *view, int fd);
+// Drops our writes and what the process can have changed, and takes up a new edition of the view.
+void memory_refresh(struct memory *memory);
 // Before memory_prepare(), which it is given the arguments of: goes through the motions of the
 // last window, as caches go cold between windows and cold misses would lengthen the stop.
 void memory_warm(struct memory *memory, const struct process_view *view, int fd);

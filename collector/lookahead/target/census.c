@@ -8,8 +8,9 @@
 #include <math.h>
 
 enum {
-    OWED_LIMIT = 2,
-    TICK_NS = 1000 * 1000, // at its shortest
+    OWED_LIMIT = 3,             // periods
+    REPAYMENT = 4,              // picks over which what is owed is made up
+    TICK_NS = 10 * 1000 * 1000, // at its longest
     IDLE_AFTER_PASSES = 16,
     IDLE_VISITS = 64, // in one pass
 };
@@ -19,7 +20,8 @@ struct member {
     uint64_t born, activity;
     uint64_t active_pass;
     struct task_times times, recent;
-    double owed; // picks that its CPU time has earned, less those that it got
+    uint64_t visited_at; // 0 before the first time
+    double owed_ns;      // its CPU time, less what its picks stood for
     bool gone;
 };
 
@@ -91,10 +93,16 @@ void census_deinit(struct census *census)
     u64_map_clear(&census->strangers);
 }
 
-// Whether it is runnable as we look is the main guide. But we may get to look only when a certain
-// thread sleeps, as when we share its CPU, so its CPU time corrects a lasting surplus or lack.
-static bool is_picked(struct census *census, struct member *member, bool runnable)
+// The CPU time that a pick of it stands for, or 0 if it is not picked.
+//
+// Whether it is runnable as we look is the main guide, and a pick then stands for the time since we
+// last looked. But we may get to look only when a certain thread sleeps, as when we share its CPU,
+// so its CPU time corrects a lasting surplus or lack.
+static uint64_t draw(struct census *census, struct member *member, bool runnable)
 {
+    double period =
+        (double)(member->visited_at ? census->passed_at - member->visited_at : census->period_ns);
+    member->visited_at = census->passed_at;
     struct task_times now = task_read_times(member->id), *recent = &member->recent;
     // An exec from another thread brings that thread's counts.
     if (now.running < member->times.running || now.waiting < member->times.waiting)
@@ -110,13 +118,18 @@ static bool is_picked(struct census *census, struct member *member, bool runnabl
     census->crowded |= runnable && share < 0.75;
     bool picked = runnable && random_fraction(&census->seed) < share;
 
+    if (!now.running)
+        return picked ? (uint64_t)period : 0;
+    member->owed_ns += (double)ran;
     // The time of a thread that stays on its CPU is brought up to date only at each tick.
-    if (!now.running || census->period_ns < TICK_NS)
-        return picked;
-    member->owed = fmin(member->owed + (double)ran / (double)census->period_ns, 2 * OWED_LIMIT);
-    picked = member->owed >= OWED_LIMIT ? ran > 0 : picked && member->owed > -OWED_LIMIT;
-    member->owed -= picked;
-    return picked;
+    double slack = fmax(period, TICK_NS);
+    if (!picked && !(ran && member->owed_ns >= OWED_LIMIT * slack))
+        return 0;
+    double stands_for = period + (member->owed_ns - period) / REPAYMENT * period / slack;
+    if (stands_for < period / REPAYMENT)
+        return 0;
+    member->owed_ns -= stands_for;
+    return (uint64_t)stands_for;
 }
 
 static void remove_member(struct census *census, struct member *member)
@@ -128,7 +141,7 @@ static void remove_member(struct census *census, struct member *member)
 }
 
 // `listed` holds the processes whose threads have been listed in this pass.
-static void visit(struct census *census, size_t index, struct u64_map *listed, task_list *picks)
+static void visit(struct census *census, size_t index, struct u64_map *listed, pick_list *picks)
 {
     struct member *member = &census->members.items[index];
     struct task_id id = member->id;
@@ -148,9 +161,10 @@ static void visit(struct census *census, size_t index, struct u64_map *listed, t
         }
         member->born = status.born;
         member->activity = status.activity;
-        if (is_picked(census, member, status.state == 'R')) {
+        struct pick pick = {id, draw(census, member, status.state == 'R')};
+        if (pick.stands_for_ns) {
             size_t place = (size_t)(random_fraction(&census->seed) * (double)(picks->count + 1));
-            vector_insert(picks, place, id);
+            vector_insert(picks, place, pick);
         }
         if (!target_is_cpu_wide(census->target))
             add_children(census, id, false);
@@ -195,7 +209,7 @@ static void follow_listing(struct census *census)
     }
 }
 
-void census_pass(struct census *census, task_list *picks)
+void census_pass(struct census *census, pick_list *picks)
 {
     uint64_t now = monotonic_ns();
     census->period_ns = now - census->passed_at;

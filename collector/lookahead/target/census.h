@@ -4,7 +4,12 @@
 
 #include "collector/target/target.h"
 
-typedef VECTOR(struct task_id) task_list;
+struct pick {
+    struct task_id task;
+    uint64_t stands_for_ns; // of the thread's CPU time
+};
+
+typedef VECTOR(struct pick) pick_list;
 
 struct census {
     const struct target *target;
@@ -27,5 +32,6 @@ void census_deinit(struct census *census);
 
 // Adds to `picks`, in no set order, each thread with a chance that equals its share of a CPU. Those
 // that have been idle for a while are looked at in turns, so in a program with very many threads
-// one that wakes is found some passes later.
-void census_pass(struct census *census, task_list *picks);
+// one that wakes is found some passes later. Over time, a thread's picks stand for just the CPU
+// time that it has used, however seldom it was looked at.
+void census_pass(struct census *census, pick_list *picks);

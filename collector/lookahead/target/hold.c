@@ -1,6 +1,7 @@
 #include "collector/lookahead/target/hold.h"
 
 #include "base/clock.h"
+#include "collector/lookahead/target/alarm.h"
 #include "collector/suspension.h"
 
 #include <errno.h>
@@ -10,7 +11,8 @@
 
 enum {
     SPIN_NS = 300 * 1000, // a thread on a CPU stops well within this
-    LONGEST_NAP_NS = 5 * 1000 * 1000,
+    CHECK_NS = 5 * 1000 * 1000,
+    NAP_NS = 200 * 1000,
     GRACE_NS = 2000 * 1000 * 1000,
     CALL_EDGE_STATUS = SIGTRAP | 0x80,
 };
@@ -25,6 +27,8 @@ static void classify(struct hold *hold, const siginfo_t *info)
     else
         hold->state = signal == CALL_EDGE_STATUS ? HOLD_CALL_EDGE : HOLD_SIGNALLED;
     hold->signal = hold->state == HOLD_SIGNALLED ? signal : 0;
+    hold->stopped_at = monotonic_ns();
+    hold->stops++;
 }
 
 bool hold_is_overdue(struct hold *hold)
@@ -36,37 +40,63 @@ bool hold_is_overdue(struct hold *hold)
     return now - hold->cancelled_at > GRACE_NS;
 }
 
-// Polls, because a blocking wait never returns for a leader that exits before its other threads, or
-// for a thread that execs. False if it is overdue.
-static bool await_stop(struct hold *hold)
+// True once the thread no longer runs.
+static bool has_stopped(struct hold *hold, bool waits)
 {
-    hold->state = HOLD_LOST;
-    for (uint64_t since = monotonic_ns();;) {
-        siginfo_t info = {0};
-        if (waitid(P_PID, (id_t)hold->task.thread, &info,
-                   WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) < 0)
-            return true;
-        hold->stopped_at = monotonic_ns();
-        if (info.si_pid) {
-            classify(hold, &info);
-            return true;
-        }
-        uint64_t waited = hold->stopped_at - since;
-        if (waited < SPIN_NS) {
-            sched_yield();
-            continue;
-        }
+    siginfo_t info = {0};
+    int flags = WSTOPPED | WEXITED | WNOWAIT | __WALL | __WNOTHREAD | (waits ? 0 : WNOHANG);
+    if (waitid(P_PID, (id_t)hold->task.thread, &info, flags) < 0 && errno != EINTR)
+        hold->state = HOLD_LOST;
+    else if (info.si_pid)
+        classify(hold, &info);
+    return hold->state != HOLD_RUNNING;
+}
+
+// A wait never returns for a leader that exits before its other threads, or for a thread that
+// execs, so we look for those now and then.
+static void sleep_until_stop(struct hold *hold, uint64_t deadline)
+{
+    uint64_t left = deadline - monotonic_ns();
+    AUTO(alarm_end) struct alarm alarm = alarm_begin(left < CHECK_NS ? left + 1 : CHECK_NS);
+    while (!has_stopped(hold, alarm.is_set)) {
         struct task_status status;
-        if (!task_read_status(hold->task, &status) || task_has_ended(&status))
-            return true;
-        if (hold_is_overdue(hold))
-            return false;
-        long nap = waited / 8 < LONGEST_NAP_NS ? (long)waited / 8 : LONGEST_NAP_NS;
-        nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
+        if (!task_read_status(hold->task, &status) || task_has_ended(&status)) {
+            hold->state = HOLD_LOST;
+            return;
+        }
+        bool gives_up = deadline == UINT64_MAX
+                            ? hold_is_overdue(hold)
+                            : monotonic_ns() >= deadline || (hold->cancelled && *hold->cancelled);
+        if (gives_up)
+            return;
+        if (!alarm.is_set)
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
     }
 }
 
-int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancelled)
+// With a deadline of UINT64_MAX, it waits until the hold is overdue.
+static bool await_stop(struct hold *hold, uint64_t deadline)
+{
+    uint64_t spin_until = monotonic_ns() + (hold->may_spin ? SPIN_NS : 0);
+    while (hold->state == HOLD_RUNNING && !has_stopped(hold, false)) {
+        uint64_t now = monotonic_ns();
+        if (now >= deadline)
+            break;
+        if (now >= spin_until) {
+            sleep_until_stop(hold, deadline);
+            break;
+        }
+        sched_yield();
+    }
+    return hold->state != HOLD_RUNNING;
+}
+
+bool hold_await(struct hold *hold, uint64_t patience_ns)
+{
+    return await_stop(hold, monotonic_ns() + patience_ns);
+}
+
+int hold_seize(struct hold *hold, struct task_id task, const atomic_bool *cancelled)
 {
     *hold = (struct hold){task, cancelled, .state = HOLD_FREE};
     suspension_defer();
@@ -75,24 +105,48 @@ int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancel
         suspension_permit();
         return code;
     }
-    hold->asked_at = hold->stopped_at = monotonic_ns();
-    ptrace(PTRACE_INTERRUPT, task.thread, 0, 0);
-    await_stop(hold);
+    hold->state = HOLD_RUNNING;
     return 0;
+}
+
+void hold_interrupt(struct hold *hold)
+{
+    ptrace(PTRACE_INTERRUPT, hold->task.thread, 0, 0);
+    if (!await_stop(hold, UINT64_MAX))
+        hold->state = HOLD_LOST;
+}
+
+int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancelled)
+{
+    int code = hold_seize(hold, task, cancelled);
+    if (!code)
+        hold_interrupt(hold);
+    return code;
+}
+
+// The time is read first, as the thread may take our CPU when it wakes.
+static bool leave_stop(struct hold *hold, enum __ptrace_request request)
+{
+    if (hold->state == HOLD_LOST || hold->state == HOLD_RUNNING)
+        return false;
+    hold->held_ns += monotonic_ns() - hold->stopped_at;
+    return ptrace(request, hold->task.thread, 0, hold->signal) == 0;
+}
+
+void hold_resume(struct hold *hold, bool stops_at_calls)
+{
+    bool resumed = leave_stop(hold, stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT);
+    hold->state = resumed ? HOLD_RUNNING : HOLD_LOST;
 }
 
 bool hold_run_to_call(struct hold *hold)
 {
-    if (ptrace(PTRACE_SYSCALL, hold->task.thread, 0, hold->signal) < 0) {
-        hold->state = HOLD_LOST;
-        return true;
-    }
-    if (await_stop(hold))
+    hold_resume(hold, true);
+    if (await_stop(hold, UINT64_MAX))
         return true;
     // It must stop for its registers to be put back, and gets a new grace for that.
     hold->cancelled_at = 0;
-    ptrace(PTRACE_INTERRUPT, hold->task.thread, 0, 0);
-    await_stop(hold);
+    hold_interrupt(hold);
     return false;
 }
 
@@ -100,8 +154,7 @@ bool hold_end(struct hold *hold)
 {
     if (hold->state == HOLD_FREE)
         return true;
-    bool released =
-        hold->state != HOLD_LOST && ptrace(PTRACE_DETACH, hold->task.thread, 0, hold->signal) == 0;
+    bool released = leave_stop(hold, PTRACE_DETACH);
     hold->state = HOLD_FREE;
     suspension_permit();
     return released;

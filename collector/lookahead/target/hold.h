@@ -1,5 +1,5 @@
-// Holds one thread still with ptrace. No signal is sent, and the thread is traced only for the
-// hold, so forks, execs and job control need no tracking. If we die, the kernel lets it go.
+// Holds one thread with ptrace. It is traced only for the hold, so forks, execs and job control
+// need no tracking. If we die, the kernel lets it go.
 //
 // A stop or an exit is only ever looked at, never collected. A signal that the thread was about to
 // take thus survives our death, and an exit is left for the thread's parent.
@@ -11,10 +11,11 @@
 
 enum hold_state {
     HOLD_FREE,       // not traced
+    HOLD_RUNNING,    // traced, and running or asleep
     HOLD_STOPPED,    // for us alone
     HOLD_SIGNALLED,  // on its way to take `signal`
     HOLD_GROUP_STOP, // for job control
-    HOLD_CALL_EDGE,  // entering or leaving a system call, after hold_run_to_call()
+    HOLD_CALL_EDGE,  // entering or leaving a system call
     // It has exited, changed its id by an exec, or not stopped before the hold was overdue. It may
     // still be traced, and only the end of the calling thread is sure to undo that.
     HOLD_LOST,
@@ -25,16 +26,33 @@ struct hold {
     const atomic_bool *cancelled;
     enum hold_state state;
     int signal;
-    uint64_t asked_at, stopped_at; // CLOCK_MONOTONIC
-    uint64_t cancelled_at;         // when we first saw `cancelled` set
+    bool may_spin;         // we have a CPU to ourselves, which is slow to wake once it is idle
+    uint32_t stops;        // so far
+    uint64_t held_ns;      // in the stops that are over
+    uint64_t stopped_at;   // CLOCK_MONOTONIC, when we saw the last stop
+    uint64_t cancelled_at; // when we first saw `cancelled` set
 };
 
-// Returns 0, or why the thread cannot be traced as an errno value. All further calls must come from
-// the same thread.
+// Starts to trace the thread, which does not disturb it. Returns 0, or why it cannot be traced as
+// an errno value. All further calls must come from the same thread.
+int hold_seize(struct hold *hold, struct task_id task, const atomic_bool *cancelled);
+// Stops a running thread wherever it is, which disturbs a system call as a signal would.
+void hold_interrupt(struct hold *hold);
+// Both of the above.
 int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancelled);
+
+// Lets a stopped thread go on, with its signal. With `stops_at_calls`, it next stops at the edge of
+// a system call.
+void hold_resume(struct hold *hold, bool stops_at_calls);
+// Waits for a running thread to stop. False if it still runs after `patience_ns`, or when
+// `cancelled` is set.
+bool hold_await(struct hold *hold, uint64_t patience_ns);
+
 // True from two seconds after `cancelled` was set. Until then a call may still be mended.
 bool hold_is_overdue(struct hold *hold);
 // Lets a stopped thread run to its next stop. False if it was overdue, and had to be interrupted.
 bool hold_run_to_call(struct hold *hold);
-// Lets it go. False if the hold is lost; the calling thread must then end soon.
+
+// Lets it go. False if the hold is lost or the thread is running; the calling thread must then end
+// soon, which is the one way to let a thread go without stopping it first.
 bool hold_end(struct hold *hold);

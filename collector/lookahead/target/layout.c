@@ -1,6 +1,7 @@
 #include "collector/lookahead/target/layout.h"
 
 #include "base/u64_map.h"
+#include "collector/lookahead/target/clock_pages.h"
 
 static uint64_t file_of(const struct map_event *map)
 {
@@ -10,6 +11,7 @@ static uint64_t file_of(const struct map_event *map)
 bool layout_read(struct layout *layout, struct task_id task)
 {
     *layout = (struct layout){0};
+    layout->task = task;
     bool exists = proc_maps_read(&layout->maps, task);
     vector_each (mapping, &layout->maps.mappings) {
         if (!mapping->executable)
@@ -44,15 +46,22 @@ static bool is_device(const char *path)
 void layout_describe(const struct layout *layout, struct process_view *view)
 {
     uint32_t count = 0;
+    bool shares_clock = clock_pages_serve(layout->task);
     vector_each (mapping, &layout->maps.mappings) {
         const struct map_event *map = &mapping->map;
         if (count == REGION_LIMIT || is_device(map->path))
             continue;
+        if (shares_clock && clock_pages_are_in(map)) {
+            count += clock_pages_describe(map, &view->regions[count], REGION_LIMIT - count);
+            continue;
+        }
         view->regions[count++] = (struct region){
             map->start,        {map->start.v + map->size}, file_of(map),        map->offset,
-            mapping->readable, mapping->writable,          mapping->executable, mapping->shared};
+            mapping->readable, mapping->writable,          mapping->executable, mapping->shared,
+            .ours = NULL};
     }
     view->region_count = count;
+    view->edition++;
 }
 
 bool layout_is_32_bit(const struct layout *layout)

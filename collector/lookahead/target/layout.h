@@ -7,6 +7,7 @@
 
 // All zeros is an empty layout.
 struct layout {
+    struct task_id task;
     struct proc_maps maps;
     uint64_t files_hash; // of the executable mappings of files
     uint64_t code_hash;  // of all executable mappings
@@ -16,7 +17,7 @@ struct layout {
 bool layout_read(struct layout *layout, struct task_id task);
 void layout_deinit(struct layout *layout);
 
-// Fills in the regions.
+// Fills in the regions, as a new edition.
 void layout_describe(const struct layout *layout, struct process_view *view);
 
 bool layout_is_32_bit(const struct layout *layout);

@@ -205,7 +205,7 @@ TRANSLATOR(set_if)
 TRANSLATOR(string)
 {
     emit(out, (struct uop){OP_STRING, in->repeat, .detail = (uint8_t)(in->opcode & ~1U),
-                           .scale = (uint8_t)in->width});
+                           .scale = (uint8_t)in->width, .displacement = out->offset});
     return !in->address.truncated && in->address.segment == ZERO;
 }
 

@@ -60,7 +60,7 @@ __attribute__((noinline)) static void load_x87_and_mxcsr(const uint8_t *xsave)
                        "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
 }
 
-bool cpu_load(struct cpu *cpu, const struct thread_state *state)
+bool cpu_load(struct cpu *cpu, const struct thread_state *state, uint32_t cpu_number)
 {
     const struct user_regs_struct *general = &state->general;
     if (general->cs != USER_64_BIT_CODE ||
@@ -72,6 +72,7 @@ bool cpu_load(struct cpu *cpu, const struct thread_state *state)
     cpu->registers.general[GS_BASE] = general->gs_base;
     cpu->ip.v = general->rip;
     cpu_set_rflags(cpu, general->eflags);
+    cpu->number = cpu_number;
     cpu->has_shadow_stack = state->has_shadow_stack;
     xsave_load_vectors(&cpu->registers, state->xsave);
     load_x87_and_mxcsr(state->xsave);
@@ -136,12 +137,13 @@ enum window_end cpu_run(struct cpu *cpu, struct window_limits *limits,
 {
     int64_t allowed = (int64_t)(limits->effort ?: effort_bound(limits->depth));
     cpu->effort_left = allowed;
+    cpu->clock_at_end = 0;
     enum window_end out_of_effort = limits->effort ? END_FULL_DEPTH : END_LIMIT;
     struct taken_branch *next = branches + *count, *last = branches + limits->depth;
     enum window_end end = END_FULL_DEPTH;
     struct block *block = block_at(cpu->blocks, 0);
     for (struct uop *exit = NULL; next < last;) {
-        if (cpu->effort_left <= effort_of_pages(cpu->memory->data_pages)) {
+        if (cpu->effort_left <= cpu->memory->effort) {
             end = out_of_effort;
             break;
         }
@@ -159,8 +161,7 @@ enum window_end cpu_run(struct cpu *cpu, struct window_limits *limits,
             *next++ = (struct taken_branch){from, cpu->ip};
         }
     }
-    limits->effort =
-        (uint64_t)(allowed - cpu->effort_left + effort_of_pages(cpu->memory->data_pages));
+    limits->effort = (uint64_t)(allowed - cpu->effort_left + cpu->memory->effort);
     *count = (uint32_t)(next - branches);
     return end;
 }

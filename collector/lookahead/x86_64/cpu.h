@@ -49,6 +49,8 @@ struct cpu {
     int64_t effort_left;   // see struct window_limits
     uint64_t other_rflags; // those that are not in `registers.flags`
     uint64_t loaded;       // the result of the last read
+    uint64_t clock_at_end; // the time-stamp counter when no effort is left; 0 until it is read
+    uint32_t number;       // of the real CPU that it stands for
     bool has_shadow_stack;
     struct blocks *blocks;
     struct stubs *stubs;

@@ -25,7 +25,7 @@ static inline void emit(struct emitter *out, struct uop uop)
 
 static inline void emit_end(struct emitter *out, enum window_end end)
 {
-    emit(out, (struct uop){OP_END, .detail = (uint8_t)end});
+    emit(out, (struct uop){OP_END, .detail = (uint8_t)end, .offset = out->offset});
     out->ends_block = true;
 }
 

@@ -3,6 +3,7 @@
 // it models, so that the flags are the CPU's own.
 #include "collector/lookahead/x86_64/interpret.h"
 
+#include "collector/lookahead/engine/effort.h"
 #include "collector/lookahead/x86_64/repeat.h"
 #include "collector/lookahead/x86_64/stubs.h"
 #include "collector/lookahead/x86_64/xsave.h"
@@ -268,6 +269,21 @@ HANDLER(XSAVE)
 HANDLER(READ_SHADOW_STACK)
 {
     return cpu->has_shadow_stack ? end_window(cpu, END_UNSUPPORTED) : NEXT;
+}
+
+// From its first reading on, the clock goes at the thread's pace and not at ours, which is far
+// slower. Else code that runs when a time is up would be seen too often.
+HANDLER(READ_CLOCK)
+{
+    cpu->effort_left -= EFFORT_PER_CLOCK_READ;
+    uint64_t cycles_left = (uint64_t)(cpu->effort_left / EFFORT_PER_CYCLE);
+    cpu->clock_at_end = cpu->clock_at_end ?: __builtin_ia32_rdtsc() + cycles_left;
+    uint64_t now = cpu->clock_at_end - cycles_left;
+    REGISTER(RAX) = (uint32_t)now;
+    REGISTER(RDX) = now >> 32;
+    if (uop->detail)
+        REGISTER(RCX) = cpu->number;
+    return NEXT;
 }
 
 HANDLER(NATIVE)

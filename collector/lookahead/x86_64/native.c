@@ -29,8 +29,8 @@ static struct address_form form_of(const struct decoded *decoded, const ZydisDec
     };
 }
 
-// These use registers that their operand lists do not show, so no stub can run them.
-static bool emit_whole_state_operation(struct emitter *out, const struct decoded *decoded)
+// No stub can run these. They use registers that their operand lists do not show, or the clock.
+static bool emit_special_operation(struct emitter *out, const struct decoded *decoded)
 {
     struct uop uop = {.operation = OP_XSAVE};
     switch (decoded->instruction.mnemonic) {
@@ -39,6 +39,12 @@ static bool emit_whole_state_operation(struct emitter *out, const struct decoded
         return true;
     case ZYDIS_MNEMONIC_VZEROALL:
         emit(out, (struct uop){OP_CLEAR_VECTORS, .detail = 0});
+        return true;
+    case ZYDIS_MNEMONIC_RDTSC:
+        emit(out, (struct uop){OP_READ_CLOCK, .detail = false});
+        return true;
+    case ZYDIS_MNEMONIC_RDTSCP:
+        emit(out, (struct uop){OP_READ_CLOCK, .detail = true});
         return true;
     case ZYDIS_MNEMONIC_XSAVE:
         uop.detail = XSAVE_STANDARD;
@@ -69,7 +75,7 @@ void native_translate(struct emitter *out, struct stubs *stubs,
         return;
     }
     out->next_offset = out->offset + decoded.instruction.length;
-    if (emit_whole_state_operation(out, &decoded))
+    if (emit_special_operation(out, &decoded))
         return;
     const ZydisDecodedOperand *memory;
     enum window_end end;

@@ -70,7 +70,7 @@ bool repeat_string(struct cpu *cpu, const struct uop *uop)
             break;
         cpu->effort_left -= EFFORT_PER_ELEMENT + (int64_t)(done << width) / BYTES_PER_EFFORT;
         if (left && cpu->effort_left <= 0) {
-            cpu->ip.v = general[CODE_PAGE] + uop->offset;
+            cpu->ip.v = general[CODE_PAGE] + (uint64_t)uop->displacement;
             cpu->end = END_LIMIT;
             return false;
         }

@@ -79,6 +79,7 @@ enum width {
     X(CLEAR_VECTORS) /* from byte `detail` of each */                                              \
     X(XSAVE)         /* `detail` is an xsave_action */                                             \
     X(READ_SHADOW_STACK)                                                                           \
+    X(READ_CLOCK)  /* with `detail`, also the CPU's number */                                      \
     X(NATIVE)      /* runs the stub at `immediate` */                                              \
     X(NATIVE_FROM) /* on `size` bytes of memory */                                                 \
     X(NATIVE_INTO)                                                                                 \
@@ -110,7 +111,8 @@ enum {
     INTO_MEMORY = 2 * WIDTHS,
 };
 
-// The `detail` of OP_STRING is the instruction's opcode; `target` is its repeat prefix, or 0.
+// The `detail` of OP_STRING is the instruction's opcode; `target` is its repeat prefix, or 0;
+// `displacement` is its offset in the page.
 enum {
     OPCODE_MOVS = 0xa4,
     OPCODE_CMPS = 0xa6,

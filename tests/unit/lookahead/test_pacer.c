@@ -71,7 +71,7 @@ TEST(intervals_are_jittered)
         assert_in_range(quarters[i], 190, 310);
 }
 
-TEST(the_start_is_sampled_soon_but_weighs_no_more)
+TEST(the_start_is_sampled_soon_and_at_no_greater_cost)
 {
     struct pacer pacer;
     pacer_init(&pacer, 0.02, 0, 1);
@@ -85,16 +85,18 @@ TEST(the_start_is_sampled_soon_but_weighs_no_more)
                     95, 105);
 }
 
-TEST(a_window_that_ends_early_stands_for_the_same_time)
+TEST(attempts_that_give_nothing_leave_no_budget_unused)
 {
     struct pacer pacer;
     pacer_init(&pacer, 0.02, 0, 1);
-    struct pace by_effort = {.limits = {1000, 200000}}, by_depth = {.limits = {1000, 0}};
-    assert_in_range(pacer_weight(&pacer, &by_effort, END_SYSTEM_CALL, 20000), 9, 10);
-    assert_in_range(pacer_weight(&pacer, &by_effort, END_SYSTEM_CALL, 0), 50, 200);
-    assert_int_equal(pacer_weight(&pacer, &by_effort, END_FULL_DEPTH, 20000), 1);
-    assert_int_equal(pacer_weight(&pacer, &by_effort, END_SPIN, 20000), 1);
-    assert_int_equal(pacer_weight(&pacer, &by_depth, END_SYSTEM_CALL, 20000), 1);
+    double spent = 0, elapsed = 0;
+    for (int i = 0; i < 4000; i++) {
+        struct pace pace = pacer_next(&pacer);
+        uint64_t cost = random_fraction(&pacer.seed) < 0.25 ? 3000000 : 50000;
+        pacer_charge(&pacer, &pace, cost, cost > 50000);
+        spent += (double)cost, elapsed += (double)pace.delay_ns;
+    }
+    assert_in_range(100 * spent / elapsed / 0.02, 85, 105);
 }
 
 int main(void)
@@ -104,8 +106,8 @@ int main(void)
         cmocka_unit_test(a_short_run_with_costly_windows_keeps_to_it_too),
         cmocka_unit_test(a_spell_without_windows_is_followed_by_no_burst),
         cmocka_unit_test(intervals_are_jittered),
-        cmocka_unit_test(the_start_is_sampled_soon_but_weighs_no_more),
-        cmocka_unit_test(a_window_that_ends_early_stands_for_the_same_time),
+        cmocka_unit_test(the_start_is_sampled_soon_and_at_no_greater_cost),
+        cmocka_unit_test(attempts_that_give_nothing_leave_no_budget_unused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

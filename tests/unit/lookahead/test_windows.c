@@ -175,7 +175,7 @@ TEST(avx512)
 
 TEST(what_cannot_be_foreseen_ends_the_window)
 {
-    expect(CODE("jmp 1f; nop; 1: rdtsc"), END_UNPREDICTABLE, 1);
+    expect(CODE("jmp 1f; nop; 1: rdrand %eax"), END_UNPREDICTABLE, 1);
     expect(CODE("cpuid"), END_UNPREDICTABLE, 0);
     expect(CODE("1: pause; jmp 1b"), END_SPIN, 0);
     expect(CODE("bts %rax, (%rsp)"), END_UNSUPPORTED, 0);

@@ -1,0 +1,125 @@
+#include "collector/lookahead/catch.h"
+
+#include "base/clock.h"
+#include "base/u64_map.h"
+#include "collector/lookahead/refusal.h"
+#include "collector/lookahead/target/passage.h"
+#include "collector/lookahead/target/preemption.h"
+#include "collector/lookahead/target/user_timer.h"
+
+#include <sched.h>
+
+enum {
+    // The thread was picked for being on a CPU, and is owed a window even if it has gone to sleep
+    // since; or threads that run in short bursts would hardly be seen.
+    PATIENCE_NS = 250 * 1000 * 1000,
+    WATCH_NS = 20 * 1000 * 1000, // of that, before the timer is started
+    SHORTEST_BURST_NS = 50 * 1000,
+    LONGEST_BURST_NS = 2 * 1000 * 1000,
+    // Well above the time that a signal takes, so that the timer's first try can be told from its
+    // second.
+    SHORTEST_PERIOD_NS = 60 * 1000,
+    PERIOD_SPREAD_NS = 120 * 1000,
+};
+
+static uint64_t usual_burst(struct task_times times)
+{
+    uint64_t burst = times.running / (times.turns ?: 1);
+    return burst < SHORTEST_BURST_NS  ? SHORTEST_BURST_NS
+           : burst > LONGEST_BURST_NS ? LONGEST_BURST_NS
+                                      : burst;
+}
+
+static uint64_t up_to(uint64_t limit)
+{
+    return hash_u64(monotonic_ns()) % limit;
+}
+
+// We look about once a burst, since looking all the time would always catch it at a burst's start.
+static bool await_running(struct finding *finding, uint64_t burst)
+{
+    struct task_status status;
+    for (uint64_t since = monotonic_ns(); monotonic_ns() - since < WATCH_NS;) {
+        if (!task_read_status(finding->task, &status) || task_has_ended(&status))
+            return false;
+        finding->shared_cpu = status.cpu == sched_getcpu();
+        if (status.state == 'R')
+            return true;
+        nanosleep(&(struct timespec){.tv_nsec = (long)(burst / 2 + up_to(burst))}, NULL);
+    }
+    return false;
+}
+
+static enum skip await_timer(struct finding *finding, struct user_timer *timer, struct hold *hold,
+                             struct thread_state *state)
+{
+    for (uint64_t since = monotonic_ns(), waited = 0;; waited = monotonic_ns() - since) {
+        if (!hold_await(hold, waited < PATIENCE_NS ? PATIENCE_NS - waited : 0))
+            return SKIP_NOT_RUNNING;
+        bool is_ours = user_timer_stopped(timer, hold);
+        hold->signal = is_ours ? 0 : hold->signal;
+        bool is_settled = passage_settle(hold, state, &finding->mending);
+        if (hold->state == HOLD_LOST)
+            return SKIP_NOT_RUNNING;
+        struct system_call call;
+        if (is_ours)
+            return is_settled && !thread_state_system_call(state, &call) &&
+                           user_timer_was_punctual(timer)
+                       ? SKIP_NONE
+                       : SKIP_IN_SYSTEM_CALL;
+        // To give up here would rob the threads that get many signals of their windows.
+        if (hold->state != HOLD_SIGNALLED || waited >= PATIENCE_NS)
+            return SKIP_SIGNALLED;
+        hold_resume(hold, false);
+    }
+}
+
+static enum skip seize(struct finding *finding, const struct catch_plan *plan, struct hold *hold)
+{
+    if (refusal_for_leak_check(finding->task, &finding->layout))
+        return SKIP_LEAK_CHECKER;
+    int code = hold_seize(hold, finding->task, plan->cancelled);
+    return code ? refusal_explain(finding->task, code) : SKIP_NONE;
+}
+
+static enum skip catch_by_preemption(struct finding *finding, const struct catch_plan *plan,
+                                     struct hold *hold, struct thread_state *state)
+{
+    if (!preemption_await(finding->task, usual_burst(plan->times), PATIENCE_NS, plan->cancelled))
+        return SKIP_NOT_RUNNING;
+    enum skip skip = seize(finding, plan, hold);
+    if (skip)
+        return skip;
+    hold_interrupt(hold);
+    bool is_settled = passage_settle(hold, state, &finding->mending);
+    struct system_call call;
+    if (hold->state == HOLD_LOST)
+        return SKIP_NOT_RUNNING;
+    if (!is_settled || thread_state_system_call(state, &call))
+        return SKIP_IN_SYSTEM_CALL;
+    return hold->state == HOLD_STOPPED ? SKIP_NONE : SKIP_SIGNALLED;
+}
+
+enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, struct hold *hold,
+                       struct thread_state *state)
+{
+    if (!signals_choose(plan->unused))
+        return catch_by_preemption(finding, plan, hold, state);
+    uint64_t burst = usual_burst(plan->times);
+    // One that is still asleep will start the timer at the start of a burst.
+    uint64_t spread = PERIOD_SPREAD_NS + (await_running(finding, burst) ? 0 : burst);
+    // A thread shows another mask while it waits for signals, so it is read twice.
+    int signal = signals_choose(plan->unused & signals_unused_by(finding->task));
+    AUTO(user_timer_close)
+    struct user_timer timer =
+        user_timer_open(finding->task, signal, SHORTEST_PERIOD_NS + up_to(spread));
+    if (timer.fd < 0)
+        return catch_by_preemption(finding, plan, hold, state);
+    enum skip skip = seize(finding, plan, hold);
+    if (skip)
+        return skip;
+    finding->by_timer = true;
+    hold->may_spin = plan->may_spin && !finding->shared_cpu;
+    user_timer_start(&timer);
+    return await_timer(finding, &timer, hold, state);
+}

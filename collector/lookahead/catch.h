@@ -1,0 +1,20 @@
+// Stops a thread in user mode, at a moment that is uniform in its CPU time.
+//
+// A moment that falls in the kernel gives no stop. To try again would make up for the kernel's time
+// with the code around its calls.
+#pragma once
+
+#include "collector/lookahead/finding.h"
+#include "collector/lookahead/target/signals.h"
+
+struct catch_plan {
+    bool may_spin;     // see struct hold
+    signal_set unused; // a while ago; none if no timer is to be used
+    struct task_times times;
+    const atomic_bool *cancelled;
+};
+
+// Unless it gives a reason to skip, the thread is stopped, and `state` has its general registers.
+// `hold` must be free. The caller must end it in either case, and put our affinity back.
+enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, struct hold *hold,
+                       struct thread_state *state);

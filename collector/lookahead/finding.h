@@ -1,0 +1,53 @@
+// What came of one try at a window.
+#pragma once
+
+#include "collector/lookahead/target/calls.h"
+#include "collector/lookahead/target/layout.h"
+
+// Why a running thread gave no window.
+enum skip {
+    SKIP_NONE,
+    SKIP_NOT_RUNNING,    // any more
+    SKIP_IN_SYSTEM_CALL, // the moment fell in the kernel, whose time counts for no code of its own
+    SKIP_SIGNALLED,
+    SKIP_TRACED, // by a debugger, say
+    SKIP_NOT_PERMITTED,
+    SKIP_32_BIT,
+    SKIP_LEAK_CHECKER,
+    SKIP_CODE_CHANGED,
+    SKIP_SANDBOX_FAILED,
+    SKIP_COUNT,
+};
+
+// An unbroken path. A window has more than one if the thread made another system call than the one
+// that was foreseen.
+struct piece {
+    run_addr start;
+    VECTOR(struct branch) branches; // newest first
+    struct frame_registers registers;
+    VECTOR(uint8_t) stack; // as in struct window
+};
+
+struct finding {
+    struct task_id task;
+    pid_t parent;
+    enum skip skip;
+    enum mending mending;
+    // Unless it was skipped:
+    enum window_end end;
+    uint64_t effort;
+    uint32_t weight; // left for the caller to set
+    uint32_t calls;  // that it went through
+    bool by_timer;   // and not by preemption
+    VECTOR(struct piece) pieces;
+    struct layout layout;
+
+    uint32_t stops;
+    uint64_t stopped_ns; // in all of them
+    uint64_t waking_ns;  // that it waited for a CPU meanwhile, as when its own had gone to sleep
+    bool shared_cpu;     // we ran where it had been running
+    bool hold_lost;      // the calling thread must end; see hold.h
+};
+
+// Frees the window, and keeps what says why and at what cost it was taken.
+void finding_deinit(struct finding *finding);

@@ -1,0 +1,112 @@
+#include "collector/lookahead/target/passage.h"
+
+#include "base/clock.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+enum {
+    // The way to the call takes microseconds, once the thread has a CPU.
+    ARRIVAL_NS = 20 * 1000 * 1000,
+    BLOCKED_NS = 50 * 1000 * 1000,
+};
+
+// After these the thread is gone, is another program, which might be setuid, or may be about to be
+// traced by a helper of its own, as leak checkers and crash reporters do.
+bool passage_is_safe(const struct system_call *call)
+{
+    switch (call->number) {
+    case SYS_exit:
+    case SYS_exit_group:
+    case SYS_execve:
+    case SYS_execveat:
+    case SYS_ptrace:
+        return false;
+    case SYS_clone:
+        return !(call->arguments[0] & CLONE_UNTRACED);
+    case SYS_prctl:
+        return call->arguments[0] != PR_SET_PTRACER;
+    default:
+        return true;
+    }
+}
+
+bool passage_maps_code(const struct system_call *call)
+{
+    return call->number == SYS_mmap && (call->arguments[2] & PROT_EXEC) &&
+           !(call->arguments[3] & MAP_ANONYMOUS);
+}
+
+bool passage_changes_mappings(const struct system_call *call)
+{
+    switch (call->number) {
+    case SYS_brk:
+    case SYS_mmap:
+    case SYS_mremap:
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case SYS_shmat:
+    case SYS_shmdt:
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool passage_settle(struct hold *hold, struct thread_state *state, enum mending *mending)
+{
+    struct system_call call;
+    if (hold->state == HOLD_LOST || !thread_state_read_general(state, hold->task.thread))
+        return false;
+    if (!thread_state_system_call(state, &call))
+        return true;
+    enum mending needed = call_mend(hold, state, &call);
+    *mending = needed > *mending ? needed : *mending;
+    // That was time which it would have spent blocked anyway.
+    if (needed == MENDING_DONE || needed == MENDING_ABANDONED)
+        hold->stopped_at = monotonic_ns();
+    return needed == MENDING_NEEDLESS && system_call_is_over(&call);
+}
+
+static bool is_at_same_place(const struct thread_state *one, const struct thread_state *other)
+{
+    return thread_state_ip(one).v == thread_state_ip(other).v &&
+           thread_state_stack(one).v == thread_state_stack(other).v;
+}
+
+enum passage passage_make(struct hold *hold, const struct thread_state *foreseen,
+                          struct thread_state *state, enum mending *mending)
+{
+    hold_resume(hold, true);
+    // To let it go unstopped now might do so just as it enters a call, and disturb that.
+    if (!hold_await(hold, ARRIVAL_NS))
+        hold_interrupt(hold);
+    if (hold->state != HOLD_CALL_EDGE) {
+        passage_settle(hold, state, mending);
+        return PASSAGE_FAILED;
+    }
+    struct system_call call;
+    if (!thread_state_read_general(state, hold->task.thread) ||
+        (thread_state_system_call(state, &call) && !passage_is_safe(&call)))
+        return PASSAGE_FAILED;
+    bool as_foreseen = is_at_same_place(state, foreseen);
+    hold_resume(hold, true);
+    if (!hold_await(hold, BLOCKED_NS) || !passage_settle(hold, state, mending) ||
+        hold->state != HOLD_CALL_EDGE)
+        return PASSAGE_FAILED;
+    // The return from a signal handler goes on at another place.
+    return as_foreseen && is_at_same_place(state, foreseen) ? PASSAGE_AS_FORESEEN
+                                                            : PASSAGE_ELSEWHERE;
+}
+
+bool passage_let_go(struct hold *hold)
+{
+    struct thread_state state;
+    enum mending mending = MENDING_NEEDLESS;
+    if (hold->state == HOLD_RUNNING && hold_await(hold, 0))
+        passage_settle(hold, &state, &mending);
+    return hold_end(hold);
+}

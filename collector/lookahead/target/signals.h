@@ -1,0 +1,13 @@
+// Finds a signal that we can send to a thread without its noticing.
+#pragma once
+
+#include "base/task.h"
+
+// Bit n - 1 stands for signal n.
+typedef uint64_t signal_set;
+
+// Those that it neither blocks, handles nor waits for. None if the kernel would not let a
+// descriptor of ours signal it.
+signal_set signals_unused_by(struct task_id task);
+// One of `unused` that is ignored by default, or 0.
+int signals_choose(signal_set unused);
