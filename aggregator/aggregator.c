@@ -20,7 +20,7 @@ static void count_contexts(struct replay *replay, struct locator *locator,
 {
     replay->frames.count = replay->branches.count = 0;
     replay->is_exact = sample->chain.is_exact;
-    replay->weight = sample->weight ?: 1;
+    replay->weight = sample_count(sample);
     run_addr newest = {0};
     for (size_t i = 0; i < sample->branch_count; i++) {
         const struct branch *entry = &sample->branches[i];
@@ -60,15 +60,17 @@ static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sam
     struct place place = is_kernel(sample->ip) && !aggregator->kernel
                              ? (struct place){.fate = FATE_KERNEL}
                              : locate(&locator, sample->ip);
-    aggregator->samples[place.fate]++;
+    aggregator->samples[place.fate] += !sample->is_continuation;
     if (place.binary)
-        place.binary->samples++;
+        place.binary->samples += !sample->is_continuation;
+    if (sample->has_branch_stack && sample->branch_count > aggregator->depth)
+        aggregator->depth = sample->branch_count;
     if (sample->has_branch_stack && aggregator->helpers)
         helpers_submit(aggregator->helpers, &locator, sample);
     else if (sample->has_branch_stack)
         tally_stack(&aggregator->tally, locator, sample);
     else if (place.binary)
-        u64_map_insert(&place.binary->plain_samples, place.offset.v)->count++;
+        trace_table_add(&place.binary->plain_samples, plain_sample_key(place.offset), 1, 0);
     if (sample->has_branch_stack && sample->chain.is_present)
         count_contexts(&aggregator->replay, &locator, sample);
 }

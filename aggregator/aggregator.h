@@ -11,6 +11,7 @@ struct aggregator {
     struct processes processes;
     bool kernel;                  // count kernel code and drop user code, not the reverse
     uint64_t samples[FATE_COUNT]; // since the last flush, like the tally's totals
+    size_t depth;                 // of the deepest stack so far
     struct tally tally;
     struct helpers *helpers; // NULL until one is added
     struct replay replay;

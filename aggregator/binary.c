@@ -87,12 +87,25 @@ void binary_refresh_image(struct binary *binary)
     }
 }
 
-uint64_t binary_branch_count(const struct binary *binary)
+struct branch_totals binary_branch_totals(const struct binary *binary)
 {
-    uint64_t count = 0;
-    trace_table_each (trace, &binary->traces)
-        count += trace_has_branch(trace->key) ? trace->count : 0;
-    return count;
+    struct branch_totals totals = {0};
+    trace_table_each (trace, &binary->traces) {
+        if (trace_has_branch(trace->key)) {
+            totals.observed += trace->observed;
+            totals.executions += (double)trace->count;
+        }
+    }
+    totals.executions *= (double)(binary->worth.executions ?: 1);
+    return totals;
+}
+
+double binary_sampled_nanoseconds(const struct binary *binary)
+{
+    double count = 0;
+    trace_table_each (sample, &binary->plain_samples)
+        count += (double)sample->count;
+    return count * (double)(binary->worth.nanoseconds ?: 1);
 }
 
 bool binary_was_hit(const struct binary *binary)
@@ -100,13 +113,33 @@ bool binary_was_hit(const struct binary *binary)
     return binary->samples || binary->traces.count || binary->plain_samples.count;
 }
 
+// What takes counts of that worth to the common one.
+static uint64_t factor_of(uint64_t worth, uint64_t common)
+{
+    return worth ? worth / common : 1;
+}
+
+struct worth binary_share_worth(struct binary *binary, struct worth added)
+{
+    struct worth own = binary->worth;
+    struct worth common = {worth_in_common(own.executions, added.executions),
+                           worth_in_common(own.nanoseconds, added.nanoseconds)};
+    binary->worth = common;
+    trace_table_scale(&binary->traces, factor_of(own.executions, common.executions));
+    context_tree_scale(&binary->contexts, factor_of(own.executions, common.executions));
+    trace_table_scale(&binary->plain_samples, factor_of(own.nanoseconds, common.nanoseconds));
+    return (struct worth){factor_of(added.executions, common.executions),
+                          factor_of(added.nanoseconds, common.nanoseconds)};
+}
+
 void binary_add_counts(struct binary *binary, const struct binary *from)
 {
+    struct worth factors = binary_share_worth(binary, from->worth);
     binary->samples += from->samples;
-    trace_table_add_all(&binary->traces, &from->traces);
-    u64_map_each (slot, &from->plain_samples)
-        u64_map_insert(&binary->plain_samples, slot->key)->count += slot->count;
-    context_tree_add(&binary->contexts, &from->contexts);
+    trace_table_add_all(&binary->traces, &from->traces, factors.executions);
+    context_tree_add(&binary->contexts, &from->contexts, factors.executions);
+    trace_table_add_all(&binary->plain_samples, &from->plain_samples, factors.nanoseconds);
+    trace_table_add_all(&binary->control_samples, &from->control_samples, 1);
     vector_each (path, &from->paths)
         binary_add_path(binary, *path);
     if (from->problem && !binary->problem)
@@ -117,7 +150,9 @@ void binary_reset_counts(struct binary *binary)
 {
     binary->samples = 0;
     trace_table_clear(&binary->traces);
-    u64_map_clear(&binary->plain_samples);
+    trace_table_clear(&binary->plain_samples);
+    trace_table_clear(&binary->control_samples);
+    binary->worth = (struct worth){0};
     context_tree_clear(&binary->contexts);
 }
 
@@ -127,11 +162,12 @@ void binary_absorb(struct binary *binary, struct binary *from)
         struct trace_table smaller = binary->traces;
         binary->traces = from->traces;
         from->traces = smaller;
-    }
-    if (binary->contexts.ranges.count < from->contexts.ranges.count) {
-        struct context_tree smaller = binary->contexts;
+        struct context_tree contexts = binary->contexts;
         binary->contexts = from->contexts;
-        from->contexts = smaller;
+        from->contexts = contexts;
+        uint64_t executions = binary->worth.executions;
+        binary->worth.executions = from->worth.executions;
+        from->worth.executions = executions;
     }
     binary_add_counts(binary, from);
     binary_reset_counts(from);

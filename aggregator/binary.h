@@ -3,6 +3,7 @@
 
 #include "aggregator/contexts/call_sites.h"
 #include "aggregator/contexts/tree.h"
+#include "aggregator/worth.h"
 #include "elf/image.h"
 
 // A binary is known by its build ID, or where it has none by the file itself; never by name.
@@ -22,8 +23,11 @@ struct binary {
     string_list paths; // where it was seen: the first few in byte order, and at least one
     uint64_t samples;  // whose instruction pointer lay in it
     struct trace_table traces;
-    struct u64_map plain_samples; // file offset -> count, for samples without a branch stack
-    struct context_tree contexts; // of the samples that also had a call chain
+    struct trace_table plain_samples; // those without a branch stack
+    struct context_tree contexts;     // of the samples that also had a call chain
+    struct worth worth;               // of each count in those three
+    // Plain samples that were taken beside the traces, only to check them. They count nanoseconds.
+    struct trace_table control_samples;
 
     // Not stored in profiles.
     struct elf_image *image;       // NULL if no matching file is open
@@ -69,9 +73,19 @@ void binary_offer_image(struct binary *binary, struct elf_image *image);
 // is NULL and `problem` says why.
 void binary_refresh_image(struct binary *binary);
 
-uint64_t binary_branch_count(const struct binary *binary);
+struct branch_totals {
+    uint64_t observed;
+    double executions; // that they stand for
+};
+
+struct branch_totals binary_branch_totals(const struct binary *binary);
+// The CPU time that its plain samples stand for.
+double binary_sampled_nanoseconds(const struct binary *binary);
 bool binary_was_hit(const struct binary *binary);
-// Adds the counts and paths of `from`.
+// Prepares for counts of another worth: multiplies its own up to one that both have in common, so
+// that nothing is rounded. Returns what the new counts must be multiplied by.
+struct worth binary_share_worth(struct binary *binary, struct worth added);
+// Adds the counts and paths of `from`, each at its worth.
 void binary_add_counts(struct binary *binary, const struct binary *from);
 void binary_reset_counts(struct binary *binary);
 // As binary_add_counts(), but leaves `from` with no counts, and takes its image if that helps.

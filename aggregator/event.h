@@ -38,9 +38,22 @@ struct sample_event {
     bool has_branch_stack;
     size_t branch_count;
     const struct branch *branches; // newest first
-    uint32_t weight;               // how many times each branch counts; 0 means once
+    uint32_t weight;               // the executions that each branch stands for; 0 means one
     struct call_chain chain;
+    uint32_t repeats;     // how often this very stack was observed; 0 means once
+    bool is_continuation; // of the window of an earlier sample, so it is not counted as another
 };
+
+static inline uint64_t sample_observed(const struct sample_event *sample)
+{
+    return sample->repeats ?: 1;
+}
+
+// What each of its branches adds to a count.
+static inline uint64_t sample_count(const struct sample_event *sample)
+{
+    return sample_observed(sample) * (sample->weight ?: 1);
+}
 
 // Owns the mappings of the kernel and its modules, as in perf's recordings.
 #define KERNEL_PID (-1)

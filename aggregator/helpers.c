@@ -10,7 +10,7 @@ struct queued_stack {
     const address_space *space;
     enum fate unknown;
     bool kernel;
-    uint32_t weight;
+    uint32_t weight, repeats;
     size_t count;
 };
 
@@ -46,8 +46,10 @@ static void count_batch(struct tally *tally, struct batch *batch)
         tally_stack(
             tally,
             (struct locator){stack->space, .kernel = stack->kernel, .unknown = stack->unknown},
-            &(struct sample_event){
-                .branch_count = stack->count, .branches = entries, .weight = stack->weight});
+            &(struct sample_event){.branch_count = stack->count,
+                                   .branches = entries,
+                                   .weight = stack->weight,
+                                   .repeats = stack->repeats});
         entries += stack->count;
     }
     batch->stacks.count = batch->entries.count = 0;
@@ -130,8 +132,9 @@ void helpers_submit(struct helpers *helpers, const struct locator *locator,
     size_t count = sample->branch_count;
     if (!count)
         return;
-    vector_push(&batch->stacks, (struct queued_stack){locator->space, locator->unknown,
-                                                      locator->kernel, sample->weight, count});
+    vector_push(&batch->stacks,
+                (struct queued_stack){locator->space, locator->unknown, locator->kernel,
+                                      sample->weight, sample->repeats, count});
     vector_reserve(&batch->entries, batch->entries.count + count);
     memcpy(batch->entries.items + batch->entries.count, sample->branches,
            count * sizeof *sample->branches);

@@ -24,6 +24,18 @@ struct binary *profile_binary(struct profile *profile, const struct binary_id *i
     return binary;
 }
 
+void profile_set_worth(struct profile *profile, struct worth worth)
+{
+    // A kind of count that a binary lacks must not affect the common worth of a later sum.
+    vector_each (slot, &profile->binaries) {
+        struct binary *binary = *slot;
+        if (binary->traces.count && !binary->worth.executions)
+            binary->worth.executions = worth.executions;
+        if (binary->plain_samples.count && !binary->worth.nanoseconds)
+            binary->worth.nanoseconds = worth.nanoseconds;
+    }
+}
+
 void profile_absorb(struct profile *profile, struct profile *from)
 {
     vector_each (binary, &from->binaries)

@@ -15,6 +15,10 @@ struct profile {
 struct binary *profile_binary(struct profile *profile, const struct binary_id *id,
                               const char *path);
 
+// Says what the counts of one run stand for, where that is not yet known. It must be before another
+// run is added.
+void profile_set_worth(struct profile *profile, struct worth worth);
+
 // Adds `from`, which is left empty.
 void profile_absorb(struct profile *profile, struct profile *from);
 

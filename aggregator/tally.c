@@ -41,9 +41,9 @@ static void tally_branch_and_run(struct tally *tally, struct locator *locator,
                                  const struct sample_event *sample)
 {
     const struct branch *entry = sample->branches;
-    uint64_t weight = sample->weight ?: 1;
+    uint64_t observed = sample_observed(sample);
     if (entry->flags & BRANCH_NOT_TAKEN) {
-        tally->branches[FATE_WITHIN_RANGE] += weight;
+        tally->branches[FATE_WITHIN_RANGE] += observed;
         return;
     }
     struct sample_event alone = *sample;
@@ -54,11 +54,13 @@ static void tally_branch_and_run(struct tally *tally, struct locator *locator,
     struct place start = locate(locator, entry[1].to);
     struct run_end end = {entry->from, locate(locator, entry->from), entry->from.v};
     enum fate fate = fate_of_run(entry[1].to, start, &end);
-    tally->ranges[fate] += weight;
+    tally->ranges[fate] += observed;
     if (fate == FATE_USED)
-        trace_table_add(table_of(tally, start.binary),
-                        (struct trace_key){{RUN_FROM_WITHIN}, start.offset, end.place.offset},
-                        weight, 0);
+        trace_table_add_trace(table_of(tally, start.binary),
+                              (struct trace){{{RUN_FROM_WITHIN}, start.offset, end.place.offset},
+                                             sample_count(sample),
+                                             0,
+                                             observed});
 }
 
 // Whether all its addresses are ones that entry_fate() accepts.
@@ -76,7 +78,7 @@ static inline size_t tally_ordinary(struct trace_batch *batch, struct trace_tabl
                                     const struct sample_event *sample, size_t newer)
 {
     const uint64_t start = mapping->start.v, size = mapping->size, offset = mapping->offset.v;
-    const uint64_t weight = sample->weight ?: 1;
+    const uint64_t count = sample_count(sample), observed = sample_observed(sample);
     const struct branch *first = &sample->branches[newer + 1], *entry = first;
     const struct branch *oldest = &sample->branches[sample->branch_count - 1];
     for (uint64_t end = entry[-1].from.v - start; entry < oldest; entry++) {
@@ -86,8 +88,9 @@ static inline size_t tally_ordinary(struct trace_batch *batch, struct trace_tabl
             break;
         trace_batch_add(batch, table,
                         (struct trace){{{offset + from}, {offset + to}, {offset + end}},
-                                       weight,
-                                       entry->flags & BRANCH_MISPREDICTED ? weight : 0});
+                                       count,
+                                       entry->flags & BRANCH_MISPREDICTED ? count : 0,
+                                       observed});
         end = from;
     }
     return (size_t)(entry - first);
@@ -101,7 +104,7 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
         return;
     }
     struct run_end end = {0};
-    uint64_t weight = sample->weight ?: 1;
+    uint64_t count = sample_count(sample), observed = sample_observed(sample);
     struct trace_batch batch;
     batch.count = 0;
     const struct binary *last = NULL;
@@ -110,7 +113,7 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
         const struct branch *entry = &sample->branches[i];
         enum fate fate = entry_fate(sample, i, locator.kernel);
         if (fate != FATE_USED) {
-            tally->branches[fate] += weight;
+            tally->branches[fate] += observed;
             if (fate == FATE_KERNEL)
                 pass_through_kernel(&end, entry);
             end.address.v = fate_leaves_gap(fate) ? 0 : end.address.v;
@@ -120,26 +123,27 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
         struct trace_key key = {{NO_OFFSET}, to.offset, {NO_OFFSET}};
         if (end.address.v) {
             fate = fate_of_run(entry->to, to, &end);
-            tally->ranges[fate] += weight;
+            tally->ranges[fate] += observed;
             key.end.v = fate == FATE_USED ? end.place.offset.v : NO_OFFSET;
         }
-        uint64_t mispredicted = entry->flags & BRANCH_MISPREDICTED ? weight : 0;
+        uint64_t mispredicted = entry->flags & BRANCH_MISPREDICTED ? count : 0;
         if (from.binary == to.binary)
             key.from = from.offset;
         else if (from.binary)
             trace_batch_add(
                 &batch, table_of(tally, from.binary),
-                (struct trace){{from.offset, {NO_OFFSET}, {NO_OFFSET}}, weight, mispredicted});
+                (struct trace){
+                    {from.offset, {NO_OFFSET}, {NO_OFFSET}}, count, mispredicted, observed});
         if (to.binary && to.binary != last)
             table = table_of(tally, to.binary), last = to.binary;
         if (to.binary)
-            trace_batch_add(&batch, table, (struct trace){key, weight, mispredicted});
-        tally->branches[to.binary ? FATE_USED : from.fate] += weight;
+            trace_batch_add(&batch, table, (struct trace){key, count, mispredicted, observed});
+        tally->branches[to.binary ? FATE_USED : from.fate] += observed;
         if (to.binary && from.binary == to.binary &&
             is_wholly_usable(&locator.last, locator.kernel)) {
             size_t ordinary = tally_ordinary(&batch, table, &locator.last, sample, i);
-            tally->branches[FATE_USED] += ordinary * weight;
-            tally->ranges[FATE_USED] += ordinary * weight;
+            tally->branches[FATE_USED] += ordinary * observed;
+            tally->ranges[FATE_USED] += ordinary * observed;
             entry = &sample->branches[i += ordinary];
             from = locate(&locator, entry->from);
         }
@@ -160,7 +164,7 @@ void tally_hand_in(struct tally *tally, struct tally *sum)
 {
     u64_map_each (slot, &tally->tables) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the key is its address
-        trace_table_add_all(&((struct binary *)slot->key)->traces, slot->pointer);
+        trace_table_add_all(&((struct binary *)slot->key)->traces, slot->pointer, 1);
         trace_table_clear(slot->pointer);
         free(slot->pointer);
     }

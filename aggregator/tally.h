@@ -5,9 +5,9 @@
 
 // All zeros counts into the binaries themselves.
 struct tally {
-    uint64_t branches[FATE_COUNT], ranges[FATE_COUNT];
-    bool is_private;       // so that another thread can have one
-    struct u64_map tables; // if so: by binary
+    uint64_t branches[FATE_COUNT], ranges[FATE_COUNT]; // as observed
+    bool is_private;                                   // so that another thread can have one
+    struct u64_map tables;                             // if so: by binary
 };
 
 void tally_stack(struct tally *tally, struct locator locator, const struct sample_event *sample);

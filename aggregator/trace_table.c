@@ -1,12 +1,13 @@
 #include "aggregator/trace_table.h"
 
+#include "aggregator/worth.h"
 #include "base/vector.h"
 
 #include <sys/mman.h>
 
 enum {
     HUGE_PAGE = 2 << 20,
-    CAPACITY_LIMIT = 1 << 30, // 48 GiB; a slot of the index has 32 bits
+    CAPACITY_LIMIT = 1 << 30, // 56 GiB; a slot of the index has 32 bits
 };
 
 // Look-ups are random, so with small pages nearly each misses the TLB.
@@ -49,10 +50,23 @@ struct trace *trace_table_append(struct trace_table *table, struct trace_key key
     return &table->traces[table->count++];
 }
 
-void trace_table_add_all(struct trace_table *table, const struct trace_table *from)
+void trace_table_add_all(struct trace_table *table, const struct trace_table *from, uint64_t factor)
 {
-    trace_table_each (trace, from)
-        trace_table_add(table, trace->key, trace->count, trace->mispredicts);
+    trace_table_each (added, from) {
+        struct trace *trace = trace_table_entry(table, added->key);
+        trace->count = count_add(trace->count, added->count, factor);
+        trace->mispredicts = count_add(trace->mispredicts, added->mispredicts, factor);
+        trace->observed = count_add(trace->observed, added->observed, 1);
+    }
+}
+
+void trace_table_scale(struct trace_table *table, uint64_t factor)
+{
+    for (size_t i = 0; factor != 1 && i < table->count; i++) {
+        struct trace *trace = &table->traces[i];
+        trace->count = count_add(0, trace->count, factor);
+        trace->mispredicts = count_add(0, trace->mispredicts, factor);
+    }
 }
 
 void trace_table_clear(struct trace_table *table)

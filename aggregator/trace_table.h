@@ -25,8 +25,15 @@ static inline bool trace_has_branch(struct trace_key key)
 
 struct trace {
     struct trace_key key;
-    uint64_t count, mispredicts;
+    uint64_t count, mispredicts; // weighted
+    uint64_t observed;           // how often it was in a sample, which says how sure `count` is
 };
+
+// A table of plain samples has their offsets as `from`.
+static inline struct trace_key plain_sample_key(file_off offset)
+{
+    return (struct trace_key){offset, offset, offset};
+}
 
 // All zeros is an empty table. The traces are in the order that they first came, which keeps the
 // hot ones, and those that follow each other, in few pages.
@@ -42,7 +49,10 @@ struct trace_table {
 
 // For a key that is not in the table yet. Its counts start at 0.
 struct trace *trace_table_append(struct trace_table *table, struct trace_key key);
-void trace_table_add_all(struct trace_table *table, const struct trace_table *from);
+// In both, `factor` multiplies the weighted counts.
+void trace_table_add_all(struct trace_table *table, const struct trace_table *from,
+                         uint64_t factor);
+void trace_table_scale(struct trace_table *table, uint64_t factor);
 void trace_table_clear(struct trace_table *table);
 // A new array of `table->count` traces, ordered by key.
 struct trace *trace_table_sorted(const struct trace_table *table);
@@ -81,6 +91,13 @@ static inline const struct trace *trace_table_find(const struct trace_table *tab
     return trace_table_find_hashed(table, &key, trace_key_hash(key));
 }
 
+// Finds it, or adds it with counts of 0.
+static inline struct trace *trace_table_entry(struct trace_table *table, struct trace_key key)
+{
+    return trace_table_find_hashed(table, &key, trace_key_hash(key))
+               ?: trace_table_append(table, key);
+}
+
 static inline void trace_table_add_hashed(struct trace_table *table, const struct trace *added,
                                           uint32_t hash)
 {
@@ -88,13 +105,20 @@ static inline void trace_table_add_hashed(struct trace_table *table, const struc
         trace_table_find_hashed(table, &added->key, hash) ?: trace_table_append(table, added->key);
     trace->count += added->count;
     trace->mispredicts += added->mispredicts;
+    trace->observed += added->observed;
 }
 
-// `count` must be above 0.
+// Its counts must be above 0.
+static inline void trace_table_add_trace(struct trace_table *table, struct trace trace)
+{
+    trace_table_add_hashed(table, &trace, trace_key_hash(trace.key));
+}
+
+// For counts that are as observed.
 static inline void trace_table_add(struct trace_table *table, struct trace_key key, uint64_t count,
                                    uint64_t mispredicts)
 {
-    trace_table_add_hashed(table, &(struct trace){key, count, mispredicts}, trace_key_hash(key));
+    trace_table_add_trace(table, (struct trace){key, count, mispredicts, count});
 }
 
 // Puts additions off until their slots, and then their traces, have been fetched, as a large table
@@ -117,7 +141,7 @@ static inline void trace_batch_flush(struct trace_batch *batch)
         uint32_t slot = table->count ? table->index[next->hash & mask] : 0;
         if (slot) {
             __builtin_prefetch(&table->traces[(slot & mask) - 1]);
-            __builtin_prefetch(&table->traces[(slot & mask) - 1].mispredicts);
+            __builtin_prefetch(&table->traces[(slot & mask) - 1].observed);
         }
     }
     for (const struct waiting_trace *next = batch->waiting; next < end; next++)

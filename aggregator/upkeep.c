@@ -59,15 +59,13 @@ size_t upkeep_bytes_needed(const struct aggregator *aggregator)
         const struct binary *binary = *slot;
         usage.bytes += BINARY_OVERHEAD;
         const struct context_tree *tree = &binary->contexts;
-        const struct trace_table *tables[] = {&binary->traces, &tree->index, &tree->ranges,
-                                              &tree->calls};
+        const struct trace_table *tables[] = {&binary->traces,        &tree->index,
+                                              &tree->ranges,          &tree->calls,
+                                              &binary->plain_samples, &binary->control_samples};
         for (size_t i = 0; i < COUNT_OF(tables); i++)
             add_table(&usage, tables[i]->capacity * TRACE_TABLE_BYTES_EACH,
                       4 * tables[i]->count >= 3 * tables[i]->capacity);
         add_table(&usage, tree->contexts.capacity * sizeof(struct context), true);
-        const struct u64_map *samples = &binary->plain_samples;
-        add_table(&usage, samples->capacity * sizeof(struct u64_slot),
-                  8 * samples->count >= 3 * samples->capacity);
     }
     // Helpers that have just handed in will grow tables like the profile's again; ones that have
     // yet to may hold far more than it does.

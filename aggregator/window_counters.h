@@ -10,6 +10,7 @@
 #define COUNTER_SKIPPED_SANDBOX_FAILED "windows.skipped.sandbox_failed"
 #define COUNTER_CALLS_CUT_SHORT "windows.calls_cut_short"
 #define COUNTER_WINDOW_COST "windows.cost_us"
+#define COUNTER_RUNNING_TIME "windows.running_us"
 #define COUNTER_WINDOWS "windows.taken"
 #define COUNTER_FULL_WINDOWS "windows.ended.full_depth"
 #define COUNTER_WORKERS "windows.workers"

@@ -77,6 +77,8 @@ static struct error *open_kind(enum source_kind kind, const struct source_option
     struct error *error = KINDS[kind].open(options, target, source);
     if (!error)
         (*source)->kind = kind;
+    if (!error && kind == SOURCE_LOOKAHEAD)
+        (*source)->rate.unit = RATE_WEIGHTED;
     return error_prefix(error, "no %s: ", KINDS[kind].description);
 }
 

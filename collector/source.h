@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/event.h"
+#include "aggregator/worth.h"
 #include "base/error.h"
 #include "collector/perf/host.h"
 #include "collector/target/target.h"
@@ -39,7 +40,8 @@ struct source_options {
 
 struct source {
     enum source_kind kind;
-    char *event;  // what triggers a sample, and how often
+    char *event; // what triggers a sample, and how often
+    struct rate rate;
     char *reason; // why this source was chosen
     enum tracker_kind tracker;
     char *tracker_reason;

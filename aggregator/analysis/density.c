@@ -31,7 +31,7 @@ struct coverage coverage_measure(struct linked_profile *linked, const edge_list 
     vector_each (trace, &linked->traces) {
         if (trace->has_range)
             note_use(linked, uses, trace->to.function,
-                     trace->count * (trace->end.v - trace->to.address.v), 0);
+                     trace->observed * (trace->end.v - trace->to.address.v), 0);
     }
     vector_each (edge, edges) {
         note_use(linked, uses, edge->from.function, 0, edge->count);
@@ -41,7 +41,8 @@ struct coverage coverage_measure(struct linked_profile *linked, const edge_list 
     vector_each (sample, &linked->samples) {
         const struct flow *flow = flow_cache_get(&linked->flows, sample->site.function);
         note_use(linked, uses, sample->site.function,
-                 sample->count * flow_block_size(flow, site_offset(sample->site)), sample->count);
+                 sample->observed * flow_block_size(flow, site_offset(sample->site)),
+                 sample->count);
     }
 
     struct coverage coverage = {0};

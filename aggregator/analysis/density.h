@@ -1,6 +1,7 @@
 // How well a profile covers its binary, by BOLT's measure. A function's density is the number of
 // its bytes that were seen running, over its size. The profile's is the lowest among the densest
 // functions that together hold 99% of the counts. It grows in proportion to the length of the run.
+// Weights say which functions hold the counts, but add nothing to what was seen.
 #pragma once
 
 #include "aggregator/analysis/edges.h"

@@ -83,10 +83,9 @@ void heat_measure(struct heat *heat, const struct binary *binary,
         if (trace->key.end.v != NO_OFFSET)
             add_range(&counts, table->image, trace->key.to, trace->key.end, trace->count);
     }
-    u64_map_each (slot, &binary->plain_samples) {
+    trace_table_each (sample, &binary->plain_samples) {
         if (!binary->traces.count)
-            add_range(&counts, table->image, (file_off){slot->key}, (file_off){slot->key},
-                      slot->count);
+            add_range(&counts, table->image, sample->key.from, sample->key.from, sample->count);
     }
     fill(heat, &counts);
 }

@@ -101,9 +101,10 @@ static void link_trace(struct linked_profile *linked, const struct trace *raw)
     struct linked_trace trace = {.from = linked_site(linked, raw->key.from),
                                  .to = linked_site(linked, raw->key.to),
                                  .count = raw->count,
-                                 .mispredicts = raw->mispredicts};
+                                 .mispredicts = raw->mispredicts,
+                                 .observed = raw->observed};
     if (trace_has_branch(raw->key))
-        trace.has_branch = passes(linked, check_branch(linked, &trace), raw->count);
+        trace.has_branch = passes(linked, check_branch(linked, &trace), raw->observed);
     else if (raw->key.from.v == RUN_FROM_WITHIN)
         trace.from = trace.to;
     else
@@ -111,7 +112,7 @@ static void link_trace(struct linked_profile *linked, const struct trace *raw)
     if (raw->key.end.v != NO_OFFSET) {
         struct site end = linked_site(linked, raw->key.end);
         trace.end = end.address;
-        trace.has_range = passes(linked, check_range(linked, trace.to, end), raw->count);
+        trace.has_range = passes(linked, check_range(linked, trace.to, end), raw->observed);
     }
     if (trace.has_branch || trace.has_range)
         vector_push(&linked->traces, trace);
@@ -142,7 +143,8 @@ static void decode_sources(struct linked_profile *linked, const struct trace *so
 struct error *linked_profile_init(struct linked_profile *linked, const struct binary *binary,
                                   const string_list *debug_directories, size_t threads)
 {
-    *linked = (struct linked_profile){0};
+    *linked = (struct linked_profile){.worth = binary->traces.count ? binary->worth.executions
+                                                                    : binary->worth.nanoseconds};
     TRY(function_table_init(&linked->functions, binary->image, debug_directories));
     TRY(flow_cache_init(&linked->flows, &linked->functions));
 
@@ -153,14 +155,30 @@ struct error *linked_profile_init(struct linked_profile *linked, const struct bi
     for (size_t i = 0; i < binary->traces.count; i++)
         link_trace(linked, &traces[i]);
 
-    u64_map_each (slot, &binary->plain_samples) {
-        struct site site = linked_site(linked, (file_off){slot->key});
+    trace_table_each (sample, &binary->plain_samples) {
+        struct site site = linked_site(linked, sample->key.from);
         const char *reason = site.function ? NULL : "sample_in_no_function";
-        if (passes(linked, binary->traces.count ? "sample_beside_branches" : reason, slot->count))
-            vector_push(&linked->samples, (struct linked_sample){site, slot->count});
+        if (passes(linked, binary->traces.count ? "sample_beside_branches" : reason,
+                   sample->observed))
+            vector_push(&linked->samples,
+                        (struct linked_sample){site, sample->count, sample->observed});
     }
     vector_sort(&linked->samples, compare_samples);
     return NULL;
+}
+
+double linked_mean_weight(const struct linked_profile *linked)
+{
+    double observed = 0, counted = 0;
+    vector_each (trace, &linked->traces) {
+        observed += (double)trace->observed;
+        counted += (double)trace->count;
+    }
+    vector_each (sample, &linked->samples) {
+        observed += (double)sample->observed;
+        counted += (double)sample->count;
+    }
+    return observed > 0 ? counted / observed : 1;
 }
 
 void linked_profile_deinit(struct linked_profile *linked)

@@ -21,7 +21,7 @@ struct linked_trace {
     link_addr end; // of the straight run from `to`, in the same function
     bool has_branch, has_range;
     bool is_return;
-    uint64_t count, mispredicts;
+    uint64_t count, mispredicts, observed; // as in struct trace
 };
 
 // How profiles name the event behind plain samples. Clock samples measure time just as cycles do,
@@ -30,7 +30,7 @@ struct linked_trace {
 
 struct linked_sample {
     struct site site; // always in a function
-    uint64_t count;
+    uint64_t count, observed;
 };
 
 struct linked_profile {
@@ -39,7 +39,8 @@ struct linked_profile {
     // At most one of these is filled: branches are the better profile, and BOLT cannot mix them.
     VECTOR(struct linked_trace) traces;
     VECTOR(struct linked_sample) samples; // by address
-    counter_set dropped;                  // by reason
+    uint64_t worth;                       // of each count in that one; see struct worth
+    counter_set dropped;                  // as observed, by reason
 };
 
 // `binary` must have an image, and outlive the result, which does not depend on `threads`.
@@ -49,6 +50,8 @@ MUST_USE struct error *linked_profile_init(struct linked_profile *linked,
 // Also needed after a failed init.
 void linked_profile_deinit(struct linked_profile *linked);
 
+// The counts for each observation.
+double linked_mean_weight(const struct linked_profile *linked);
 struct site linked_site(const struct linked_profile *linked, file_off offset);
 // Whether the code could run from one to the other with no taken branch.
 bool linked_is_straight(struct linked_profile *linked, struct site start, struct site end);

@@ -5,6 +5,9 @@
 
 #define LINE_FLAGS "-g (or -gline-tables-only with -fdebug-info-for-profiling)"
 #define HOT_SHARE 0.99 // of all counts, as LLVM draws the line
+// LLVM cuts each branch weight off at 32 bits, which would make two large ones equal. This leaves
+// room for the sums that it makes as it inlines and infers.
+#define LARGEST_COUNT_FOR_LLVM (UINT64_C(1) << 28)
 
 static bool should_use_contexts(struct source_profile *profile, const struct binary *binary)
 {
@@ -185,7 +188,11 @@ struct error *source_profile_build(struct source_profile *profile, struct linked
     else
         flat_profile_build(&keying, &runs, &entries);
     TRY(check_reach(&keying, &runs));
-    if (finish_records(profile, !options->keeps_cold_contexts))
+    bool has_counts = finish_records(profile, !options->keeps_cold_contexts);
+    profile->observed_share = 1 / linked_mean_weight(linked);
+    if (options->reader == COMPILER_LLVM)
+        source_profile_limit(profile, LARGEST_COUNT_FOR_LLVM);
+    if (has_counts)
         return NULL;
     return error_new("none of the code that ran has %s; build all of it with %s",
                      keying.lines ? "line tables that name its functions" : "pseudo probes",

@@ -1,5 +1,7 @@
 #include "aggregator/compilers/records.h"
 
+#include <sys/param.h>
+
 const char *source_profile_name(struct source_profile *profile, const char *text, size_t length)
 {
     AUTO_FREE char *copy = xstrndup(text, length);
@@ -72,6 +74,44 @@ void record_add(struct record *record, const struct record *from)
     }
 }
 
+static uint64_t largest_count(const struct source_profile *profile)
+{
+    uint64_t largest = 0;
+    vector_each (record, &profile->records) {
+        largest = MAX(largest, (*record)->head);
+        vector_each (line, &(*record)->lines) {
+            largest = MAX(largest, line->count);
+            vector_each (target, &line->targets)
+                largest = MAX(largest, target->count);
+        }
+    }
+    return largest;
+}
+
+// Upwards, as a count of 0 says that the code never ran.
+static void divide(uint64_t *count, uint64_t divisor)
+{
+    *count = *count / divisor + (*count % divisor != 0);
+}
+
+void source_profile_limit(struct source_profile *profile, uint64_t most)
+{
+    uint64_t divisor = largest_count(profile);
+    divide(&divisor, most);
+    if (divisor <= 1)
+        return;
+    profile->observed_share *= (double)divisor;
+    vector_each (record, &profile->records) {
+        divide(&(*record)->total, divisor);
+        divide(&(*record)->head, divisor);
+        vector_each (line, &(*record)->lines) {
+            divide(&line->count, divisor);
+            vector_each (target, &line->targets)
+                divide(&target->count, divisor);
+        }
+    }
+}
+
 static int largest_first(const void *left, const void *right)
 {
     const struct record *a = *(struct record *const *)left, *b = *(struct record *const *)right;
@@ -132,7 +172,7 @@ double source_profile_density(const struct source_profile *profile)
     vector_sort(&functions, densest_first);
     vector_each (function, &functions) {
         if ((sum += function->counts) >= 0.99 * total)
-            return function->counts / function->lines;
+            return profile->observed_share * function->counts / function->lines;
     }
     return 0;
 }

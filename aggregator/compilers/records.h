@@ -50,7 +50,8 @@ struct source_profile {
     record_list records;  // all others, each after its caller
     struct u64_map names; // by hash
     bool has_contexts, has_probes, has_flow_sensitive_discriminators;
-    string_list notes; // for the user
+    double observed_share; // what takes a count back to what was observed, on average
+    string_list notes;     // for the user
 };
 
 // The profile's one copy of that text. All names in records are such copies.
@@ -63,9 +64,11 @@ void source_line_add_target(struct source_line *line, const char *name, uint64_t
 
 // Adds the counts of `from` itself, without those of its callees.
 void record_add(struct record *record, const struct record *from);
+// Divides all counts alike, until none of a line or an entry is above `most`. None becomes 0.
+void source_profile_limit(struct source_profile *profile, uint64_t most);
 // Those that start a block of the profile, by falling total.
 record_list source_profile_outermost(const struct source_profile *profile);
-// llvm-profgen's measure: the lowest mean count of a line, among the densest functions that
-// together hold 99% of the counts.
+// llvm-profgen's measure: the lowest mean observed count of a line, among the densest functions
+// that together hold 99% of the counts.
 double source_profile_density(const struct source_profile *profile);
 void source_profile_clear(struct source_profile *profile);

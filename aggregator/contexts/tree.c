@@ -1,5 +1,7 @@
 #include "aggregator/contexts/tree.h"
 
+#include "aggregator/worth.h"
+
 // A chain has no repeats, so one more call can only make one at its end; and without that repeat
 // the chain is one of its own beginnings.
 static context_id find_or_add(struct context_tree *tree, context_id caller, file_off return_address)
@@ -33,31 +35,39 @@ context_id context_tree_enter(struct context_tree *tree, context_id caller, file
 }
 
 static void add_table(struct trace_table *table, const struct trace_table *from,
-                      const context_id *new_ids)
+                      const context_id *new_ids, uint64_t factor)
 {
     trace_table_each (trace, from) {
         struct context_count entry = context_count_of(trace);
-        trace_table_add(table, context_key(new_ids[entry.context], entry.first, entry.second),
-                        entry.count, 0);
+        struct trace_key key = context_key(new_ids[entry.context], entry.first, entry.second);
+        struct trace *sum = trace_table_entry(table, key);
+        sum->count = count_add(sum->count, entry.count, factor);
     }
 }
 
 static void add_counts(struct context_tree *tree, const struct context_tree *from,
-                       const context_id *new_ids)
+                       const context_id *new_ids, uint64_t factor)
 {
-    add_table(&tree->ranges, &from->ranges, new_ids);
-    add_table(&tree->calls, &from->calls, new_ids);
-    tree->offered += from->offered;
+    add_table(&tree->ranges, &from->ranges, new_ids, factor);
+    add_table(&tree->calls, &from->calls, new_ids, factor);
+    tree->offered = count_add(tree->offered, from->offered, factor);
 }
 
-void context_tree_add(struct context_tree *tree, const struct context_tree *from)
+void context_tree_add(struct context_tree *tree, const struct context_tree *from, uint64_t factor)
 {
     AUTO_FREE context_id *new_ids = xcalloc(from->contexts.count + 1, sizeof *new_ids);
     for (context_id id = 1; id <= from->contexts.count; id++) {
         const struct context *context = context_tree_get(from, id);
         new_ids[id] = context_tree_enter(tree, new_ids[context->caller], context->return_address);
     }
-    add_counts(tree, from, new_ids);
+    add_counts(tree, from, new_ids, factor);
+}
+
+void context_tree_scale(struct context_tree *tree, uint64_t factor)
+{
+    trace_table_scale(&tree->ranges, factor);
+    trace_table_scale(&tree->calls, factor);
+    tree->offered = count_add(0, tree->offered, factor);
 }
 
 struct numbered_context {
@@ -92,7 +102,7 @@ struct context_tree context_tree_sorted(const struct context_tree *tree)
                 context_tree_enter(&sorted, context->caller, context->return_address);
         }
     }
-    add_counts(&sorted, tree, new_ids);
+    add_counts(&sorted, tree, new_ids, 1);
     return sorted;
 }
 

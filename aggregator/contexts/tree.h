@@ -56,7 +56,9 @@ static inline const struct context *context_tree_get(const struct context_tree *
 // The context inside the call that returns to that address.
 context_id context_tree_enter(struct context_tree *tree, context_id caller,
                               file_off return_address);
-void context_tree_add(struct context_tree *tree, const struct context_tree *from);
+// In both, `factor` multiplies the counts.
+void context_tree_add(struct context_tree *tree, const struct context_tree *from, uint64_t factor);
+void context_tree_scale(struct context_tree *tree, uint64_t factor);
 // A copy whose IDs depend on the contexts alone, and not on the order in which they were met.
 struct context_tree context_tree_sorted(const struct context_tree *tree);
 void context_tree_clear(struct context_tree *tree);

@@ -18,6 +18,11 @@ json_t *json_count(uint64_t count)
     return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
 }
 
+json_t *json_estimate(double value)
+{
+    return json_count(value < (double)INT64_MAX ? (uint64_t)value : INT64_MAX);
+}
+
 json_t *json_address(uint64_t address)
 {
     return json_sprintf("0x%" PRIx64, address);

@@ -3,6 +3,7 @@
 #include "aggregator/analysis/edges.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 struct line {
     char kind;
@@ -26,8 +27,26 @@ static void write_line(FILE *out, const struct line *line)
     fputc('\n', out);
 }
 
+static void write_note(FILE *out, bool is_plain, enum preagg_note note, double value)
+{
+    uint64_t address =
+        (uint64_t)note << PREAGG_VALUE_BITS | (uint64_t)fmin(round(value), PREAGG_VALUE_MASK);
+    fprintf(out, "%c X:%" PRIx64 "%s\n", is_plain ? 'S' : 'B', address,
+            is_plain ? " 0" : " X:0 0 0");
+}
+
+static void write_notes(FILE *out, const struct linked_profile *linked)
+{
+    bool is_plain = linked->samples.count;
+    write_note(out, is_plain, PREAGG_NOTE_WORTH, (double)linked->worth);
+    write_note(out, is_plain, PREAGG_NOTE_WEIGHT, PREAGG_WEIGHT_SCALE * linked_mean_weight(linked));
+}
+
 void preagg_write(FILE *out, struct linked_profile *linked)
 {
+    if (linked->samples.count)
+        fputs("E " PLAIN_SAMPLE_EVENT "\n", out);
+    write_notes(out, linked);
     AUTO_VECTOR VECTOR(struct line) lines = {0};
     vector_each (trace, &linked->traces) {
         if (trace->has_branch)
@@ -48,8 +67,6 @@ void preagg_write(FILE *out, struct linked_profile *linked)
         }
     }
 
-    if (linked->samples.count)
-        fputs("E " PLAIN_SAMPLE_EVENT "\n", out);
     vector_each (sample, &linked->samples)
         fprintf(out, "S %" PRIx64 " %" PRIu64 "\n", sample->site.address.v, sample->count);
 }

@@ -6,4 +6,18 @@
 
 #include <stdio.h>
 
+// The format has no comments. So what our counts stand for goes ahead of them, in records with a
+// count of 0 whose address is outside the binary. That address is one of these tags and a value.
+enum preagg_note {
+    PREAGG_NOTE_WORTH = 0x2b01,  // as in struct worth; it starts the counts of a profile
+    PREAGG_NOTE_WEIGHT = 0x2b02, // the counts for every PREAGG_WEIGHT_SCALE observations
+};
+
+enum {
+    PREAGG_VALUE_BITS = 48,
+    PREAGG_WEIGHT_SCALE = 1000,
+};
+
+#define PREAGG_VALUE_MASK ((UINT64_C(1) << PREAGG_VALUE_BITS) - 1)
+
 void preagg_write(FILE *out, struct linked_profile *linked);

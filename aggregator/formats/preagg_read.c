@@ -1,9 +1,10 @@
 #include "aggregator/formats/preagg_read.h"
 
+#include "aggregator/formats/preagg.h"
 #include "aggregator/matching/build_id.h"
 #include "base/lines.h"
 
-#include <stdio.h>
+#include <math.h>
 
 static const struct record_kind {
     const char *example;
@@ -78,22 +79,47 @@ static struct trace_key key_of(const struct record_kind *kind, const file_off *p
     return key;
 }
 
-void preagg_add_trace(struct profile *profile, struct binary *binary, struct trace_key key,
-                      uint64_t count, uint64_t mispredicts)
+void preagg_add_trace(struct profile *profile, struct binary *binary, struct trace trace)
 {
+    struct trace_key key = trace.key;
     bool has_range = key.to.v != NO_OFFSET && key.end.v != NO_OFFSET;
     bool has_branch = trace_has_branch(key) && (key.from.v != NO_OFFSET || key.to.v != NO_OFFSET);
     if (trace_has_branch(key))
-        account(profile, "branches", has_branch, count);
+        account(profile, "branches", has_branch, trace.observed);
     if (has_range || !trace_has_branch(key))
-        account(profile, "ranges", has_range, count);
-    key.end.v = has_range ? key.end.v : NO_OFFSET;
+        account(profile, "ranges", has_range, trace.observed);
+    trace.key.end.v = has_range ? key.end.v : NO_OFFSET;
     if (has_branch || has_range)
-        trace_table_add(&binary->traces, key, count, mispredicts);
+        trace_table_add_trace(&binary->traces, trace);
 }
 
-struct error *preagg_add_line(struct profile *profile, const struct elf_image *image, char *line)
+static void take_note(struct preagg_reader *reader, uint64_t address)
 {
+    uint64_t value = address & PREAGG_VALUE_MASK;
+    if (address >> PREAGG_VALUE_BITS == PREAGG_NOTE_WORTH)
+        reader->worth = value;
+    else if (address >> PREAGG_VALUE_BITS == PREAGG_NOTE_WEIGHT)
+        reader->weight = (double)value / PREAGG_WEIGHT_SCALE;
+}
+
+// Several texts may have been joined, each with its own notes.
+static uint64_t factor_for(const struct preagg_reader *reader, struct binary *binary, bool is_plain)
+{
+    struct worth worth = reader->worth ? (struct worth){reader->worth, reader->worth}
+                                       : worth_at((struct rate){0}, 0);
+    return is_plain ? binary_share_worth(binary, (struct worth){0, worth.nanoseconds}).nanoseconds
+                    : binary_share_worth(binary, (struct worth){worth.executions, 0}).executions;
+}
+
+static uint64_t observed_of(const struct preagg_reader *reader, uint64_t count)
+{
+    return reader->weight > 1 ? (uint64_t)fmax(round((double)count / reader->weight), 1) : count;
+}
+
+struct error *preagg_add_line(struct preagg_reader *reader, char *line)
+{
+    struct profile *profile = reader->profile;
+    const struct elf_image *image = reader->image;
     line += strspn(line, " \t");
     const struct record_kind *kind = kind_of(line++);
     if (!kind)
@@ -101,6 +127,8 @@ struct error *preagg_add_line(struct profile *profile, const struct elf_image *i
             "this is not a pre-aggregated record, which starts with B, F, f, r, T, R, S or E");
     if (!kind->addresses)
         return NULL;
+    uint64_t outside =
+        strncmp(line, " X:", strlen(" X:")) == 0 ? strtoull(line + strlen(" X:"), NULL, 16) : 0;
     file_off places[] = {{NO_OFFSET}, {NO_OFFSET}, {NO_OFFSET}};
     bool valid = true;
     for (int i = 0; i < kind->addresses; i++)
@@ -114,18 +142,26 @@ struct error *preagg_add_line(struct profile *profile, const struct elf_image *i
                          kind->example);
     if (mispredicts > count)
         return error_new("it has more mispredicts than branches; the count comes first");
-    if (!count)
-        return NULL;
-    struct binary_id id = binary_id_of(image);
-    struct binary *binary = profile_binary(profile, &id, image->path);
-    if (kind->addresses > 1) {
-        preagg_add_trace(profile, binary, key_of(kind, places), count, mispredicts);
+    if (!count) {
+        take_note(reader, outside);
         return NULL;
     }
-    account(profile, "samples", places[0].v != NO_OFFSET, count);
+    uint64_t observed = observed_of(reader, count);
+    struct binary_id id = binary_id_of(image);
+    struct binary *binary = profile_binary(profile, &id, image->path);
+    uint64_t factor = factor_for(reader, binary, kind->addresses == 1);
+    count = count_add(0, count, factor);
+    mispredicts = count_add(0, mispredicts, factor);
+    if (kind->addresses > 1) {
+        preagg_add_trace(profile, binary,
+                         (struct trace){key_of(kind, places), count, mispredicts, observed});
+        return NULL;
+    }
+    account(profile, "samples", places[0].v != NO_OFFSET, observed);
     if (places[0].v != NO_OFFSET) {
-        binary->samples += count;
-        u64_map_insert(&binary->plain_samples, places[0].v)->count += count;
+        binary->samples += observed;
+        trace_table_add_trace(&binary->plain_samples,
+                              (struct trace){plain_sample_key(places[0]), count, 0, observed});
     }
     return NULL;
 }

@@ -3,11 +3,17 @@
 
 #include "aggregator/profile.h"
 
+// Set the first two fields and zero the rest.
+struct preagg_reader {
+    struct profile *profile;
+    const struct elf_image *image;
+    uint64_t worth; // by the latest notes, if the text is one of ours
+    double weight;
+};
+
 // Whether the line is surely of this format, right or wrong.
 bool preagg_recognises(const char *line);
 // Addresses are link addresses of `image`, unless they are marked as another file's.
-MUST_USE struct error *preagg_add_line(struct profile *profile, const struct elf_image *image,
-                                       char *line);
-// Counts what lies in `binary` of one record, and accounts for the rest. `count` is above 0.
-void preagg_add_trace(struct profile *profile, struct binary *binary, struct trace_key key,
-                      uint64_t count, uint64_t mispredicts);
+MUST_USE struct error *preagg_add_line(struct preagg_reader *reader, char *line);
+// Counts what lies in `binary` of one record, and accounts for the rest. Its counts are above 0.
+void preagg_add_trace(struct profile *profile, struct binary *binary, struct trace trace);

@@ -1,13 +1,15 @@
 #include "aggregator/formats/raw.h"
 
+#include "aggregator/window_counters.h"
 #include "base/cursor.h"
 #include "base/file.h"
 
 #include <zlib.h>
 
 enum {
-    VERSION = 2,
-    VERSION_WITHOUT_CONTEXTS = 1,
+    VERSION = 3,
+    FIRST_WITH_CONTEXTS = 2,
+    FIRST_WITH_WEIGHTS = 3,
     COUNTER_LIMIT = 4096,
 };
 
@@ -45,7 +47,7 @@ static uint64_t get_difference(struct cursor *in, uint64_t base)
     return base + (folded >> 1 ^ -(folded & 1));
 }
 
-static void put_traces(byte_buffer *out, const struct trace_table *table)
+static void put_traces(byte_buffer *out, const struct trace_table *table, bool with_observed)
 {
     AUTO_FREE struct trace *traces = trace_table_sorted(table);
     put_number(out, table->count);
@@ -56,25 +58,19 @@ static void put_traces(byte_buffer *out, const struct trace_table *table)
         put_difference(out, key->end.v, key->to.v);
         put_number(out, traces[i].count);
         put_number(out, traces[i].mispredicts);
+        if (with_observed)
+            put_number(out, traces[i].count - traces[i].observed);
     }
 }
 
-static int compare_slots(const void *left, const void *right)
+static void put_plain_samples(byte_buffer *out, const struct trace_table *table)
 {
-    const struct u64_slot *a = left, *b = right;
-    return COMPARE(a->key, b->key);
-}
-
-static void put_plain_samples(byte_buffer *out, const struct u64_map *samples)
-{
-    AUTO_VECTOR VECTOR(struct u64_slot) sorted = {0};
-    u64_map_each (slot, samples)
-        vector_push(&sorted, *slot);
-    vector_sort(&sorted, compare_slots);
-    put_number(out, sorted.count);
-    for (size_t i = 0; i < sorted.count; i++) {
-        put_difference(out, sorted.items[i].key, i ? sorted.items[i - 1].key : 0);
-        put_number(out, sorted.items[i].count);
+    AUTO_FREE struct trace *samples = trace_table_sorted(table);
+    put_number(out, table->count);
+    for (size_t i = 0; i < table->count; i++) {
+        put_difference(out, samples[i].key.from.v, i ? samples[i - 1].key.from.v : 0);
+        put_number(out, samples[i].count);
+        put_number(out, samples[i].count - samples[i].observed);
     }
 }
 
@@ -87,8 +83,8 @@ static void put_contexts(byte_buffer *out, const struct context_tree *unsorted)
         put_number(out, context->caller);
         put_number(out, context->return_address.v);
     }
-    put_traces(out, &tree.ranges);
-    put_traces(out, &tree.calls);
+    put_traces(out, &tree.ranges, false);
+    put_traces(out, &tree.calls, false);
 }
 
 static void put_binary(byte_buffer *out, const struct binary *binary)
@@ -102,17 +98,19 @@ static void put_binary(byte_buffer *out, const struct binary *binary)
     vector_each (path, &binary->paths)
         put_string(out, *path);
     put_number(out, binary->samples);
-    put_traces(out, &binary->traces);
+    put_traces(out, &binary->traces, true);
     put_plain_samples(out, &binary->plain_samples);
+    put_contexts(out, &binary->contexts);
+    put_number(out, binary->worth.executions);
+    put_number(out, binary->worth.nanoseconds);
+    put_plain_samples(out, &binary->control_samples);
 }
 
 void raw_write(FILE *out, const struct profile *profile)
 {
     AUTO_VECTOR byte_buffer bytes = {0};
     put_bytes(&bytes, RAW_MAGIC, strlen(RAW_MAGIC));
-    uint32_t version = VERSION_WITHOUT_CONTEXTS;
-    vector_each (binary, &profile->binaries)
-        version = (*binary)->contexts.offered ? VERSION : version;
+    uint32_t version = VERSION;
     put_bytes(&bytes, &version, sizeof version);
     put_number(&bytes, profile->counters.count);
     vector_each (counter, &profile->counters) {
@@ -120,11 +118,8 @@ void raw_write(FILE *out, const struct profile *profile)
         put_number(&bytes, counter->value);
     }
     put_number(&bytes, profile->binaries.count);
-    vector_each (binary, &profile->binaries) {
+    vector_each (binary, &profile->binaries)
         put_binary(&bytes, *binary);
-        if (version > VERSION_WITHOUT_CONTEXTS)
-            put_contexts(&bytes, &(*binary)->contexts);
-    }
     uint32_t checksum = (uint32_t)crc32_z(0, bytes.items, bytes.count);
     put_bytes(&bytes, &checksum, sizeof checksum);
     fwrite(bytes.items, 1, bytes.count, out);
@@ -142,29 +137,39 @@ static const char *get_word(struct cursor *in, const char *alphabet)
     return text;
 }
 
-static void get_traces(struct cursor *in, struct trace_table *table, uint64_t highest_from)
+static void get_observed(struct cursor *in, struct trace *trace, bool is_stored)
+{
+    uint64_t added_by_weights = is_stored ? cursor_uleb(in) : 0;
+    require(in, added_by_weights < trace->count && trace->count <= INT64_MAX);
+    trace->observed = trace->count - added_by_weights;
+}
+
+static void get_traces(struct cursor *in, struct trace_table *table, uint64_t highest_from,
+                       bool with_observed)
 {
     struct trace_key key = {0};
     for (uint64_t left = cursor_uleb(in); left && !in->failed; left--) {
         key.from.v = get_difference(in, key.from.v);
         key.to.v = get_difference(in, key.from.v);
         key.end.v = get_difference(in, key.to.v);
-        uint64_t count = cursor_uleb(in), mispredicts = cursor_uleb(in);
-        require(in,
-                count && count <= INT64_MAX && mispredicts <= count && key.from.v <= highest_from);
+        struct trace trace = {key, .count = cursor_uleb(in)};
+        trace.mispredicts = cursor_uleb(in);
+        get_observed(in, &trace, with_observed);
+        require(in, trace.mispredicts <= trace.count && key.from.v <= highest_from);
         if (!in->failed)
-            trace_table_add(table, key, count, mispredicts);
+            trace_table_add_trace(table, trace);
     }
 }
 
-static void get_counts(struct cursor *in, struct binary *binary)
+static void get_plain_samples(struct cursor *in, struct trace_table *table, bool with_observed)
 {
-    binary->samples += cursor_uleb(in);
-    get_traces(in, &binary->traces, UINT64_MAX);
-    uint64_t offset = 0;
+    file_off offset = {0};
     for (uint64_t left = cursor_uleb(in); left && !in->failed; left--) {
-        offset = get_difference(in, offset);
-        u64_map_insert(&binary->plain_samples, offset)->count += cursor_uleb(in);
+        offset.v = get_difference(in, offset.v);
+        struct trace sample = {plain_sample_key(offset), .count = cursor_uleb(in)};
+        get_observed(in, &sample, with_observed);
+        if (!in->failed)
+            trace_table_add_trace(table, sample);
     }
 }
 
@@ -178,8 +183,8 @@ static void get_contexts(struct cursor *in, struct context_tree *tree)
         require(in,
                 caller < id && context_tree_enter(tree, (context_id)caller, return_address) == id);
     }
-    get_traces(in, &tree->ranges, count);
-    get_traces(in, &tree->calls, count);
+    get_traces(in, &tree->ranges, count, false);
+    get_traces(in, &tree->calls, count, false);
 }
 
 static void get_binary(struct cursor *in, struct profile *profile, uint32_t version)
@@ -192,10 +197,33 @@ static void get_binary(struct cursor *in, struct profile *profile, uint32_t vers
     for (uint64_t left = cursor_uleb(in); left && !in->failed; left--)
         binary = profile_binary(profile, &id, cursor_string(in));
     require(in, binary);
-    if (binary)
-        get_counts(in, binary);
-    if (binary && version > VERSION_WITHOUT_CONTEXTS)
+    if (!binary)
+        return;
+    bool has_weights = version >= FIRST_WITH_WEIGHTS;
+    binary->samples += cursor_uleb(in);
+    get_traces(in, &binary->traces, UINT64_MAX, has_weights);
+    get_plain_samples(in, &binary->plain_samples, has_weights);
+    if (version >= FIRST_WITH_CONTEXTS)
         get_contexts(in, &binary->contexts);
+    if (!has_weights)
+        return;
+    binary->worth.executions = cursor_uleb(in);
+    binary->worth.nanoseconds = cursor_uleb(in);
+    get_plain_samples(in, &binary->control_samples, true);
+}
+
+// The early versions have no rates. Look-ahead's counters say how much running time its branches
+// stand for, and the other sources are taken to have run at their defaults.
+static struct worth estimate_worth(const struct profile *profile)
+{
+    const counter_set *counters = &profile->counters;
+    uint64_t branches = counters_get(counters, "branches.seen");
+    uint64_t stacks = counters_get(counters, "samples.seen");
+    double running = 1000 * (double)counters_get(counters, COUNTER_RUNNING_TIME);
+    struct worth worth = worth_at((struct rate){0}, stacks ? (branches + stacks - 1) / stacks : 0);
+    if (running > 0)
+        worth.executions = worth_at((struct rate){RATE_NANOSECONDS, running}, branches).executions;
+    return worth;
 }
 
 struct error *raw_parse(const void *bytes, size_t size, struct profile *profile)
@@ -226,6 +254,8 @@ struct error *raw_parse(const void *bytes, size_t size, struct profile *profile)
         get_binary(&in, &stored, version);
     if (in.failed || cursor_left(&in))
         return error_new("it is malformed near byte %td", in.at - (const uint8_t *)bytes);
+    if (version < FIRST_WITH_WEIGHTS)
+        profile_set_worth(&stored, estimate_worth(&stored));
     profile_absorb(profile, &stored);
     return NULL;
 }

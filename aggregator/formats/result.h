@@ -8,9 +8,10 @@ struct binary_result {
     struct binary *binary;
     char *name; // of its files, less the extension
     char *path;
-    uint64_t branches;
-    double share; // of all branches, or where there are none of all samples; 0 to 1
-    bool named;   // by the user
+    uint64_t branches; // as observed
+    double executions; // of branches, that those stand for
+    double share;      // of all executions, or where there are none of the sampled time; 0 to 1
+    bool named;        // by the user
 
     // Known once the binary has been analysed.
     bool analysed;

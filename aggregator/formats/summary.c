@@ -62,6 +62,7 @@ static json_t *row_of(const struct binary_result *result)
                             json_text(*binary->id.build_id ? binary->id.build_id : NULL), "id", tag,
                             "samples", json_count(binary->samples), "branches",
                             json_count(result->branches), "share", result->share);
+    json_object_set_new(row, "executions", json_estimate(result->executions));
     set_analysis(row, result);
     json_object_set_new(row, "files", texts(&result->files));
     json_object_set_new(row, "problem", json_text(result->problem));

@@ -38,27 +38,32 @@ static bool tell_apart(result_list *results, bool by_build_id)
 
 void ranking_build(const struct profile *profile, result_list *results)
 {
-    uint64_t branches = 0, samples = 0;
+    double executions = 0, nanoseconds = 0, samples = 0;
     vector_each (slot, &profile->binaries) {
         struct binary *binary = *slot;
         const char *path = binary->image ? binary->image->path : binary->paths.items[0];
         // A cache keeps files under names of its own.
         bool by_path =
             binary->image && !binary_is_kernel_code(binary) && !binary->image->is_stand_in;
+        struct branch_totals totals = binary_branch_totals(binary);
         struct binary_result result = {.binary = binary,
                                        .name =
                                            text_file_name(by_path ? path : binary->paths.items[0]),
                                        .path = xstrdup(path),
-                                       .branches = binary_branch_count(binary)};
-        branches += result.branches;
-        samples += binary->samples;
+                                       .branches = totals.observed,
+                                       .executions = totals.executions};
+        executions += result.executions;
+        nanoseconds += binary_sampled_nanoseconds(binary);
+        samples += (double)binary->samples;
         vector_push(results, result);
     }
     vector_each (result, results) {
-        if (branches)
-            result->share = (double)result->branches / (double)branches;
-        else if (samples)
-            result->share = (double)result->binary->samples / (double)samples;
+        if (executions > 0)
+            result->share = result->executions / executions;
+        else if (nanoseconds > 0)
+            result->share = binary_sampled_nanoseconds(result->binary) / nanoseconds;
+        else if (samples > 0)
+            result->share = (double)result->binary->samples / samples;
     }
     for (int round = 0; round < 4 && tell_apart(results, round == 0); round++)
         continue;

@@ -16,13 +16,15 @@ static void *write_copy(void *argument)
     return NULL;
 }
 
-void snapshots_begin(struct snapshots *snapshots, const struct run_description *run)
+void snapshots_begin(struct snapshots *snapshots, const struct run_description *run,
+                     struct worth worth)
 {
     snapshots->run = *run;
     snapshots->stored = false;
     snapshots->done = false;
     snapshots->writing = true;
     profile_add_copy(&snapshots->copy, snapshots->live);
+    profile_set_worth(&snapshots->copy, worth);
     if (snapshots->options->append) {
         profile_add_copy(&snapshots->taken, snapshots->live);
         profile_reset_counts(snapshots->live);

@@ -23,8 +23,10 @@ struct snapshots {
     struct error *error;
 };
 
-// None may be `writing`. The strings of `run` must last until it has been collected.
-void snapshots_begin(struct snapshots *snapshots, const struct run_description *run);
+// None may be `writing`. The strings of `run` must last until it has been collected. `worth` is
+// that of the live counts.
+void snapshots_begin(struct snapshots *snapshots, const struct run_description *run,
+                     struct worth worth);
 
 static inline bool snapshots_ready(const struct snapshots *snapshots)
 {

@@ -106,6 +106,15 @@ static struct error *start(struct perf_source *source, const struct source_optio
     return perf_events_start(&source->events, STREAM_SAMPLES);
 }
 
+static struct rate rate_of(const struct perf_events *events)
+{
+    const struct event_request *request = &events->request;
+    if (request->event == PMU_SPE_BRANCHES)
+        return (struct rate){RATE_OPERATIONS, (double)request->period};
+    return request->frequency ? rate_of_frequency(request->frequency)
+                              : rate_of_event(events->name, (double)request->period);
+}
+
 static struct error *open_source(const struct source_options *options, enum pmu_event event,
                                  const struct target *target, struct source **result)
 {
@@ -141,6 +150,7 @@ static struct error *open_source(const struct source_options *options, enum pmu_
     TRY(open_tracker(source, options, target));
     TRY(start(source, options));
     const struct perf_events *events = &source->events;
+    source->base.rate = rate_of(events);
     source->base.event =
         events->request.frequency
             ? xasprintf("%s at %" PRIu64 " Hz%s", events->name, events->request.frequency,

@@ -51,6 +51,7 @@ struct text_reader {
     enum text_kind kind;
     size_t banners;
     struct perf_script script;
+    struct preagg_reader preagg;
     struct unsymbolized_reader unsymbolized;
 };
 
@@ -82,7 +83,7 @@ static struct error *add_line(struct text_reader *reader, char *line)
         return perf_script_add_line(&reader->script, line);
     if (!reading->options->binary)
         return error_new("pre-aggregated text does not say which binary it is of; name that too");
-    return preagg_add_line(&reading->profile, reading->options->binary, line);
+    return preagg_add_line(&reader->preagg, line);
 }
 
 static struct error *read_text(struct reading *reading, struct input *input, const char *path)
@@ -95,6 +96,7 @@ static struct error *read_text(struct reading *reading, struct input *input, con
     struct text_reader reader = {.reading = reading,
                                  .lines.input = input,
                                  .script.reading = reading,
+                                 .preagg = {&reading->profile, reading->options->binary},
                                  .unsymbolized = {&reading->profile, reading->options->binary,
                                                   .base = reading->options->unsymbolized_base}};
     while (reader.banners < BANNER_LIMIT && reading_step(reading)) {

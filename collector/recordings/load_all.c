@@ -58,8 +58,10 @@ static void *load_some(void *argument)
         reading_init(&reading, work->options);
         reading.spare_threads = work->spare_threads;
         struct error *error = load_input(&reading, path);
-        if (!error && strcmp(reading.format, "p2b") != 0)
+        if (!error && strcmp(reading.format, "p2b") != 0) {
             counters_add(&reading.profile.counters, "runs", 1);
+            profile_set_worth(&reading.profile, worth_at(reading.rate, reading.aggregator.depth));
+        }
         pthread_mutex_lock(&work->lock);
         error = error ?: add_to_sum(work->sum, &reading, path);
         if (error && (!work->error || index < work->failed)) {

@@ -60,6 +60,18 @@ static void deliver(void *context, const struct perf_event_header *record, uint6
     record_emit(layout, record, time, &reader->sink);
 }
 
+static struct rate rate_of(const struct recorded_event *event)
+{
+    uint64_t period = event->attr.sample_period;
+    if (event->attr.freq)
+        return period && !event->is_spe ? rate_of_frequency(period) : (struct rate){0};
+    // No real event can be sampled each time, so the writer did not know.
+    if (period <= 1)
+        return (struct rate){0};
+    return event->is_spe ? (struct rate){RATE_OPERATIONS, (double)period}
+                         : rate_of_event(event->name, (double)period);
+}
+
 static struct error *choose_event(struct perf_reader *reader)
 {
     struct reading *reading = reader->reading;
@@ -74,8 +86,10 @@ static struct error *choose_event(struct perf_reader *reader)
     }
     TRY(event_choose(&reader->header, wanted, reading->options->plain));
     vector_each (event, &reader->header.events) {
-        if (event->chosen && !reading->event)
+        if (event->chosen && !reading->event) {
             reading->event = xstrdup(event->name);
+            reading->rate = rate_of(event);
+        }
         if (event->is_spe)
             reader->spe.is_left_out = !event->chosen;
     }

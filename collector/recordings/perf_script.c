@@ -88,7 +88,7 @@ static void emit_sample(struct perf_script *script)
                                         .has_branch_stack = stack->count,
                                         .branch_count = stack->count,
                                         .branches = stack->items,
-                                        .weight = sample.repeats ? sample.repeats - 1 : 1,
+                                        .repeats = sample.repeats ? sample.repeats - 1 : 1,
                                         .chain = {sample.has_frames, false, script->frames.count,
                                                   script->frames.items}}});
     }
@@ -178,6 +178,10 @@ static void begin_sample(struct perf_script *script, struct script_fields *field
                                .pid = fields->has_pid ? fields->pid : 0,
                                .lone_number = fields->is_lone_number ? fields->pid : 0,
                                .of_other_event = is_other_event(script, fields->event)};
+    if (fields->period > 1 && !script->pending.of_other_event) {
+        script->periods += (double)fields->period;
+        script->samples_with_period++;
+    }
 }
 
 // Some versions of perf print a frame as an offset in its file, and nothing says which, so not even
@@ -247,6 +251,9 @@ struct error *perf_script_add_line(struct perf_script *script, char *line)
 struct error *perf_script_finish(struct perf_script *script)
 {
     emit_sample(script);
+    if (script->samples_with_period)
+        script->reading->rate = rate_of_event(
+            script->reading->event, script->periods / (double)script->samples_with_period);
     if (script->chains_alone && !script->reading->samples)
         return error_new("its samples have call chains in place of addresses; run perf script with "
                          "-G, or give the perf.data");

@@ -15,6 +15,8 @@ struct perf_script {
     VECTOR(struct shared_mapping) shared; // of all processes, for samples that name none
     bool has_mappings, has_forks, has_overlaps, has_nameless_samples;
     uint64_t chains_alone; // samples with no branch stack and no usable address
+    uint64_t samples_with_period;
+    double periods; // their sum
     // The start of a sample, which a call chain and a branch stack may follow on lines of their
     // own.
     struct script_sample {

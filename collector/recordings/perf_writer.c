@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio_ext.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -27,7 +28,8 @@ struct error *perf_writer_open(struct perf_writer *writer, const char *path)
     if (fseek(writer->file.stream, sizeof(struct preamble), SEEK_SET) < 0)
         return error_new("%s cannot take a perf.data, whose header is written last; name a file",
                          path);
-    return NULL;
+    vector_push(&writer->record, 0);
+    return resampler_open(&writer->resampler, writer->file.temporary);
 }
 
 static void put(struct perf_writer *writer, uint64_t word)
@@ -58,15 +60,39 @@ static void put_text(struct perf_writer *writer, const char *text)
     put_bytes(writer, bounded, strlen(bounded) + 1);
 }
 
+static void end_round(struct perf_writer *writer)
+{
+    struct perf_event_header header = {PERF_USER_FINISHED_ROUND, 0, sizeof header};
+    fwrite(&header, sizeof header, 1, writer->file.stream);
+    writer->round_ended_at = writer->written += header.size;
+}
+
+static void write_to_file(void *context, const struct perf_event_header *record)
+{
+    struct perf_writer *writer = context;
+    fwrite(record, record->size, 1, writer->file.stream);
+    writer->written += record->size;
+    if (writer->written - writer->round_ended_at >= ROUND_BYTES)
+        end_round(writer);
+}
+
+// As for resampler_add().
+static void write_weighted(struct perf_writer *writer, uint32_t type, uint16_t misc,
+                           uint32_t weight, size_t branches)
+{
+    struct perf_event_header header = {type, misc,
+                                       (uint16_t)(writer->record.count * sizeof(uint64_t))};
+    const struct perf_event_header *record = memcpy(writer->record.items, &header, sizeof header);
+    if (writer->contents.rate.unit == RATE_WEIGHTED)
+        resampler_add(&writer->resampler, record, weight, branches);
+    else
+        write_to_file(writer, record);
+    writer->record.count = 1;
+}
+
 static void write_record(struct perf_writer *writer, uint32_t type, uint16_t misc)
 {
-    size_t size = writer->record.count * sizeof(uint64_t);
-    struct perf_event_header header = {type, misc, (uint16_t)(sizeof header + size)};
-    fwrite(&header, sizeof header, 1, writer->file.stream);
-    if (size)
-        fwrite(writer->record.items, size, 1, writer->file.stream);
-    writer->written += header.size;
-    writer->record.count = 0;
+    write_weighted(writer, type, misc, 0, 0);
 }
 
 static void put_stamp(struct perf_writer *writer, pid_t pid, pid_t thread)
@@ -108,7 +134,8 @@ static void write_sample(struct perf_writer *writer, pid_t pid, const struct sam
             put_bytes(writer, end ? sample->branches + first : NULL,
                       (end - first) * sizeof(struct branch));
         }
-        write_record(writer, PERF_RECORD_SAMPLE, mode_of(ip));
+        write_weighted(writer, PERF_RECORD_SAMPLE, mode_of(ip), sample->weight ?: 1, end - first);
+        writer->depth = MAX(writer->depth, end - first);
         end = first;
     } while (end);
 }
@@ -175,15 +202,11 @@ static void receive(void *context, const struct event *event)
     struct perf_writer *writer = context;
     event_emit(&writer->next, event);
     writer->time = MAX(writer->time, event->time);
-    for (uint32_t i = 0; event->kind == EVENT_SAMPLE && i < (event->sample.weight ?: 1); i++)
+    if (event->kind == EVENT_SAMPLE)
         write_sample(writer, event->pid, &event->sample);
     if (event->kind == EVENT_MAP && (event->pid != KERNEL_PID || event->map.origin))
         write_map(writer, event->pid, &event->map);
     write_task(writer, event);
-    if (writer->written - writer->round_ended_at >= ROUND_BYTES) {
-        write_record(writer, PERF_USER_FINISHED_ROUND, 0);
-        writer->round_ended_at = writer->written;
-    }
 }
 
 struct event_sink perf_writer_sink(struct perf_writer *writer, struct perf_contents contents,
@@ -213,13 +236,22 @@ static void write_build_id(FILE *out, const struct binary *binary, const char *p
     fwrite(padding, 1, room - length, out);
 }
 
+// By this the file weighs as much as the run did, when it is merged with others.
+static uint64_t period_in_cycles(const struct perf_writer *writer)
+{
+    struct worth worth = worth_at(writer->contents.rate, writer->depth);
+    if (writer->contents.rate.unit == RATE_WEIGHTED)
+        worth.executions = (uint64_t)llround(resampler_weight(&writer->resampler));
+    return worth_as_cycles(worth, writer->depth);
+}
+
 static struct preamble preamble_for(const struct perf_writer *writer)
 {
     struct perf_event_attr attr = {
         .type = PERF_TYPE_HARDWARE,
         .size = PERF_ATTR_SIZE_VER3,
         .config = PERF_COUNT_HW_CPU_CYCLES,
-        .sample_period = 1,
+        .sample_period = period_in_cycles(writer),
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                        (writer->contents.branch_stacks ? PERF_SAMPLE_BRANCH_STACK : 0) |
                        (writer->contents.call_chains ? PERF_SAMPLE_CALLCHAIN : 0),
@@ -246,7 +278,9 @@ static struct preamble preamble_for(const struct perf_writer *writer)
 struct error *perf_writer_finish(struct perf_writer *writer, const struct profile *profile)
 {
     FILE *out = writer->file.stream;
-    write_record(writer, PERF_USER_FINISHED_ROUND, 0);
+    TRY(error_prefix(resampler_replay(&writer->resampler, write_to_file, writer),
+                     "%s: ", writer->file.path));
+    end_round(writer);
     struct preamble preamble = preamble_for(writer);
     long table = (long)(sizeof preamble + writer->written);
     struct perf_section ids = {.offset = (uint64_t)table + sizeof ids};
@@ -266,5 +300,6 @@ struct error *perf_writer_finish(struct perf_writer *writer, const struct profil
 void perf_writer_deinit(struct perf_writer *writer)
 {
     output_file_deinit(&writer->file);
+    resampler_deinit(&writer->resampler);
     vector_free(&writer->record);
 }

@@ -4,6 +4,7 @@
 #include "aggregator/event.h"
 #include "aggregator/profile.h"
 #include "base/output_file.h"
+#include "collector/recordings/resampler.h"
 
 enum {
     // A record holds 64 KiB. A deeper stack is split, and loses one range at each cut.
@@ -13,6 +14,7 @@ enum {
 
 struct perf_contents {
     bool branch_stacks, call_chains, kernel;
+    struct rate rate; // if that is RATE_WEIGHTED, the samples are resampled
 };
 
 // All zeros is a writer that is not open.
@@ -20,8 +22,10 @@ struct perf_writer {
     struct output_file file;
     struct event_sink next;
     struct perf_contents contents;
+    struct resampler resampler;
+    size_t depth; // of the deepest stack in a record
     uint64_t time, written, round_ended_at;
-    VECTOR(uint64_t) record;
+    VECTOR(uint64_t) record; // after a word for its header
 };
 
 // The file appears at perf_writer_finish(). It cannot be a pipe.

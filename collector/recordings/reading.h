@@ -38,7 +38,8 @@ struct reading {
     struct named_profile named; // from .fdata
     string_list warnings;
     const char *format;
-    char *event; // that was counted, if the input names it
+    char *event;      // that was counted, if the input names it
+    struct rate rate; // likewise
 
     struct aggregator aggregator;
     uint64_t samples;        // passed on so far

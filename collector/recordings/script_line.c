@@ -64,7 +64,8 @@ bool script_parse_fields(char *text, struct script_fields *fields)
     size_t count = 0;
     bool pid_is_past = false, last_was_pid = false;
     run_addr address = {0};
-    for (char *word, *gap = text; (word = line_word(&text)); count++, gap = text) {
+    char *previous = NULL;
+    for (char *word, *gap = text; (word = line_word(&text)); count++, gap = text, previous = word) {
         size_t length = strlen(word);
         // perf pads an address and not a symbol, which may be called `add`.
         bool is_symbol = fields->has_ip && !last_was_pid && word == gap && length < ADDRESS_WIDTH;
@@ -76,6 +77,9 @@ bool script_parse_fields(char *text, struct script_fields *fields)
         } else if (word[length - 1] == ':' && length > 1) {
             word[length - 1] = '\0';
             fields->event = word;
+            // A number that was taken for the pid may well be that.
+            if (!previous || last_was_pid || !line_number(&previous, 10, &fields->period))
+                fields->period = 0;
             word = line_word(&text);
             fields->has_ip = word && line_number(&word, 16, &fields->ip.v);
             return !word || fields->has_ip;

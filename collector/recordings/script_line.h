@@ -9,6 +9,7 @@ typedef VECTOR(struct branch) branch_list;
 // What stands before the branch stack, or is the whole of a plain sample.
 struct script_fields {
     const char *event; // NULL if there is none
+    uint64_t period;   // of that; 0 if there is none
     bool has_pid, has_ip;
     pid_t pid;
     run_addr ip;

@@ -11,7 +11,7 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
-from converting import convert  # noqa: E402
+from converting import CONVERT, convert  # noqa: E402
 from harness import BUILD, Output, build, record, run  # noqa: E402
 
 CROSS = BUILD / "aarch64"
@@ -93,8 +93,9 @@ def test_its_counts_convert_alike_on_x86_64(guest, tmp_path, monkeypatch):
 def test_it_converts_x86_64_recordings_alike(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     app = build("app", "busy.c", "-g")
-    record("--overhead=100", "--depth=200", "--perf-data=perf.data", "--format=fdata,llvm,gcc", app)
+    record("--overhead=100", "--depth=200", "--perf-data=perf.data", app)
+    run(CONVERT, "-p", "perf.data", "--format=fdata,llvm,gcc", "-o", "native")
     run("qemu-aarch64", "-L", SYSROOT, CROSS / "p2b-convert", "-p", "perf.data",
         "--format=fdata,llvm,gcc", "-o", "app.fdata", app)
     for name in ("app.fdata", "app.prof", "app.afdo"):
-        assert Path(name).read_bytes() == Path("p2b-out", name).read_bytes()
+        assert Path(name).read_bytes() == Path("native", name).read_bytes()

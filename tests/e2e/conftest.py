@@ -82,10 +82,13 @@ def tracker(request):
 
 @pytest.fixture(scope="session")
 def recorded(tmp_path_factory):
-    """One run with branch stacks: its program, its perf.data and its directory of profiles."""
+    """One run with branch stacks: its program, its perf.data, the directory of profiles that that
+    gives, and the weighted ones of the `live` run."""
     folder = tmp_path_factory.mktemp("recorded")
     # At a fixed address, as perf2bolt before 22 misplaces an optimised PIE.
     app = harness.build(folder / "app", "busy.c", "-g", "-no-pie", "-Wl,--emit-relocs")
     harness.record("--source=lookahead", "--overhead=100", "--depth=200", "--perf-data",
-                   folder / "perf.data", app, directory=folder / "out")
-    return types.SimpleNamespace(app=app, data=folder / "perf.data", directory=folder / "out")
+                   folder / "perf.data", app, directory=folder / "live")
+    harness.run(harness.BUILD / "p2b-convert", "-p", folder / "perf.data", "-o", folder / "out")
+    return types.SimpleNamespace(app=app, data=folder / "perf.data", directory=folder / "out",
+                                 live=folder / "live")

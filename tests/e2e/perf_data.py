@@ -4,6 +4,7 @@ import struct
 IP, TID, TIME, BRANCH_STACK = 1, 2, 4, 1 << 11
 ANY, ANY_CALL, CALL_STACK = 1 << 3, 1 << 4, 1 << 11
 USER = 2
+CYCLES, BRANCHES, TAKEN_BRANCHES = (0, 0), (0, 4), (4, 0x20c4)
 
 
 def record(kind, body, misc=USER):
@@ -32,9 +33,10 @@ def sample(time, pid, ip, stack=()):
 ROUND = record(68, b"", 0)
 
 
-def recording(records, build_ids=(), branch_kinds=ANY):
+def recording(records, build_ids=(), branch_kinds=ANY, event=CYCLES, period=1000, frequency=0):
     """Build IDs are padded with zeros, as by perf before 5.10."""
-    attr = struct.pack("<IIQQQQQ24xQ", 0, 80, 0, 1000, IP | TID | TIME | BRANCH_STACK, 0, 1 << 18,
+    attr = struct.pack("<IIQQQQQ24xQ", event[0], 80, event[1], frequency or period,
+                       IP | TID | TIME | BRANCH_STACK, 0, 1 << 18 | bool(frequency) << 10,
                        branch_kinds) + bytes(16)
     data = b"".join(records)
     ids = b"".join(record(0, struct.pack("<i24s", -1, bytes.fromhex(identity)[:20])

@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 
 import compiling
+from converting import CONVERT
 from harness import build, run
 
 
@@ -54,10 +55,11 @@ def theirs(path):
 def test_counts_equal_create_gcovs():
     # It reads no DWARF 5, and wants the code at the file's start.
     app = build("app", "callers.c", "-gdwarf-4", "-no-pie", "-Wl,-z,noseparate-code")
-    compiling.record("--format=gcc", app, depth=1000)
+    compiling.record(app, depth=1000)
+    run(CONVERT, "-p", "perf.data", "--format=gcc", "-o", "app.afdo", app)
     run("create_gcov", f"--binary={app}", "--profile=perf.data", "--gcov=theirs", "-gcov_version=2")
     own, peer = ({place: count for place, count in counts.items() if count}
-                 for counts in (ours("p2b-out/app.afdo"), theirs("theirs")))
+                 for counts in (ours("app.afdo"), theirs("theirs")))
     # A stack that starts at the indirect call has no run before it, and we count it for the line.
     peer["main", 4] = max(peer["main", 4], peer["main", 4, "left"] + peer["main", 4, "right"])
     assert own.items() <= peer.items() and {("left", 2, "inlined", 2),

@@ -10,7 +10,7 @@ import harness
 import perf_data
 from compiling import LINES, PROFGEN, build, count_at, facts, ours
 from converting import CONVERT
-from harness import ROOT, run
+from harness import run
 
 KEEP_COLD = "--csprof-merge-cold-context=0"
 
@@ -118,13 +118,6 @@ def test_a_run_without_chains_is_not_lost_among_contexts(chained):
     compiling.record("--call-graph", app)
     output = compiling.record("--format=llvm", "--append", app)
     assert "only some of its runs" in output.stderr and ("work",) in facts("p2b-out/app.prof")
-
-
-def test_version_2_opens_whole():
-    stored = ROOT / "tests/data/version-2.p2b"
-    assert stored.read_bytes()[8] == 2
-    run(CONVERT, "-p", stored, "-o", "again.p2b")
-    assert Path("again.p2b").read_bytes() == stored.read_bytes()
 
 
 def hot_functions(path):

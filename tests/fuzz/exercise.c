@@ -115,7 +115,7 @@ void exercise_file(const char *path)
         if (rules)
             frame_rules_at(rules, middle);
         if (is_plain)
-            u64_map_insert(&binary->plain_samples, middle.v)->count++;
+            trace_table_add(&binary->plain_samples, plain_sample_key(middle), 1, 0);
         else
             hit_function(binary, image, flow_cache_get(&flows, function));
         binary->samples++;

@@ -54,8 +54,9 @@ static const struct binary *binary_at(const char *path)
 
 static uint64_t samples_at(const char *path, uint64_t offset)
 {
-    const struct u64_slot *slot = u64_map_find(&binary_at(path)->plain_samples, offset);
-    return slot ? slot->count : 0;
+    const struct trace *sample =
+        trace_table_find(&binary_at(path)->plain_samples, plain_sample_key((file_off){offset}));
+    return sample ? sample->count : 0;
 }
 
 static const struct trace *trace_of(const char *path, uint64_t from, uint64_t to, uint64_t end)
@@ -286,10 +287,11 @@ static void feed_dirty_stacks(const struct event_sink *to, uint64_t piece)
             entries[i].from.v |= fault == 0 ? UINT64_C(1) << 63 : 0;
             entries[i] = entries[i - (i && fault == 1)];
         }
-        event_emit(to, &(struct event){.kind = EVENT_SAMPLE,
-                                       .pid = 1,
-                                       .sample = {1, entries->to, true, random_below(&seed, 41),
-                                                  entries, .weight = step % 3}});
+        event_emit(to,
+                   &(struct event){.kind = EVENT_SAMPLE,
+                                   .pid = 1,
+                                   .sample = {1, entries->to, true, random_below(&seed, 41),
+                                              entries, .weight = step % 3, .repeats = step % 4}});
     }
 }
 
@@ -304,6 +306,27 @@ TEST(the_short_way_changes_no_count)
     finish_and_compare(&other, 2);
 }
 
+TEST(a_weight_multiplies_counts_and_not_what_was_observed)
+{
+    map(1, 0x1000, 0x1000, 0, "/a");
+    const struct branch loop = {{0x1040}, {0x1010}, BRANCH_MISPREDICTED};
+    const struct branch entries[] = {loop, loop, loop, loop};
+    struct event event = {.kind = EVENT_SAMPLE,
+                          .pid = 1,
+                          .sample = {1, loop.to, true, 4, entries, .weight = UINT32_MAX}};
+    event_emit(&sink, &event);
+    event.sample.is_continuation = true;
+    event_emit(&sink, &event);
+    aggregator_flush(&aggregator);
+    const struct trace *trace = trace_of("/a", 0x40, 0x10, 0x40);
+    assert_int_equal(trace->count, 6 * (uint64_t)UINT32_MAX);
+    assert_int_equal(trace->mispredicts, trace->count);
+    assert_int_equal(trace->observed, 6);
+    assert_int_equal(counters_get(&profile.counters, "branches.used"), 8);
+    assert_int_equal(counters_get(&profile.counters, "ranges.used"), 6);
+    assert_int_equal(counters_get(&profile.counters, "samples.used"), 1);
+}
+
 TEST(a_trace_table_agrees_with_an_array)
 {
     static uint64_t model[1 << 18];
@@ -315,7 +338,7 @@ TEST(a_trace_table_agrees_with_an_array)
     for (size_t step = 0; step < COUNT_OF(model); step++) {
         uint64_t n = random_below(&seed, COUNT_OF(model)), count = 1 + step % 7;
         model[n] += count;
-        trace_batch_add(&batch, &table, (struct trace){KEY(n), count, 2 * count});
+        trace_batch_add(&batch, &table, (struct trace){KEY(n), count, 2 * count, 1});
     }
     trace_batch_flush(&batch);
     size_t distinct = 0;
@@ -344,6 +367,7 @@ int main(void)
         WITH_AGGREGATOR(a_repeated_entry_makes_no_range_but_a_loop_does),
         WITH_AGGREGATOR(helpers_change_no_count),
         WITH_AGGREGATOR(the_short_way_changes_no_count),
+        WITH_AGGREGATOR(a_weight_multiplies_counts_and_not_what_was_observed),
         cmocka_unit_test(a_trace_table_agrees_with_an_array),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

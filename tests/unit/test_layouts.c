@@ -54,8 +54,8 @@ static uint64_t resolve(const char *path, uint64_t start, uint64_t offset, uint6
     const struct binary *binary = profile.binaries.items[0];
     require(binary->image && binary->plain_samples.count == 1);
     link_addr linked = {0};
-    u64_map_each (slot, &binary->plain_samples)
-        elf_image_link_address(binary->image, (file_off){slot->key}, &linked);
+    trace_table_each (sample, &binary->plain_samples)
+        elf_image_link_address(binary->image, sample->key.from, &linked);
     return linked.v;
 }
 

@@ -42,9 +42,12 @@ static void add_random_counts(struct profile *profile, uint64_t seed)
         AUTO_FREE char *path = xasprintf("/a b/\n%d", (int)random_below(&seed, 30));
         struct binary *binary = profile_binary(profile, &id, path);
         struct trace_key key = {random_offset(&seed), random_offset(&seed), random_offset(&seed)};
-        trace_table_add(&binary->traces, key, 2 + (random_next(&seed) >> 20),
-                        random_below(&seed, 3));
-        u64_map_insert(&binary->plain_samples, random_offset(&seed).v)->count++;
+        trace_table_add_trace(&binary->traces,
+                              (struct trace){key, 2 + (random_next(&seed) >> 20),
+                                             random_below(&seed, 3), 1 + random_below(&seed, 2)});
+        trace_table_add(&binary->plain_samples, plain_sample_key(random_offset(&seed)), 1, 0);
+        trace_table_add_trace(&binary->control_samples,
+                              (struct trace){plain_sample_key(random_offset(&seed)), 1000, 0, 1});
         binary->samples++;
         counters_add(&profile->counters, random_below(&seed, 2) ? "runs" : "not.yet.known", 1);
     }
@@ -63,6 +66,57 @@ TEST(stored_profiles_add_exactly_and_in_any_order)
         }
         assert_same(&at_once, &from_files);
     }
+}
+
+static struct bytes bytes_of_run(uint64_t seed)
+{
+    AUTO(profile_clear) struct profile run = {0};
+    add_random_counts(&run, seed);
+    vector_each (binary, &run.binaries) {
+        struct context_tree *tree = &(*binary)->contexts;
+        context_id context = context_tree_enter(tree, NO_CALLER, random_offset(&seed));
+        trace_table_add(&tree->ranges, context_key(context, (file_off){1}, (file_off){2}), 3, 0);
+        tree->offered = 3;
+    }
+    // The largest of these take some counts to their limit.
+    profile_set_worth(&run,
+                      (struct worth){6 << random_below(&seed, 24), 1 + random_below(&seed, 9)});
+    return bytes_of(&run);
+}
+
+static void add_runs(struct profile *profile, const uint64_t *seeds, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE struct bytes stored = bytes_of_run(seeds[i]);
+        assert_ok(raw_parse(stored.data, stored.size, profile));
+    }
+}
+
+TEST(runs_of_different_worth_add_in_any_order_and_grouping)
+{
+    for (uint64_t seed = 0; seed < 120; seed += 3) {
+        AUTO(profile_clear) struct profile in_turn = {0}, pair = {0}, grouped = {0};
+        add_runs(&in_turn, (uint64_t[]){seed, seed + 1, seed + 2}, 3);
+        add_runs(&pair, (uint64_t[]){seed + 2, seed}, 2);
+        add_runs(&grouped, (uint64_t[]){seed + 1}, 1);
+        profile_add_copy(&grouped, &pair);
+        assert_same(&in_turn, &grouped);
+    }
+}
+
+TEST(an_early_look_ahead_profile_counts_for_its_running_time)
+{
+    // One binary with one trace of 100 branches, in a run of 1,000 microseconds.
+    char stored[] = RAW_MAGIC "\1\0\0\0\2branches.seen\0\x64windows.running_us\0\xe8\7"
+                              "\1\0\1\0\0\0\0\1/a\0\1\1\2\2\2\x64\0\0sum";
+    uint32_t checksum =
+        (uint32_t)crc32_z(0, (const Bytef *)stored, sizeof stored - sizeof checksum);
+    memcpy(stored + sizeof stored - sizeof checksum, &checksum, sizeof checksum);
+    AUTO(profile_clear) struct profile profile = {0};
+    assert_ok(raw_parse(stored, sizeof stored, &profile));
+    struct branch_totals totals = binary_branch_totals(profile.binaries.items[0]);
+    assert_int_equal(totals.observed, 100);
+    assert_int_equal(totals.executions, 400000);
 }
 
 TEST(any_damage_is_refused_and_changes_nothing)
@@ -127,7 +181,8 @@ TEST(version_1_stays_readable)
     const struct binary *plain = profile.binaries.items[0], *branchy = profile.binaries.items[1];
     assert_int_equal(
         binary_id_compare(&plain->id, &(struct binary_id){"", 9, 2049, 77, 4096, 123456789}), 0);
-    assert_int_equal(u64_map_find(&plain->plain_samples, 0x1234)->count, 200);
+    assert_int_equal(
+        trace_table_find(&plain->plain_samples, plain_sample_key((file_off){0x1234}))->count, 200);
     assert_string_equal(branchy->id.build_id, "00ff10");
     assert_string_equal(branchy->paths.items[1], "/srv/my app");
     assert_int_equal(branchy->samples, 100);
@@ -145,6 +200,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stored_profiles_add_exactly_and_in_any_order),
+        cmocka_unit_test(runs_of_different_worth_add_in_any_order_and_grouping),
+        cmocka_unit_test(an_early_look_ahead_profile_counts_for_its_running_time),
         cmocka_unit_test(any_damage_is_refused_and_changes_nothing),
         cmocka_unit_test(nonsense_under_a_good_checksum_is_refused_or_read),
         cmocka_unit_test(an_unopened_binary_joins_its_only_twin),

@@ -91,6 +91,11 @@ static void flush(struct collection *collection)
     collection->wall_ms = wall_ms;
 }
 
+static struct worth worth_so_far(const struct collection *collection)
+{
+    return worth_at(collection->session->source->rate, collection->aggregator.depth);
+}
+
 static void collect_snapshot(struct collection *collection)
 {
     const struct options *options = collection->session->options;
@@ -114,7 +119,7 @@ static void tend_snapshots(struct collection *collection, uint64_t now)
     collection->snapshot_to_confirm = collection->snapshot_asked_for;
     collection->snapshot_asked_for = false;
     flush(collection);
-    snapshots_begin(&collection->snapshots, &collection->session->run);
+    snapshots_begin(&collection->snapshots, &collection->session->run, worth_so_far(collection));
 }
 
 // Each of these returns why the recording ends, as summary.json says it, or NULL.
@@ -192,7 +197,7 @@ void session_collect(struct session *session, struct profile *profile)
     struct event_sink sink = aggregator_sink(aggregator);
     bool has_stacks = session->source->kind != SOURCE_IP;
     struct perf_contents contents = {has_stacks, has_stacks && session->options->source.call_chains,
-                                     aggregator->kernel};
+                                     aggregator->kernel, session->source->rate};
     if (session->options->perf_data)
         sink = perf_writer_sink(&session->perf_data, contents, sink);
     status_line_init(&collection.status, !session->options->quiet);
@@ -212,6 +217,7 @@ void session_collect(struct session *session, struct profile *profile)
     status_line_clear(&collection.status);
     collect_snapshot(&collection);
     aggregator_finish(aggregator);
+    profile_set_worth(profile, worth_so_far(&collection));
     session->run.ended_by = ended_by;
 }
 

@@ -1,0 +1,53 @@
+// What a count stands for, so that runs of any source and rate can be added.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// What comes between two samples.
+enum rate_unit {
+    RATE_UNKNOWN,  // taken for the usual rate of perf and of p2b-record
+    RATE_WEIGHTED, // each sample says how many executions its branches stand for
+    RATE_NANOSECONDS,
+    RATE_CYCLES,
+    RATE_INSTRUCTIONS,
+    RATE_BRANCHES,
+    RATE_TAKEN_BRANCHES,
+    RATE_OPERATIONS, // of which SPE samples one, and not the branches that led to it
+};
+
+struct rate {
+    enum rate_unit unit;
+    double period;
+};
+
+// Of one count. Zero is not yet known.
+struct worth {
+    uint64_t executions;  // of a branch or a run
+    uint64_t nanoseconds; // of CPU time, for a plain sample
+};
+
+static inline struct rate rate_of_frequency(uint64_t hertz)
+{
+    return (struct rate){RATE_NANOSECONDS, 1e9 / (double)hertz};
+}
+
+// A period of an event, which goes by perf's name for it, or by its raw code.
+struct rate rate_of_event(const char *name, double period);
+
+// `depth` is the most branches that a sample held, or 0 if that is not known. Equal settings give
+// equal worths, so that such runs add up count for count.
+struct worth worth_at(struct rate rate, size_t depth);
+// The period in cycles that gives stacks of that depth this worth; or at a depth of 0, plain
+// samples.
+uint64_t worth_as_cycles(struct worth worth, size_t depth);
+
+// The largest worth of which both are whole multiples. One of 0 gives the other.
+uint64_t worth_in_common(uint64_t a, uint64_t b);
+
+// Counts stop at the most that BOLT reads, which keeps their sums free of order.
+static inline uint64_t count_add(uint64_t count, uint64_t added, uint64_t times)
+{
+    unsigned __int128 sum = (unsigned __int128)added * times + count;
+    return sum > INT64_MAX ? INT64_MAX : (uint64_t)sum;
+}
