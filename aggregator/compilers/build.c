@@ -5,9 +5,9 @@
 
 #define LINE_FLAGS "-g (or -gline-tables-only with -fdebug-info-for-profiling)"
 #define HOT_SHARE 0.99 // of all counts, as LLVM draws the line
-// LLVM cuts each branch weight off at 32 bits, which would make two large ones equal. This leaves
-// room for the sums that it makes as it inlines and infers.
-#define LARGEST_COUNT_FOR_LLVM (UINT64_C(1) << 28)
+// LLVM cuts each branch weight off at 32 bits, which would make two large ones equal, and GCC
+// compiles differently by 2^42. This leaves room for the sums that they make as they inline.
+#define LARGEST_COUNT (UINT64_C(1) << 28)
 
 static bool should_use_contexts(struct source_profile *profile, const struct binary *binary)
 {
@@ -190,8 +190,7 @@ struct error *source_profile_build(struct source_profile *profile, struct linked
     TRY(check_reach(&keying, &runs));
     bool has_counts = finish_records(profile, !options->keeps_cold_contexts);
     profile->observed_share = 1 / linked_mean_weight(linked);
-    if (options->reader == COMPILER_LLVM)
-        source_profile_limit(profile, LARGEST_COUNT_FOR_LLVM);
+    source_profile_limit(profile, LARGEST_COUNT);
     if (has_counts)
         return NULL;
     return error_new("none of the code that ran has %s; build all of it with %s",

@@ -92,10 +92,10 @@ def test_text_keeps_its_weight(loops):
 
 
 def test_appended_plain_samples_count_for_their_time():
-    for name, rate in (("slow", "-F200"), ("fast", "-F4000")):
+    for name, rate in (("seldom", "-F200"), ("often", "-F4000")):
         output = record("--source=ip", "--append", rate, build_hot(name, name), 400)
-    assert output.binaries["fast"]["samples"] > 10 * output.binaries["slow"]["samples"]
-    assert output.binaries["slow"]["share"] == pytest.approx(0.5, abs=0.12)
+    assert output.binaries["often"]["samples"] > 10 * output.binaries["seldom"]["samples"]
+    assert output.binaries["seldom"]["share"] == pytest.approx(0.5, abs=0.12)
 
 
 def test_a_perf_data_is_as_small_as_what_was_seen_and_as_heavy_as_the_run(recorded):
@@ -153,6 +153,18 @@ def test_clang_keeps_the_odds_of_huge_counts(flags):
         odds.append([int(pair[1]) % 2**32 / (int(pair[1]) % 2**32 + int(pair[2]) % 2**32)
                      for pair in weights])
     assert odds[1] == pytest.approx(odds[0], abs=0.01) and max(abs(p - 0.5) for p in odds[0]) > 0.3
+
+
+def test_gcc_compiles_huge_counts_alike():
+    app = build("app", "callers.c", "-g")
+    compiling.record(app)
+    run(CONVERT, "-p", "perf.data", "--format=preagg", "-o", "small", app)
+    code = set()
+    for factor in (1 << 8, 1 << 34):
+        run(CONVERT, "-p", magnified("small", factor), "--format=gcc", "-o", "app.afdo", app)
+        code.add(run("gcc", "-O2", "-fauto-profile=app.afdo", "-S", "-o", "-",
+                     ROOT / "tests/programs/callers.c").stdout)
+    assert len(code) == 1
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
