@@ -3,19 +3,23 @@ import json
 import statistics
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from .daemons import Server, compiled
 from .report import show, spread
-from .workloads import ROOT, Word, overlaps, run, summary_of
+from .server_race import Heat, gain, interval, race
+from .workloads import ROOT, SHARED, Word, overlaps, run, summary_of
 
 # The ways of stopping a thread, by the system calls that the recorder is denied.
 PERF_EVENT_OPEN = "298"
 WAYS = {"default": "", "no-perf": PERF_EVENT_OPEN}
 RECORDINGS = 3  # each look-ahead profile is a different sample of the load
+HEATS_A_ROUND = 12
+ORIGINAL = "original"
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,50 @@ def show_recordings(server: Server, plan: Plan, way: str, profiles: Sequence[Pat
     show(server.name, f"{way}: profiles called enough", f"{enough} of {len(profiles)}")
 
 
+def optimised(server: Server, profile: Path, label: str) -> Path:
+    output = server.path(f"{label}.bolt")
+    run(SHARED / "workloads/bolt.sh", server.binary, profile, output)
+    return output
+
+
+def share_of_gain(heats: Sequence[Heat], label: str, rival: str) -> float:
+    return 100 * gain(heats, ORIGINAL, label) / gain(heats, ORIGINAL, rival)
+
+
+def show_stopwatch(server: Server, heats: Sequence[Heat]) -> None:
+    """The kernel's figure is too coarse for one lap, but over all of them it checks ours."""
+    laps = [lap for heat in heats for lap in heat.values()]
+    show(server.name, "user µs a request: stopwatch, ticks",
+         f"{statistics.mean(lap.by_stopwatch for lap in laps):.2f}, "
+         f"{statistics.mean(lap.by_ticks for lap in laps):.2f}")
+    show(server.name, "stretches too long to count, %",
+         spread([100 * lap.share_left_out for lap in laps], ".2f"))
+
+
+def compare_gains(server: Server, recorded: Mapping[str, Sequence[Path]], rounds: int) -> None:
+    rivals = {label: [server.instrumented_profile(conservative, number) for number in range(2)]
+              for label, conservative in (("instrumented", False), ("conservative", True))}
+    builds = {label: [optimised(server, profile, f"{label}{i}") for i, profile in enumerate(paths)]
+              for label, paths in [*rivals.items(), *recorded.items()]}
+    builds["original again"] = [server.binary]
+    heats = race(server, {ORIGINAL: [server.binary], **builds}, HEATS_A_ROUND * rounds)
+    show_stopwatch(server, heats)
+    gains = {label: partial(gain, baseline=ORIGINAL, label=label) for label in builds}
+    for label, figure in gains.items():
+        low, high = interval(heats, figure)
+        show(server.name, f"{label}: gain, %", f"{figure(heats):+.1f} ({low:+.1f} to {high:+.1f})")
+    best = max(rivals, key=lambda label: gains[label](heats))
+    resolved = interval(heats, gains[best])[0] > 0
+    for way in recorded:
+        title, share = f"{way}: % of the {best} gain", partial(share_of_gain, label=way, rival=best)
+        if not resolved:
+            show(server.name, title, "unknown, as that may be no gain; try more rounds")
+            continue
+        low, high = interval(heats, share)
+        show(server.name, title, f"{share(heats):.0f} ({low:.0f} to {high:.0f})",
+             "90, within the interval" if low < 90 < high else "90", share(heats) >= 90)
+
+
 def measure(server: Server, plan: Plan) -> None:
     reference, again = (server.instrumented_profile(True, number) for number in range(2))
     show(server.name, "once a request", " ".join(server.kind.once_a_request))
@@ -97,3 +145,5 @@ def measure(server: Server, plan: Plan) -> None:
         show(server.name, f"{way}: overlap", spread(overlap), "90",
              statistics.median(overlap) >= 90)
         show(server.name, f"{way}: direction", spread(direction))
+    if not plan.quick:
+        compare_gains(server, recorded, plan.rounds)
