@@ -30,6 +30,7 @@ struct piece {
 
 struct finding {
     struct task_id task;
+    bool is_young; // as in struct pick
     pid_t parent;
     enum skip skip;
     enum mending mending;

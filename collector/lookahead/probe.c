@@ -9,7 +9,6 @@
 #include <linux/capability.h>
 
 enum {
-    YOUNG_NS = 5 * 1000 * 1000, // of CPU time; such a thread may be gone at any moment
     LONG_BURST_NS = 2 * 1000 * 1000,
     STOPPING_NS = 10 * 1000, // from a thread's last instruction until we see it stopped
     // A thread that waits longer for a CPU would have waited without us.
@@ -35,7 +34,7 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
         skip = follow_thread(sandbox, finding, hold, &state, limits);
     }
     // Its code may be gone soon after we let go, and the window then could not be checked.
-    bool is_fleeting = plan->times.running < YOUNG_NS || finding->end == END_SYSTEM_CALL;
+    bool is_fleeting = finding->is_young || finding->end == END_SYSTEM_CALL;
     if (!skip && is_fleeting)
         skip = follow_verify(sandbox, finding);
     finding->hold_lost = hold->state == HOLD_RUNNING || !hold_end(hold);
@@ -53,7 +52,7 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
         return SKIP_NOT_RUNNING;
     finding->parent = status.parent;
     struct task_times before = task_read_times(task);
-    bool young = before.running < YOUNG_NS;
+    bool young = finding->is_young;
     bool uses_timer = plan->has_timers && !may_lose_privileges(task, young);
     struct catch_plan catch = {plan->has_spare_cpu, uses_timer ? signals_unused_by(task) : 0,
                                before, plan->cancelled};
@@ -77,11 +76,11 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
     return skip;
 }
 
-struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
+struct finding probe_thread(struct sandbox *sandbox, struct pick pick,
                             const struct probe_plan *plan, struct hold *hold)
 {
     *hold = (struct hold){.state = HOLD_FREE};
-    struct finding finding = {task, .skip = SKIP_SANDBOX_FAILED};
+    struct finding finding = {pick.task, pick.is_young, .skip = SKIP_SANDBOX_FAILED};
     AUTO_ERROR struct error *error = sandbox->pid ? NULL : sandbox_start(sandbox);
     if (error)
         return finding;

@@ -3,6 +3,7 @@
 
 #include "collector/lookahead/finding.h"
 #include "collector/lookahead/sandbox/sandbox.h"
+#include "collector/lookahead/target/census.h"
 
 struct probe_plan {
     struct window_limits limits;
@@ -14,5 +15,5 @@ struct probe_plan {
 // Starts `sandbox` if it is not running, and stops it if it fails. If the finding says that the
 // hold is lost, the calling thread must give `hold` to passage_let_go() as the last thing that it
 // does.
-struct finding probe_thread(struct sandbox *sandbox, struct task_id task,
+struct finding probe_thread(struct sandbox *sandbox, struct pick pick,
                             const struct probe_plan *plan, struct hold *hold);

@@ -35,7 +35,7 @@ struct sampler {
     struct census census;
     struct pacer pacer;
     struct pace next, current; // `current` made the picks
-    uint64_t next_at, probe_ns, seed;
+    uint64_t next_at, pass_ns, probe_ns, seed;
     int timers; // from user_timers_begin()
     bool scanning, has_timekeeper, crowded, copies_stacks;
     pick_list picks;
@@ -96,11 +96,15 @@ static void make_pass(struct sampler *sampler)
     pthread_mutex_lock(&sampler->lock);
     sampler->scanning = false;
     sampler->crowded = sampler->census.crowded;
+    // The last are taken first, and young threads cannot wait.
     for (size_t i = 0; i < picks.count && sampler->findings.count < BACKLOG_LIMIT; i++)
-        vector_push(&sampler->picks, picks.items[i]);
+        vector_insert(&sampler->picks, picks.items[i].is_young ? sampler->picks.count : 0,
+                      picks.items[i]);
     sampler->current = sampler->next;
     sampler->picked = sampler->picks.count ?: 1;
-    schedule_pass(sampler, took * SCAN_PAUSE);
+    // One slow pass, as when many threads have just been started, says little about the next.
+    schedule_pass(sampler, (took < sampler->pass_ns ? took : sampler->pass_ns) * SCAN_PAUSE);
+    sampler->pass_ns = took;
     uint64_t load = sampler->picks.count * sampler->probe_ns;
     for (size_t helpers = 1;
          helpers < sampler->picks.count && load > helpers * sampler->current.interval_ns; helpers++)
@@ -138,7 +142,7 @@ static bool probe_next(struct worker *worker, struct hold *hold)
     bool crowded = sampler->crowded;
     struct probe_plan plan = {pace.limits, !crowded, sampler->timers >= 0, &sampler->stopping};
     pthread_mutex_unlock(&sampler->lock);
-    struct finding finding = probe_thread(&worker->sandbox, pick.task, &plan, hold);
+    struct finding finding = probe_thread(&worker->sandbox, pick, &plan, hold);
     uint64_t ours = cpu_time_since_last(worker);
     pthread_mutex_lock(&sampler->lock);
 

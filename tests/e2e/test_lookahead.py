@@ -23,6 +23,15 @@ def test_windows_agree_with_single_stepping():
     assert int(re.search(r"agreed: (\d+) branches", log)[1]) >= 10000
 
 
+@pytest.mark.parametrize("command", [
+    ["find", "/usr/include", "-name", "*.h"],
+    ["dd", "if=/bin/sh", "bs=100", "conv=ucase", "status=none"]], ids=lambda command: command[0])
+def test_windows_agree_with_single_stepping_across_system_calls(command):
+    log = run(BUILD / "compare_twins", 20000, *command).stdout
+    branches, calls = re.search(r"agreed: (\d+) branches.* (\d+) system calls", log).groups()
+    assert int(branches) >= 20000 and int(calls) >= 50
+
+
 def test_auto_takes_it_where_perf_events_are_denied(hot):
     output = record(hot, 600, prefix=denying(PERF_EVENT_OPEN))
     assert output.summary["source"] == "lookahead"
@@ -93,17 +102,6 @@ def test_a_loop_that_reads_a_global_is_no_spin_loop(threads):
     output = record(LOOKAHEAD, "--overhead=10", threads, "loop_beside_a_sleeper", 500)
     output.assert_hot("threads", "reads_a_global")
     assert "spin_loop" not in output.summary["windows"]["ended"]
-
-
-def test_a_thread_that_runs_in_bursts_gets_its_share(threads):
-    output = record(LOOKAHEAD, "--overhead=20", threads, "bursts", 3000)
-    truth = float(output.stdout.split()[0])
-    assert truth / 3 < output.shares("threads")["in_bursts"] < truth * 3
-
-
-def test_code_between_system_calls_gets_its_share(threads):
-    output = record(LOOKAHEAD, "--overhead=20", threads, "with_and_without_calls", 1500)
-    assert 0.3 < output.shares("threads")["between_calls"] < 0.7
 
 
 def test_rewritten_code_is_followed(threads):

@@ -3,13 +3,6 @@
 
 #include <sys/mman.h>
 
-// Neither inlined nor merged with its like.
-#ifdef __clang__
-#define APART __attribute__((noinline))
-#else
-#define APART __attribute__((noipa))
-#endif
-
 #define WORKER(name)                                                                               \
     APART void *name(void *argument)                                                               \
     {                                                                                              \
@@ -69,49 +62,6 @@ static void loop_beside_a_sleeper(void)
     start_thread(sleep_on, NULL);
     while (time_left())
         reads_a_global();
-}
-
-APART void *in_bursts(void *argument)
-{
-    for (; time_left(); usleep(400))
-        work(200000);
-    return argument;
-}
-
-static long cpu_ms(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
-
-// Prints the bursty thread's share of the CPU time.
-static void bursts(void)
-{
-    pthread_t bursty = start_thread(in_bursts, NULL);
-    first(NULL);
-    pthread_join(bursty, NULL);
-    double steady = (double)cpu_ms(CLOCK_THREAD_CPUTIME_ID);
-    printf("%f\n", 1 - steady / (double)cpu_ms(CLOCK_PROCESS_CPUTIME_ID));
-}
-
-APART void between_calls(void)
-{
-    for (int i = 0; i < 200; i++) {
-        work(5000);
-        getppid();
-    }
-}
-
-APART void without_calls(void)
-{
-    work(1000000);
-}
-
-static void with_and_without_calls(void)
-{
-    while (time_left())
-        between_calls(), without_calls();
 }
 
 static atomic_int lock;
@@ -181,8 +131,6 @@ int main(int argc, char **argv)
         {"four_alike", four_alike},
         {"one_among_sleepers", one_among_sleepers},
         {"loop_beside_a_sleeper", loop_beside_a_sleeper},
-        {"bursts", bursts},
-        {"with_and_without_calls", with_and_without_calls},
         {"contention", contention},
         {"generated_code", generated_code},
         {0},

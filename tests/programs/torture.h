@@ -21,6 +21,13 @@
         }                                                                                          \
     } while (0)
 
+// Neither inlined nor merged with its like.
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
+#define APART __attribute__((noipa))
+#endif
+
 static long deadline;
 
 static inline long now_ms(void)

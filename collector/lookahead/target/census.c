@@ -8,6 +8,7 @@
 #include <math.h>
 
 enum {
+    YOUNG_NS = 5 * 1000 * 1000, // of CPU time
     OWED_LIMIT = 3,             // periods
     REPAYMENT = 4,              // picks over which what is owed is made up
     TICK_NS = 10 * 1000 * 1000, // at its longest
@@ -18,7 +19,7 @@ enum {
 struct member {
     struct task_id id;
     uint64_t born, activity;
-    uint64_t active_pass;
+    uint64_t active_until; // the last pass that is sure to visit it
     struct task_times times, recent;
     uint64_t visited_at; // 0 before the first time
     double owed_ns;      // its CPU time, less what its picks stood for
@@ -31,7 +32,7 @@ static void add_thread(struct census *census, struct task_id id)
     if (slot->count++)
         return;
     u64_map_insert(&census->processes, (uint32_t)id.process)->count++;
-    vector_push(&census->members, (struct member){id, .active_pass = census->pass});
+    vector_push(&census->members, (struct member){id, .active_until = census->pass + 1});
 }
 
 // A sandbox becomes our main thread's child when the thread that started it ends. An orphan has
@@ -151,8 +152,8 @@ static void visit(struct census *census, size_t index, struct u64_map *listed, p
         // One thread may have taken another's place, with no change in their number.
         status.threads = id.thread == id.process ? 0 : -1;
     } else {
-        if (status.state == 'R' || status.activity != member->activity)
-            member->active_pass = census->pass;
+        if (status.state == 'R' || (member->born && status.activity != member->activity))
+            member->active_until = census->pass + IDLE_AFTER_PASSES;
         // The time that it had before it joined the target earns it nothing.
         if (!member->born && census->target->kind != TARGET_COMMAND) {
             struct task_times so_far = task_read_times(id);
@@ -161,7 +162,8 @@ static void visit(struct census *census, size_t index, struct u64_map *listed, p
         }
         member->born = status.born;
         member->activity = status.activity;
-        struct pick pick = {id, draw(census, member, status.state == 'R')};
+        uint64_t stands_for = draw(census, member, status.state == 'R');
+        struct pick pick = {id, stands_for, member->times.running < YOUNG_NS};
         if (pick.stands_for_ns) {
             size_t place = (size_t)(random_fraction(&census->seed) * (double)(picks->count + 1));
             vector_insert(picks, place, pick);
@@ -227,7 +229,7 @@ void census_pass(struct census *census, pick_list *picks)
     for (size_t i = 0; i < census->members.count; i++) {
         if (census->members.items[i].gone)
             continue;
-        bool active = census->pass - census->members.items[i].active_pass <= IDLE_AFTER_PASSES;
+        bool active = census->pass <= census->members.items[i].active_until;
         if (active || idle++ - census->next_idle < IDLE_VISITS)
             visit(census, i, &listed, picks);
     }

@@ -3,8 +3,8 @@
 // have agreed, or the program does. Prints the totals, or the first difference.
 #include "tests/support/check.h"
 #include "tests/support/lookahead/foresight.h"
+#include "tests/support/lookahead/stepper.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -30,11 +30,7 @@ int main(int argc, char **argv)
     unsigned long wanted = strtoul(argv[1], NULL, 10), branches = 0, windows = 0, full = 0;
     struct window_limits limits = {.depth = (uint32_t)strtoul(argv[2], NULL, 10)};
     useconds_t pause = (useconds_t)strtoul(argv[3], NULL, 10);
-    // Steps are several times quicker when both share a CPU.
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET((size_t)sched_getcpu(), &here);
-    sched_setaffinity(0, sizeof here, &here);
+    stepper_share_cpu();
     pid_t child = fork();
     if (!child) {
         execvp(argv[4], argv + 4);
@@ -51,12 +47,13 @@ int main(int argc, char **argv)
         if (!foresight->valid)
             continue;
         bool is_full = foresight->window.end == END_FULL_DEPTH;
-        AUTO_FREE char *difference = foresight_check(foresight, child, is_full);
+        uint32_t agreed;
+        AUTO_FREE char *difference = foresight_check(foresight, child, is_full, &agreed);
         if (difference) {
             printf("window %lu, %s\n", windows, difference);
             return 1;
         }
-        windows++, full += is_full, branches += foresight->window.count;
+        windows++, full += is_full, branches += agreed;
     }
     printf("agreed: %lu branches, %lu windows, %lu at full depth\n", branches, windows, full);
     return 0;

@@ -39,7 +39,7 @@ static bool emit_next_stack(pid_t pid, const struct event_sink *sink)
 {
     struct branch stack[DEPTH];
     for (size_t i = DEPTH; i-- > 0;) {
-        if (!stepper_next_branch(pid, &stack[i]))
+        if (!stepper_next_branch(pid, &stack[i], &(struct stepper_tally){0}))
             return false;
     }
     printf("stack");

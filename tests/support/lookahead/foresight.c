@@ -43,17 +43,21 @@ const struct foresight *foresee(pid_t thread, struct window_limits limits)
     return &result;
 }
 
-char *foresight_check(const struct foresight *foresight, pid_t thread, bool compare_registers)
+char *foresight_check(const struct foresight *foresight, pid_t thread, bool compare_registers,
+                      uint32_t *agreed)
 {
     const struct window *window = &foresight->window;
-    for (uint32_t i = 0; i < window->count; i++) {
-        const struct taken_branch *ours = &window->branches[i];
+    struct stepper_tally tally = {0};
+    for (*agreed = 0; *agreed < window->count; ++*agreed) {
+        const struct taken_branch *ours = &window->branches[*agreed];
         struct branch real = {0};
-        if (!stepper_next_branch(thread, &real) || real.from.v != ours->from.v ||
-            real.to.v != ours->to.v)
+        bool stepped = stepper_next_branch(thread, &real, &tally);
+        if (tally.clock_reads)
+            return NULL;
+        if (!stepped || real.from.v != ours->from.v || real.to.v != ours->to.v)
             return xasprintf("branch %u: foresaw %" PRIx64 " to %" PRIx64 ", but it took %" PRIx64
                              " to %" PRIx64,
-                             i, ours->from.v, ours->to.v, real.from.v, real.to.v);
+                             *agreed, ours->from.v, ours->to.v, real.from.v, real.to.v);
     }
     struct thread_state real;
     require(thread_state_read_general(&real, thread));

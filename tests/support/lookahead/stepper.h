@@ -3,5 +3,12 @@
 
 #include "aggregator/event.h"
 
+// What the thread has executed besides branches.
+struct stepper_tally {
+    uint64_t calls, clock_reads;
+};
+
+// Keeps us and our future children on one CPU, where steps are several times quicker.
+void stepper_share_cpu(void);
 // The thread must be in a ptrace stop. False once it has exited or got a signal.
-bool stepper_next_branch(pid_t thread, struct branch *branch);
+bool stepper_next_branch(pid_t thread, struct branch *branch, struct stepper_tally *tally);

@@ -252,10 +252,12 @@ TEST(instructions_do_what_the_cpu_does)
         ZydisDecodedInstruction instruction;
         random_instruction(bytes);
         // fnstenv stores the address of the last x87 instruction, which is a stub's.
-        // And a CPU may leave unused registers out of an XSAVE area.
+        // And a CPU may leave unused registers out of an XSAVE area. The clock moves on.
         if (!decode(bytes, &instruction) || instruction.meta.branch_type ||
             instruction.meta.category == ZYDIS_CATEGORY_XSAVE ||
-            instruction.mnemonic == ZYDIS_MNEMONIC_FNSTENV)
+            instruction.mnemonic == ZYDIS_MNEMONIC_FNSTENV ||
+            instruction.mnemonic == ZYDIS_MNEMONIC_RDTSC ||
+            instruction.mnemonic == ZYDIS_MNEMONIC_RDTSCP)
             continue;
         compare_one(bytes, &instruction, &tally);
         left--;

@@ -59,8 +59,11 @@ static void expect_at(uint64_t address, struct code code, enum window_end end, u
     look_at(address, code);
     assert_int_equal(ours->window.end, end);
     assert_int_equal(ours->window.count, count);
-    AUTO_FREE char *difference = foresight_check(ours, specimen.pid, end == END_FULL_DEPTH);
+    uint32_t agreed;
+    AUTO_FREE char *difference =
+        foresight_check(ours, specimen.pid, end == END_FULL_DEPTH, &agreed);
     assert_string_equal(difference ?: "", "");
+    assert_int_equal(agreed, count);
 }
 
 static void expect(struct code code, enum window_end end, uint32_t count)
@@ -180,6 +183,24 @@ TEST(what_cannot_be_foreseen_ends_the_window)
     expect(CODE("1: pause; jmp 1b"), END_SPIN, 0);
     expect(CODE("bts %rax, (%rsp)"), END_UNSUPPORTED, 0);
     expect(CODE("wrfsbase %rax"), END_UNSUPPORTED, 0);
+}
+
+TEST(it_stands_at_the_system_call_that_ends_it)
+{
+    const struct foresight *ours = look_at(SPECIMEN_CODE, CODE("mov $39, %eax; syscall"));
+    assert_int_equal(thread_state_ip(&ours->after).v, SPECIMEN_CODE + 5);
+    assert_int_equal(ours->after.general.rax, 39);
+}
+
+TEST(the_clock_is_the_real_one_and_goes_at_the_threads_pace)
+{
+    uint64_t before = __builtin_ia32_rdtsc();
+    const struct foresight *ours =
+        look_at(SPECIMEN_CODE, CODE("rdtsc; shl $32, %rdx; lea (%rax, %rdx), %rbx; mov $100, %ecx;"
+                                    "1: dec %ecx; jnz 1b; rdtscp; sub %ebx, %eax; syscall"));
+    assert_int_equal(ours->window.end, END_SYSTEM_CALL);
+    assert_in_range(ours->after.general.rbx, before, __builtin_ia32_rdtsc());
+    assert_in_range(ours->after.general.rax, 100, 600);
 }
 
 TEST(a_fault_ends_the_window)
@@ -314,6 +335,8 @@ int main(void)
         cmocka_unit_test(the_dynamic_linkers_xsave),
         cmocka_unit_test(avx512),
         cmocka_unit_test(what_cannot_be_foreseen_ends_the_window),
+        cmocka_unit_test(it_stands_at_the_system_call_that_ends_it),
+        cmocka_unit_test(the_clock_is_the_real_one_and_goes_at_the_threads_pace),
         cmocka_unit_test(a_fault_ends_the_window),
         cmocka_unit_test(the_programs_memory_is_not_written),
         cmocka_unit_test(shared_memory_at_two_addresses),
