@@ -97,9 +97,10 @@ static void make_pass(struct sampler *sampler)
     sampler->scanning = false;
     sampler->crowded = sampler->census.crowded;
     // The last are taken first, and young threads cannot wait.
-    for (size_t i = 0; i < picks.count && sampler->findings.count < BACKLOG_LIMIT; i++)
-        vector_insert(&sampler->picks, picks.items[i].is_young ? sampler->picks.count : 0,
-                      picks.items[i]);
+    for (size_t i = 0; i < picks.count && sampler->findings.count < BACKLOG_LIMIT; i++) {
+        size_t place = picks.items[i].is_young ? sampler->picks.count : 0;
+        vector_insert(&sampler->picks, place, picks.items[i]);
+    }
     sampler->current = sampler->next;
     sampler->picked = sampler->picks.count ?: 1;
     // One slow pass, as when many threads have just been started, says little about the next.
