@@ -69,21 +69,28 @@ static uint64_t mask_after(const char *text, const char *label)
     return at ? strtoull(at + strlen(label), NULL, 16) : 0;
 }
 
-static uint64_t signal_bit(int signal)
+bool task_read_signals(struct task_id task, struct task_signals *signals)
 {
-    return signal ? UINT64_C(1) << (signal - 1) : 0;
+    AUTO_FREE char *text = file_read_text(TASK_PATH "/status", task.process, task.thread);
+    if (!text)
+        return false;
+    uint64_t harmless =
+        signal_bit(SIGCHLD) | signal_bit(SIGURG) | signal_bit(SIGWINCH) | signal_bit(SIGCONT);
+    uint64_t blocked = mask_after(text, "\nSigBlk:");
+    *signals = (struct task_signals){
+        .own = mask_after(text, "\nSigPnd:") & ~blocked,
+        .shared = mask_after(text, "\nShdPnd:") & ~blocked,
+        .blocked = blocked,
+        .ignored = mask_after(text, "\nSigIgn:") | (harmless & ~mask_after(text, "\nSigCgt:")),
+    };
+    return true;
 }
 
 bool task_has_signal(struct task_id task, int in_hand)
 {
-    AUTO_FREE char *text = file_read_text(TASK_PATH "/status", task.process, task.thread);
-    if (!text)
-        return true;
-    uint64_t harmless =
-        signal_bit(SIGCHLD) | signal_bit(SIGURG) | signal_bit(SIGWINCH) | signal_bit(SIGCONT);
-    uint64_t ignored = mask_after(text, "\nSigIgn:") | (harmless & ~mask_after(text, "\nSigCgt:"));
-    uint64_t pending = mask_after(text, "\nSigPnd:") | mask_after(text, "\nShdPnd:");
-    return ((pending & ~mask_after(text, "\nSigBlk:")) | signal_bit(in_hand)) & ~ignored;
+    struct task_signals signals;
+    return !task_read_signals(task, &signals) ||
+           ((signals.own | signals.shared | signal_bit(in_hand)) & ~signals.ignored);
 }
 
 bool task_group_is_stopping(struct task_id task)
@@ -154,19 +161,4 @@ bool task_list_children(struct task_id task, pid_list *children)
     for (char *at = text; at && (child = (pid_t)strtol(at, &at, 10));)
         vector_push(children, child);
     return text;
-}
-
-bool task_socket_is_stream(struct task_id task, int fd)
-{
-    AUTO_FREE char *path = xasprintf(TASK_PATH "/fd/%d", task.process, task.thread, fd);
-    char protocol[32] = "";
-    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    return strstr(protocol, "TCP") || strcmp(protocol, "UNIX-STREAM") == 0;
-}
-
-bool task_descriptor_blocks(struct task_id task, int fd)
-{
-    AUTO_FREE char *text = file_read_text(TASK_PATH "/fdinfo/%d", task.process, task.thread, fd);
-    const char *flags = text ? strstr(text, "flags:") : NULL;
-    return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }

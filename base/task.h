@@ -40,6 +40,20 @@ struct task_times {
 
 struct task_times task_read_times(struct task_id task);
 
+// Sets of signal_bit().
+struct task_signals {
+    uint64_t own, shared; // pending for the thread and for its process, and not blocked
+    uint64_t blocked;
+    uint64_t ignored; // by choice or by default
+};
+
+static inline uint64_t signal_bit(int signal)
+{
+    return signal ? UINT64_C(1) << (signal - 1) : 0;
+}
+
+// False if it is gone.
+bool task_read_signals(struct task_id task, struct task_signals *signals);
 // Whether a signal would now cut a blocking call short, even untraced. `in_hand` is one that it
 // has already taken, or 0.
 bool task_has_signal(struct task_id task, int in_hand);
@@ -60,7 +74,3 @@ struct task_id task_alive_in(pid_t process);
 bool task_has_memory(struct task_id task);
 // A read-only descriptor, or -1 with errno set. It takes the same right as tracing.
 int task_open_memory(struct task_id task);
-
-// Whether its descriptor `fd` is a TCP socket or a Unix stream socket.
-bool task_socket_is_stream(struct task_id task, int fd);
-bool task_descriptor_blocks(struct task_id task, int fd);

@@ -18,22 +18,48 @@ bool thread_state_read_extended(struct thread_state *state, pid_t thread);
 struct system_call {
     long number; // a SYS_* value
     uint64_t arguments[6];
-    long result; // minus errno on failure
+    long result;   // minus errno on failure
+    uint32_t mark; // from thread_restart_call(), or 0
+    // On CLOCK_MONOTONIC. For whoever let the thread enter the call to fill in; else 0.
+    uint64_t entered_at;
+};
+
+// Results that the kernel acts on before the thread sees them. Unless it says otherwise here, the
+// thread makes the call again, or gets EINTR if a signal handler runs first.
+enum {
+    RESTART_AS_HANDLER_ASKS = -512, // ERESTARTSYS
+    RESTART_UNLESS_HANDLED = -514,  // ERESTARTNOHAND
+    RESTART_BY_OTHER_CALL = -516,   // ERESTART_RESTARTBLOCK: it calls restart_syscall instead
+};
+
+enum {
+    CALL_MARK_BITS = 31
 };
 
 // Whether the thread goes on after the call, rather than making it again.
 static inline bool system_call_is_over(const struct system_call *call)
 {
-    return call->result < -516 || call->result > -512; // the kernel's ERESTART values
+    return call->result < RESTART_BY_OTHER_CALL || call->result > RESTART_AS_HANDLER_ASKS;
 }
 
 // False unless the thread stopped on its way out of a system call.
 bool thread_state_system_call(const struct thread_state *state, struct system_call *call);
+// False for a call made in the 32-bit way, whose number and arguments mean something else.
+bool thread_state_call_is_native(const struct thread_state *state);
+// `size` bytes of its stack that hold nothing, as a signal handler may overwrite them.
+run_addr thread_state_spare_stack(const struct thread_state *state, size_t size);
 void thread_set_call_result(pid_t thread, long result);
-// Makes the thread, which `state` shows leaving a system call, make `call` when it goes on.
+
+// For the next three, `state` shows the thread leaving a system call.
+
+// Makes it call `call` when it goes on.
 bool thread_repeat_call(pid_t thread, const struct thread_state *state,
                         const struct system_call *call);
-void thread_restore_general(pid_t thread, const struct thread_state *state);
+// Puts `state` back, but for the result.
+void thread_end_call(pid_t thread, const struct thread_state *state, long result);
+// Puts `state` back, with RESTART_UNLESS_HANDLED. Where the kernel allows, a stop in the restarted
+// call shows `mark`; the program's next call does not, and neither it nor its filters see it.
+void thread_restart_call(pid_t thread, const struct thread_state *state, uint32_t mark);
 
 // ---- In the sandbox: a model of the thread's CPU. At most one in a process.
 

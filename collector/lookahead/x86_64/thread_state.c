@@ -2,14 +2,19 @@
 
 #include <cpuid.h>
 #include <elf.h>
+#include <pthread.h>
 #include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 enum {
     SYSCALL_INSTRUCTION = 0x050f,
     SYSCALL_LENGTH = 2,
+    RED_ZONE_BYTES = 128,
+    STACK_ALIGNMENT = 16,
+    MARK_SHIFT = 32,
     NOTE_SHADOW_STACK = 0x204, // NT_X86_SHSTK
     CPUID_7_SHADOW_STACK = 1 << 7,
 };
@@ -57,9 +62,22 @@ bool thread_state_read_extended(struct thread_state *state, pid_t thread)
 bool thread_state_system_call(const struct thread_state *state, struct system_call *call)
 {
     const struct user_regs_struct *r = &state->general;
-    *call = (struct system_call){
-        (long)r->orig_rax, {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}, (long)r->rax};
+    *call = (struct system_call){.number = (int32_t)r->orig_rax,
+                                 .arguments = {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9},
+                                 .result = (long)r->rax,
+                                 .mark = (uint32_t)(r->orig_rax >> MARK_SHIFT)};
     return call->number >= 0;
+}
+
+bool thread_state_call_is_native(const struct thread_state *state)
+{
+    // Only the syscall instruction leaves its return address there.
+    return state->general.rcx == state->general.rip;
+}
+
+run_addr thread_state_spare_stack(const struct thread_state *state, size_t size)
+{
+    return (run_addr){(state->general.rsp - RED_ZONE_BYTES - size) & -(uint64_t)STACK_ALIGNMENT};
 }
 
 void thread_set_call_result(pid_t thread, long result)
@@ -79,7 +97,28 @@ bool thread_repeat_call(pid_t thread, const struct thread_state *state,
     return ptrace(PTRACE_SETREGS, thread, 0, &r) == 0;
 }
 
-void thread_restore_general(pid_t thread, const struct thread_state *state)
+void thread_end_call(pid_t thread, const struct thread_state *state, long result)
 {
-    ptrace(PTRACE_SETREGS, thread, 0, &state->general);
+    struct user_regs_struct r = state->general;
+    r.rax = (uint64_t)result;
+    ptrace(PTRACE_SETREGS, thread, 0, &r);
+}
+
+static bool kernel_ignores_marks;
+
+// Since Linux 5.14 only the lower half of rax is the call's number. A restart keeps both halves.
+static void try_a_marked_call(void)
+{
+    kernel_ignores_marks = syscall(SYS_getpid | 1L << MARK_SHIFT) == getpid();
+}
+
+void thread_restart_call(pid_t thread, const struct thread_state *state, uint32_t mark)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, try_a_marked_call);
+    struct user_regs_struct r = state->general;
+    r.rax = (uint64_t)RESTART_UNLESS_HANDLED;
+    if (kernel_ignores_marks)
+        r.orig_rax = (uint32_t)r.orig_rax | (uint64_t)mark << MARK_SHIFT;
+    ptrace(PTRACE_SETREGS, thread, 0, &r);
 }
