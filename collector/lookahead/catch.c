@@ -103,7 +103,8 @@ static enum skip catch_by_preemption(struct finding *finding, const struct catch
 enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, struct hold *hold,
                        struct thread_state *state)
 {
-    if (!signals_choose(plan->unused))
+    // Under a timer it could run on into its leak check while we trace it.
+    if (!signals_choose(plan->unused) || layout_has_leak_checker(&finding->layout))
         return catch_by_preemption(finding, plan, hold, state);
     uint64_t burst = usual_burst(plan->times);
     // One that is still asleep will start the timer at the start of a burst.

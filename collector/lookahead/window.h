@@ -59,7 +59,7 @@ struct region {
     uint64_t file; // stands for the file's device and inode; 0 if there is none
     file_off offset;
     bool readable, writable, executable, shared;
-    // The kernel shows its clock data to no other process, but we have the same page here.
+    // If set, a page of ours with the same content; see target/clock_pages.h.
     const void *ours;
 };
 

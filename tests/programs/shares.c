@@ -178,9 +178,18 @@ static void slow_calls(void)
     interrupted_by(make_slow_call, 50L * MICROSECOND);
 }
 
+APART void time_went_back(void)
+{
+    work(10);
+}
+
 static void read_clock(void)
 {
-    now_ms();
+    static long last;
+    long now = now_ms();
+    if (now < last)
+        time_went_back();
+    last = now;
 }
 
 static void clock_reads(void)

@@ -1,4 +1,4 @@
-// The pages from which the vDSO computes the time. The kernel lets no other process read them, but
+// The pages from which the vDSO computes the time. Most kernels let no other process read them, but
 // they are the same in all that have the same clocks, so our own can stand in.
 #pragma once
 
