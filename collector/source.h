@@ -30,6 +30,7 @@ struct source_options {
     uint64_t frequency, period; // for perf events; at most one is set
     double overhead_percent;    // for look-ahead
     uint64_t depth;             // for look-ahead; at most WINDOW_DEPTH_LIMIT
+    uint64_t max_stop_ns;       // for look-ahead; at least SHORTEST_MAX_STOP_NS
     uint32_t deepest;           // for look-ahead: the depth, if that is not given
     bool call_chains;           // for both sources of branch stacks
     enum tracker_kind tracker;  // for perf events in user code
@@ -49,6 +50,8 @@ struct source {
     // Waits until there are events, `wake_fd` is readable or the time is up; then delivers what
     // there is.
     void (*pump)(struct source *source, const struct event_sink *sink, int wake_fd, int timeout_ms);
+    // Says that the profile is good enough. NULL unless the source samples densely until then.
+    void (*ease_off)(struct source *source);
     // Stops sampling and delivers the rest.
     void (*finish)(struct source *source, const struct event_sink *sink);
     void (*destroy)(struct source *source); // through source_close()

@@ -2,6 +2,7 @@
 
 #include "aggregator/formats/format.h"
 #include "aggregator/formats/json.h"
+#include "aggregator/stop_times.h"
 #include "aggregator/window_counters.h"
 
 static const char *const SYMBOL_SOURCES[] = {[SYMBOLS_NONE] = "none",
@@ -69,6 +70,19 @@ static json_t *row_of(const struct binary_result *result)
     return row;
 }
 
+static void set_window_figures(json_t *summary, const counter_set *counters)
+{
+    set_nested(summary, "windows.full_depth_share",
+               json_real((double)counters_get(counters, COUNTER_FULL_WINDOWS) /
+                         (double)counters_get(counters, COUNTER_WINDOWS)));
+    json_object_del(json_object_get(summary, "windows"), strchr(COUNTER_STOP_TIMES, '.') + 1);
+    if (stop_times_quantile(counters, 1))
+        set_nested(summary, "windows.stop_us",
+                   json_pack("{sI sI sI}", "median", (json_int_t)stop_times_quantile(counters, 0.5),
+                             "p99", (json_int_t)stop_times_quantile(counters, 0.99), "longest",
+                             (json_int_t)stop_times_quantile(counters, 1)));
+}
+
 void summary_write(FILE *out, const struct run_description *run, const struct profile *profile,
                    const result_list *results)
 {
@@ -88,14 +102,11 @@ void summary_write(FILE *out, const struct run_description *run, const struct pr
     set_nested(summary, "samples.dropped", json_object());
     set_nested(summary, "branches.dropped", json_object());
     set_nested(summary, "ranges.dropped", json_object());
-    double windows = (double)counters_get(&profile->counters, COUNTER_WINDOWS);
     if (counters_get(&profile->counters, COUNTER_WORKERS))
         set_nested(summary, "windows.skipped", json_object());
     set_counters(summary, &profile->counters);
-    if (windows)
-        set_nested(
-            summary, "windows.full_depth_share",
-            json_real((double)counters_get(&profile->counters, COUNTER_FULL_WINDOWS) / windows));
+    if (counters_get(&profile->counters, COUNTER_WINDOWS))
+        set_window_figures(summary, &profile->counters);
     json_object_set_new(summary, "binaries", rows);
     json_dumpf(summary, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', out);

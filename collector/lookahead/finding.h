@@ -50,5 +50,7 @@ struct finding {
     bool hold_lost;      // the calling thread must end; see hold.h
 };
 
+// Lets the thread go, unless that has been done. A running one is left to passage_let_go().
+void finding_release(struct finding *finding, struct hold *hold);
 // Frees the window, and keeps what says why and at what cost it was taken.
 void finding_deinit(struct finding *finding);

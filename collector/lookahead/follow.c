@@ -8,9 +8,22 @@
 
 enum {
     CALL_LIMIT = 64, // in one window, as each costs two stops
+    CROSSING_NS = 80 * 1000,
 };
 
-enum skip follow_prepare(struct sandbox *sandbox, struct finding *finding)
+// Lets the thread go if the sandbox takes too long, whatever it is doing.
+static enum sandbox_answer await_step(struct sandbox *sandbox, struct finding *finding,
+                                      struct hold *hold)
+{
+    if (hold->limit_ns && hold->state != HOLD_FREE && hold->state != HOLD_RUNNING &&
+        !sandbox_ends_by(sandbox, hold_deadline(hold))) {
+        sandbox->exchange->view.is_released = true;
+        finding_release(finding, hold);
+    }
+    return sandbox_await(sandbox);
+}
+
+enum skip follow_prepare(struct sandbox *sandbox, struct finding *finding, struct hold *hold)
 {
     struct task_id task = finding->task;
     AUTO_CLOSE int memory = task_open_memory(task);
@@ -22,7 +35,15 @@ enum skip follow_prepare(struct sandbox *sandbox, struct finding *finding)
     if (layout_is_32_bit(&finding->layout))
         return SKIP_32_BIT;
     layout_describe(&finding->layout, &sandbox->exchange->view);
-    return sandbox_prepare(sandbox, memory) ? SKIP_NONE : SKIP_SANDBOX_FAILED;
+    sandbox->exchange->view.is_released = false;
+    sandbox_prepare(sandbox, memory);
+    return await_step(sandbox, finding, hold) ? SKIP_SANDBOX_FAILED : SKIP_NONE;
+}
+
+// Reading the mappings is the one long step that cannot be cut short.
+static bool has_time_for_mappings(const struct finding *finding, const struct hold *hold)
+{
+    return hold_has_time(hold, finding->layout.reading_ns);
 }
 
 // False if its files of code are no longer those that the window's addresses refer to.
@@ -35,26 +56,30 @@ static bool update_view(struct sandbox *sandbox, const struct finding *finding)
     return true;
 }
 
-static enum skip compute_leg(struct sandbox *sandbox, struct finding *finding,
+static enum skip run_from(struct sandbox *sandbox, struct finding *finding, struct hold *hold,
+                          const struct thread_state *state)
+{
+    sandbox->exchange->state.general = state->general;
+    sandbox_run(sandbox);
+    return await_step(sandbox, finding, hold) ? SKIP_SANDBOX_FAILED : SKIP_NONE;
+}
+
+static enum skip compute_leg(struct sandbox *sandbox, struct finding *finding, struct hold *hold,
                              const struct thread_state *state, struct window_limits limits)
 {
     struct exchange *exchange = sandbox->exchange;
     if (!thread_state_read_extended(&exchange->state, finding->task.thread))
         return SKIP_NOT_RUNNING;
     exchange->limits = limits;
-    exchange->state.general = state->general;
-    if (!sandbox_run(sandbox))
-        return SKIP_SANDBOX_FAILED;
-    if (exchange->window.end != END_UNREADABLE)
-        return SKIP_NONE;
+    enum skip skip = run_from(sandbox, finding, hold, state);
+    if (skip || exchange->window.end != END_UNREADABLE || !has_time_for_mappings(finding, hold))
+        return skip;
     // Mostly the heap has grown since we read the mappings. Before the stop, even an exec may have
     // come in between.
     exchange->view.has_spare_cpu = false;
-    exchange->state.general = state->general;
-    if (finding->calls && !update_view(sandbox, finding))
-        return SKIP_NONE;
-    enum skip skip = finding->calls ? SKIP_NONE : follow_prepare(sandbox, finding);
-    return skip ?: sandbox_run(sandbox) ? SKIP_NONE : SKIP_SANDBOX_FAILED;
+    if (finding->calls)
+        return update_view(sandbox, finding) ? run_from(sandbox, finding, hold, state) : SKIP_NONE;
+    return follow_prepare(sandbox, finding, hold) ?: run_from(sandbox, finding, hold, state);
 }
 
 // Adds the leg to the last piece, oldest branch first, and takes it off `left`. False if it makes
@@ -106,8 +131,10 @@ static bool cross_call(struct sandbox *sandbox, struct finding *finding, struct 
     thread_state_system_call(&foreseen, &call);
     if (!passage_is_safe(&call) || passage_maps_code(&call))
         return false;
-    if (finding->calls == CALL_LIMIT) {
-        finding->end = END_LIMIT;
+    uint64_t needed =
+        CROSSING_NS + (passage_changes_mappings(&call) ? finding->layout.reading_ns : 0);
+    if (finding->calls == CALL_LIMIT || !hold_has_time(hold, needed)) {
+        finding->end = finding->calls == CALL_LIMIT ? END_LIMIT : END_DEADLINE;
         return false;
     }
     enum passage passage = passage_make(hold, &foreseen, state, &finding->mending);
@@ -137,7 +164,7 @@ enum skip follow_thread(struct sandbox *sandbox, struct finding *finding, struct
 {
     start_piece(finding, state);
     do {
-        enum skip skip = compute_leg(sandbox, finding, state, limits);
+        enum skip skip = compute_leg(sandbox, finding, hold, state, limits);
         if (skip)
             return skip;
         if (!append_leg(finding, &sandbox->exchange->window, &limits))
@@ -148,15 +175,18 @@ enum skip follow_thread(struct sandbox *sandbox, struct finding *finding, struct
     return SKIP_NONE;
 }
 
-enum skip follow_verify(struct sandbox *sandbox, const struct finding *finding)
+enum skip follow_verify(struct sandbox *sandbox, struct finding *finding, struct hold *hold)
 {
-    bool valid;
-    if (!sandbox_verify(sandbox, &valid))
+    sandbox_verify(sandbox);
+    enum sandbox_answer answer = await_step(sandbox, finding, hold);
+    if (answer == SANDBOX_FAILED)
         return SKIP_SANDBOX_FAILED;
+    if (!has_time_for_mappings(finding, hold))
+        finding_release(finding, hold);
     // The mappings were read before the stop, and an exec or a dlopen may have come in between.
     AUTO(layout_deinit) struct layout now = {0};
     bool exists = layout_read(&now, finding->task);
-    if (!valid || (exists && now.files_hash != finding->layout.files_hash))
+    if (answer == SANDBOX_STALE || (exists && now.files_hash != finding->layout.files_hash))
         return exists ? SKIP_CODE_CHANGED : SKIP_NOT_RUNNING;
     return SKIP_NONE;
 }

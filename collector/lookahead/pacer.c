@@ -4,51 +4,94 @@
 
 #include <math.h>
 
+#define DENSE_OVERHEAD 0.38
+#define DENSE_ALLOWANCE_NS 6e9
+// Stops vary with what they meet, so the usual one must be well within the deadline.
+#define USUAL_STOP_SHARE 0.27
+#define SIZE_STEP 1.06
+#define LEAST_YIELD 0.2
+
 enum {
     USUAL_EFFORT = 256000, // some 10,000 branches; docs/figures.md has the reasons
+    LEAST_EFFORT = USUAL_EFFORT / 64,
+    FIRST_EFFORT_PER_US = 120, // of the usual stop
     DEEPEST = 32768,
     FIRST_GUESS_NS = 1000 * 1000,
     FIRST_GUESS_WEIGHT = 1,
-    MEMORY = 128,      // windows over which the cost is averaged
+    MEMORY = 32,       // windows over which the cost is averaged
     YIELD_MEMORY = 16, // attempts
     REPAYMENT = 12,    // attempts over which a debt is paid off
     SMALLEST = 64,     // the first windows shrink by up to this
-    LEAST_YIELD_PERCENT = 20,
 };
 
-void pacer_init(struct pacer *pacer, double overhead, uint32_t depth, uint64_t seed)
+static double usual_stop_ns(const struct pacer *pacer)
 {
-    *pacer = (struct pacer){overhead, depth, seed, .mean_cost = FIRST_GUESS_NS, .yield = 1};
+    return USUAL_STOP_SHARE * (double)pacer->settings.max_stop_ns;
+}
+
+static void set_effort(struct pacer *pacer, double effort)
+{
+    pacer->effort = fmin(fmax(effort, LEAST_EFFORT), USUAL_EFFORT);
+}
+
+static double overhead_now(const struct pacer *pacer)
+{
+    return pacer->allowance > 0 ? DENSE_OVERHEAD : pacer->settings.overhead;
+}
+
+void pacer_init(struct pacer *pacer, struct pace_settings settings, uint64_t seed)
+{
+    *pacer =
+        (struct pacer){settings, seed, settings.starts_dense ? DENSE_ALLOWANCE_NS : 0, .yield = 1};
+    pacer->mean_cost = fmin(FIRST_GUESS_NS, 2 * usual_stop_ns(pacer));
+    set_effort(pacer, usual_stop_ns(pacer) / 1000 * FIRST_EFFORT_PER_US);
+}
+
+void pacer_ease_off(struct pacer *pacer)
+{
+    pacer->allowance = 0;
 }
 
 struct pace pacer_next(struct pacer *pacer)
 {
-    double cost = pacer->mean_cost * fmax(pacer->yield, LEAST_YIELD_PERCENT / 100.0);
-    double interval = fmin(fmax(cost + pacer->debt / REPAYMENT, cost / 2), pacer->mean_cost * 4) /
-                      pacer->overhead;
+    double cost = pacer->mean_cost * fmax(pacer->yield, LEAST_YIELD);
+    double interval = fmin(fmax(cost + pacer->debt / REPAYMENT, cost / 2), pacer->mean_cost * 8) /
+                      overhead_now(pacer);
     // The first windows come sooner, so that a short run yields something, and are shallower by as
-    // much, so that the start of a long one gets no more than its weight.
-    double size = fmin(fmax(pacer->age / interval, 1.0 / SMALLEST), 1);
+    // much, so that they cost little more than the budget.
+    double size = pacer->allowance > 0 ? 1 : fmin(fmax(pacer->age / interval, 1.0 / SMALLEST), 1);
     interval *= size;
+    // A run that is over within one interval must be seen at its start as often as at its end.
+    double jitter = random_fraction(&pacer->seed) + (pacer->age > 0 ? 0.5 : 0);
     pacer->age += interval;
-    struct window_limits limits = {.depth = pacer->depth};
-    if (!pacer->depth)
-        limits = (struct window_limits){DEEPEST, .effort = (uint64_t)(USUAL_EFFORT * size)};
-    return (struct pace){(uint64_t)interval,
-                         (uint64_t)(interval * (0.5 + random_fraction(&pacer->seed))), limits,
-                         size == 1};
+    struct window_limits limits = {.depth = pacer->settings.depth};
+    if (!limits.depth)
+        limits = (struct window_limits){DEEPEST, .effort = (uint64_t)ceil(pacer->effort * size)};
+    return (struct pace){(uint64_t)interval, (uint64_t)(interval * jitter), limits, size == 1};
 }
 
-void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns, bool gave_window)
+// The size is set before a window starts. One that ran until its time was up would end most often
+// where the computing is slow, as at system calls, and what follows those would be seen too seldom.
+static void resize(struct pacer *pacer, struct attempt attempt)
 {
-    double cost = (double)cost_ns;
+    double step = attempt.met_deadline                                ? pow(SIZE_STEP, -6)
+                  : (double)attempt.stopped_ns > usual_stop_ns(pacer) ? 1 / SIZE_STEP
+                                                                      : SIZE_STEP;
+    set_effort(pacer, pacer->effort * step);
+}
+
+void pacer_charge(struct pacer *pacer, const struct pace *pace, struct attempt attempt)
+{
+    double cost = (double)attempt.cost_ns;
     // Credit does not pile up, or a slow phase would be followed by a burst.
-    pacer->debt = fmax(pacer->debt + cost - pacer->overhead * (double)pace->interval_ns,
+    pacer->debt = fmax(pacer->debt + cost - overhead_now(pacer) * (double)attempt.running_ns,
                        -pacer->mean_cost * REPAYMENT / 2);
+    pacer->allowance -= cost;
     // Attempts that give nothing are cheap, and a server that is mostly in the kernel has many.
-    pacer->yield += (gave_window - pacer->yield) / YIELD_MEMORY;
-    if (!pace->full_size || !gave_window)
+    pacer->yield += (attempt.gave_window - pacer->yield) / YIELD_MEMORY;
+    if (!pace->full_size || !attempt.gave_window)
         return;
+    resize(pacer, attempt);
     double weight = fmin((double)++pacer->windows + FIRST_GUESS_WEIGHT, MEMORY);
     // A rare long stop is paid for as debt, and says little about the next.
     pacer->mean_cost += (fmin(cost, 4 * pacer->mean_cost) - pacer->mean_cost) / weight;

@@ -1,17 +1,26 @@
-// Decides how often to take windows, and how deep, so that their cost is the chosen share of the
-// threads' time. The pace has no bearing on the weights; see weight.h.
+// Decides how often to take windows, so that their cost is the chosen share of the threads' time,
+// and how deep, so that stops are as short as was asked. Neither has a bearing on the weights; see
+// weight.h.
 #pragma once
 
 #include "collector/lookahead/window.h"
 
+struct pace_settings {
+    double overhead;      // a share, not a percentage
+    bool starts_dense;    // and keeps to `overhead` only from pacer_ease_off(), or a set cost, on
+    uint32_t depth;       // 0 to go by effort
+    uint64_t max_stop_ns; // for all the stops of a window together
+};
+
 struct pacer {
-    double overhead; // a share, not a percentage
-    uint32_t depth;  // 0 to go by effort
+    struct pace_settings settings;
     uint64_t seed;
-    double mean_cost; // of a window at full size, in nanoseconds
-    double yield;     // the share of attempts that give one
+    double allowance; // left for the dense start, in nanoseconds as are the next three
+    double mean_cost; // of a window at full size
     double debt;      // what has been spent beyond the budget
     double age;       // running time so far
+    double yield;     // the share of attempts that give a window
+    double effort;    // of a window at full size
     uint64_t windows;
 };
 
@@ -23,7 +32,16 @@ struct pace {
     bool full_size;
 };
 
-void pacer_init(struct pacer *pacer, double overhead, uint32_t depth, uint64_t seed);
+// What came of one thread that a pass picked.
+struct attempt {
+    uint64_t running_ns; // that it stands for
+    uint64_t cost_ns, stopped_ns;
+    bool gave_window;
+    bool met_deadline;
+};
+
+void pacer_init(struct pacer *pacer, struct pace_settings settings, uint64_t seed);
 struct pace pacer_next(struct pacer *pacer);
-// For each thread that a pass picked.
-void pacer_charge(struct pacer *pacer, const struct pace *pace, uint64_t cost_ns, bool gave_window);
+void pacer_charge(struct pacer *pacer, const struct pace *pace, struct attempt attempt);
+// Ends the dense start.
+void pacer_ease_off(struct pacer *pacer);

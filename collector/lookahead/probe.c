@@ -10,7 +10,8 @@
 
 enum {
     LONG_BURST_NS = 2 * 1000 * 1000,
-    STOPPING_NS = 10 * 1000, // from a thread's last instruction until we see it stopped
+    STOPPING_NS = 10 * 1000,   // from a thread's last instruction until we see it stopped
+    RELEASING_NS = 100 * 1000, // from the deadline until we have woken and let go
     // A thread that waits longer for a CPU would have waited without us.
     LONGEST_WAKING_NS = 300 * 1000,
 };
@@ -23,24 +24,27 @@ static bool may_lose_privileges(struct task_id task, bool young)
 }
 
 static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
-                               const struct catch_plan *plan, struct window_limits limits,
+                               const struct probe_plan *plan, const struct catch_plan *catch,
                                const struct pinning *pinning, struct hold *hold)
 {
     struct thread_state state;
-    enum skip skip = catch_thread(finding, plan, hold, &state);
+    enum skip skip = catch_thread(finding, catch, hold, &state);
+    hold->held_ns += hold->stops ? STOPPING_NS : 0;
     if (!skip) {
-        pinning_return(pinning);
-        hold->may_spin = plan->may_spin;
-        skip = follow_thread(sandbox, finding, hold, &state, limits);
+        if (!finding->by_timer)
+            pinning_return(pinning);
+        hold->may_spin = plan->has_spare_cpu;
+        hold->limit_ns = plan->max_stop_ns - RELEASING_NS;
+        skip = follow_thread(sandbox, finding, hold, &state, plan->limits);
     }
     // Its code may be gone soon after we let go, and the window then could not be checked.
-    bool is_fleeting = finding->is_young || finding->end == END_SYSTEM_CALL;
-    if (!skip && is_fleeting)
-        skip = follow_verify(sandbox, finding);
-    finding->hold_lost = hold->state == HOLD_RUNNING || !hold_end(hold);
+    if (skip || !(finding->is_young || finding->end == END_SYSTEM_CALL))
+        finding_release(finding, hold);
+    skip = skip ?: follow_verify(sandbox, finding, hold);
+    finding_release(finding, hold);
     finding->stops = hold->stops;
-    finding->stopped_ns = hold->held_ns + (uint64_t)hold->stops * STOPPING_NS;
-    return skip || is_fleeting ? skip : follow_verify(sandbox, finding);
+    finding->stopped_ns = hold->held_ns;
+    return skip;
 }
 
 static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
@@ -67,12 +71,14 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
     view->has_other_threads = status.threads > 1;
     view->has_spare_cpu = plan->has_spare_cpu && !young;
     finding->shared_cpu = same_cpu;
-    enum skip skip = follow_prepare(sandbox, finding)
-                         ?: stop_and_look(sandbox, finding, &catch, plan->limits, &pinning, hold);
+    enum skip skip = follow_prepare(sandbox, finding, hold)
+                         ?: stop_and_look(sandbox, finding, plan, &catch, &pinning, hold);
     uint64_t waited = task_read_times(task).waiting;
-    uint64_t most = (uint64_t)finding->stops * LONGEST_WAKING_NS;
-    if (waited > before.waiting)
-        finding->waking_ns = waited - before.waiting < most ? waited - before.waiting : most;
+    // The wakings between its stops are in `stopped_ns`, and the last is like them.
+    if (finding->stops && waited > before.waiting)
+        finding->waking_ns = (waited - before.waiting) / finding->stops;
+    if (finding->waking_ns > LONGEST_WAKING_NS)
+        finding->waking_ns = LONGEST_WAKING_NS;
     return skip;
 }
 

@@ -7,6 +7,7 @@
 
 struct probe_plan {
     struct window_limits limits;
+    uint64_t max_stop_ns; // at least SHORTEST_MAX_STOP_NS
     bool has_spare_cpu;
     bool has_timers; // as user_timers_begin() found
     const atomic_bool *cancelled;

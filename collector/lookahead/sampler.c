@@ -1,7 +1,7 @@
 #include "collector/lookahead/sampler.h"
 
 #include "base/clock.h"
-#include "collector/lookahead/pacer.h"
+#include "collector/lookahead/cost.h"
 #include "collector/lookahead/target/census.h"
 #include "collector/lookahead/target/passage.h"
 #include "collector/lookahead/target/preemption.h"
@@ -13,10 +13,6 @@
 enum {
     WORKER_LIMIT = 64,
     STUCK_NS = 20 * 1000 * 1000, // a worker that is this long on one thread is waiting, not working
-    // What we cannot time, as tools/bench finds it: the ways into and out of the stop, and the
-    // caches that the thread finds colder the longer it was away.
-    UNSEEN_NS = 50 * 1000,
-    UNSEEN_PERCENT = 12,
     SCAN_PAUSE = 9,       // times as long as a pass took, so passes use a tenth of a CPU at most
     BACKLOG_LIMIT = 4096, // findings
 };
@@ -25,7 +21,7 @@ struct worker {
     struct sampler *sampler;
     struct sandbox sandbox;
     uint64_t busy_since; // 0 when idle
-    uint64_t cpu_seen;   // its own and its sandbox's time, as last charged
+    uint64_t cpu_seen;   // its sandbox's time, as last counted
 };
 
 struct sampler {
@@ -36,7 +32,9 @@ struct sampler {
     struct pacer pacer;
     struct pace next, current; // `current` made the picks
     uint64_t next_at, pass_ns, probe_ns, seed;
-    int timers; // from user_timers_begin()
+    uint64_t cpu_seen;      // our process's time, as last counted
+    uint64_t cpu_uncharged; // counted, and due with the next attempt
+    int timers;             // from user_timers_begin()
     bool scanning, has_timekeeper, crowded, copies_stacks;
     pick_list picks;
     finding_list findings;
@@ -78,6 +76,23 @@ static void call_for_help(struct sampler *sampler)
     sampler->totals.workers += start_thread(worker);
 }
 
+// Counts all that we and the worker's sandbox have used since the last call.
+static void count_cpu_time(struct worker *worker)
+{
+    struct sampler *sampler = worker->sampler;
+    clockid_t clock;
+    uint64_t ours = clock_ns(CLOCK_PROCESS_CPUTIME_ID), its = 0;
+    if (worker->sandbox.pid && clock_getcpuclockid(worker->sandbox.pid, &clock) == 0)
+        its = clock_ns(clock);
+    // A new sandbox starts from zero.
+    uint64_t used =
+        ours - sampler->cpu_seen + (its >= worker->cpu_seen ? its - worker->cpu_seen : its);
+    sampler->cpu_seen = ours;
+    worker->cpu_seen = its;
+    sampler->totals.cpu_ns += used;
+    sampler->cpu_uncharged += used;
+}
+
 static void schedule_pass(struct sampler *sampler, uint64_t least_delay)
 {
     sampler->next = pacer_next(&sampler->pacer);
@@ -85,8 +100,9 @@ static void schedule_pass(struct sampler *sampler, uint64_t least_delay)
     sampler->next_at = monotonic_ns() + (delay > least_delay ? delay : least_delay);
 }
 
-static void make_pass(struct sampler *sampler)
+static void make_pass(struct worker *worker)
 {
+    struct sampler *sampler = worker->sampler;
     AUTO_VECTOR pick_list picks = {0};
     sampler->scanning = true;
     pthread_mutex_unlock(&sampler->lock);
@@ -96,6 +112,11 @@ static void make_pass(struct sampler *sampler)
     pthread_mutex_lock(&sampler->lock);
     sampler->scanning = false;
     sampler->crowded = sampler->census.crowded;
+    // Watching a program that sleeps takes nothing from it.
+    if (!sampler->census.runnable) {
+        count_cpu_time(worker);
+        sampler->cpu_uncharged = 0;
+    }
     // The last are taken first, and young threads cannot wait.
     for (size_t i = 0; i < picks.count && sampler->findings.count < BACKLOG_LIMIT; i++) {
         size_t place = picks.items[i].is_young ? sampler->picks.count : 0;
@@ -112,27 +133,6 @@ static void make_pass(struct sampler *sampler)
         call_for_help(sampler);
 }
 
-static uint64_t cpu_time_since_last(struct worker *worker)
-{
-    clockid_t clock;
-    uint64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID), before = worker->cpu_seen;
-    if (worker->sandbox.pid && clock_getcpuclockid(worker->sandbox.pid, &clock) == 0)
-        now += clock_ns(clock);
-    worker->cpu_seen = now;
-    // A new thread or sandbox starts from zero.
-    return before && now > before ? now - before : 0;
-}
-
-static uint64_t cost_of(const struct finding *finding, uint64_t our_cpu_time, bool crowded)
-{
-    // With no CPU to spare the thread would wait anyway, but all our work is taken from the
-    // program.
-    uint64_t cost = finding->stopped_ns + (crowded ? our_cpu_time : finding->waking_ns);
-    if (finding->shared_cpu)
-        cost = our_cpu_time > finding->stopped_ns ? our_cpu_time : finding->stopped_ns;
-    return finding->stopped_ns ? cost + cost * UNSEEN_PERCENT / 100 + UNSEEN_NS : cost;
-}
-
 // False if this thread must let go of `hold` and end.
 static bool probe_next(struct worker *worker, struct hold *hold)
 {
@@ -141,14 +141,18 @@ static bool probe_next(struct worker *worker, struct hold *hold)
     struct pace pace = sampler->current;
     pace.limits.copies_stack = sampler->copies_stacks;
     bool crowded = sampler->crowded;
-    struct probe_plan plan = {pace.limits, !crowded, sampler->timers >= 0, &sampler->stopping};
+    struct probe_plan plan = {pace.limits, sampler->pacer.settings.max_stop_ns, !crowded,
+                              sampler->timers >= 0, &sampler->stopping};
     pthread_mutex_unlock(&sampler->lock);
     struct finding finding = probe_thread(&worker->sandbox, pick, &plan, hold);
-    uint64_t ours = cpu_time_since_last(worker);
     pthread_mutex_lock(&sampler->lock);
 
-    uint64_t cost = cost_of(&finding, ours, crowded);
-    pacer_charge(&sampler->pacer, &pace, cost, !finding.skip);
+    count_cpu_time(worker);
+    uint64_t ours = sampler->cpu_uncharged, cost = cost_of(&finding, ours, pick.cpu_share, crowded);
+    sampler->cpu_uncharged = 0;
+    pacer_charge(&sampler->pacer, &pace,
+                 (struct attempt){pick.stands_for_ns, cost, finding.stopped_ns, !finding.skip,
+                                  finding.end == END_DEADLINE});
     if (!finding.skip)
         finding.weight = weight_of_window(pick.stands_for_ns, pace.limits, finding.end,
                                           finding.effort, &sampler->seed);
@@ -171,8 +175,7 @@ static void wait_for_work(struct worker *worker)
         return;
     }
     sampler->has_timekeeper = true;
-    struct timespec until = {(time_t)(sampler->next_at / NS_PER_SECOND),
-                             (long)(sampler->next_at % NS_PER_SECOND)};
+    struct timespec until = timespec_of(sampler->next_at);
     pthread_cond_clockwait(&sampler->work, &sampler->lock, CLOCK_MONOTONIC, &until);
     sampler->has_timekeeper = false;
 }
@@ -181,7 +184,6 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
     struct sampler *sampler = worker->sampler;
-    worker->cpu_seen = 0;
     preemption_prepare();
     struct hold hold = {.state = HOLD_FREE};
     pthread_mutex_lock(&sampler->lock);
@@ -193,7 +195,7 @@ static void *work(void *argument)
                 break;
             }
         } else if (!sampler->scanning && worker->busy_since >= sampler->next_at) {
-            make_pass(sampler);
+            make_pass(worker);
         } else {
             wait_for_work(worker);
         }
@@ -208,7 +210,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-struct error *sampler_create(const struct target *target, double overhead, uint32_t depth,
+struct error *sampler_create(const struct target *target, struct pace_settings pace,
                              bool copies_stacks, struct sampler **result)
 {
     struct sandbox first = {0};
@@ -221,7 +223,7 @@ struct error *sampler_create(const struct target *target, double overhead, uint3
     sampler->copies_stacks = copies_stacks;
     sampler->timers = user_timers_begin();
     census_init(&sampler->census, target);
-    pacer_init(&sampler->pacer, overhead, depth, monotonic_ns());
+    pacer_init(&sampler->pacer, pace, monotonic_ns());
     *result = sampler;
     return NULL;
 }
@@ -229,8 +231,12 @@ struct error *sampler_create(const struct target *target, double overhead, uint3
 struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings)
 {
     pthread_mutex_lock(&sampler->lock);
-    if (!sampler->next_at)
+    if (!sampler->next_at) {
         schedule_pass(sampler, 0);
+        // Setting up is no cost of the first window.
+        count_cpu_time(&sampler->workers[0]);
+        sampler->cpu_uncharged = 0;
+    }
     if (!sampler->stopping &&
         (!sampler->totals.workers || monotonic_ns() > sampler->next_at + STUCK_NS))
         call_for_help(sampler);
@@ -239,6 +245,13 @@ struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findin
     struct sampler_totals totals = sampler->totals;
     pthread_mutex_unlock(&sampler->lock);
     return totals;
+}
+
+void sampler_ease_off(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    pacer_ease_off(&sampler->pacer);
+    pthread_mutex_unlock(&sampler->lock);
 }
 
 void sampler_stop(struct sampler *sampler)

@@ -3,6 +3,7 @@
 // ready for it. More workers join when one cannot keep up.
 #pragma once
 
+#include "collector/lookahead/pacer.h"
 #include "collector/lookahead/probe.h"
 #include "collector/target/target.h"
 
@@ -13,15 +14,17 @@ typedef VECTOR(struct finding) finding_list;
 struct sampler_totals {
     uint64_t cost_ns;    // to the program, as far as we can tell
     uint64_t running_ns; // of its threads, as the passes found them
+    uint64_t cpu_ns;     // of our process and its sandboxes
     uint64_t workers;
 };
 
-// `target` must outlive it. `overhead` is a share; `depth` is 0 for the default.
-MUST_USE struct error *sampler_create(const struct target *target, double overhead, uint32_t depth,
+// `target` must outlive it.
+MUST_USE struct error *sampler_create(const struct target *target, struct pace_settings pace,
                                       bool copies_stacks, struct sampler **sampler);
 // Starts sampling when first called, and adds a worker if passes are late. Moves what has been
 // found into the empty `findings`. Call it at least ten times a second.
 struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings);
+void sampler_ease_off(struct sampler *sampler);
 // Waits for the workers to let go of the program. Call sampler_tend() once more afterwards.
 void sampler_stop(struct sampler *sampler);
 void sampler_destroy(struct sampler *sampler);

@@ -1,5 +1,6 @@
 #include "collector/lookahead/source.h"
 
+#include "aggregator/stop_times.h"
 #include "aggregator/window_counters.h"
 #include "base/clock.h"
 #include "collector/lookahead/sampler.h"
@@ -21,6 +22,7 @@ static const char *const END_COUNTERS[END_COUNT] = {
     [END_SPIN] = "windows.ended.spin_loop",
     [END_CODE_WRITTEN] = "windows.ended.code_written",
     [END_RESTARTABLE] = "windows.ended.restartable_sequence",
+    [END_DEADLINE] = "windows.ended.deadline",
     [END_LIMIT] = "windows.ended.size_limit",
 };
 
@@ -38,6 +40,9 @@ static const char *const SKIP_COUNTERS[SKIP_COUNT] = {
 
 enum {
     ANNOUNCED_SLOTS = 256,
+    ATTACHED_MAX_STOP_NS = 1000 * 1000, // a service has its latency to keep
+    OTHER_MAX_STOP_NS = 20 * 1000 * 1000,
+    REST_MS = 3,
 };
 
 struct lookahead_source {
@@ -45,6 +50,7 @@ struct lookahead_source {
     struct sampler *sampler;
     struct sampler_totals delivered;
     bool call_chains;
+    bool was_woken; // in the last pump
     struct unwinder unwinder;
     // The processes whose mappings the sink knows. We see no exits, so newer ones push older out.
     struct {
@@ -100,6 +106,8 @@ static void deliver(struct lookahead_source *source, const struct event_sink *si
                        totals.cost_ns / NS_PER_US - before->cost_ns / NS_PER_US);
     event_emit_counter(sink, "windows.running_us",
                        totals.running_ns / NS_PER_US - before->running_ns / NS_PER_US);
+    event_emit_counter(sink, COUNTER_RECORDER_CPU,
+                       totals.cpu_ns / NS_PER_US - before->cpu_ns / NS_PER_US);
     event_emit_counter(sink, COUNTER_WORKERS, totals.workers - before->workers);
     *before = totals;
     vector_each (finding, &findings) {
@@ -110,14 +118,29 @@ static void deliver(struct lookahead_source *source, const struct event_sink *si
         event_emit_counter(sink, "windows.calls_mended", finding->mending == MENDING_DONE);
         event_emit_counter(sink, COUNTER_CALLS_CUT_SHORT, finding->mending >= MENDING_FAILED);
         event_emit_counter(sink, "windows.stopped_us", finding->stopped_ns / NS_PER_US);
+        // The brief stops in which nothing was computed would flatter the median.
+        AUTO_FREE char *stop_time =
+            finding->effort ? stop_times_counter(finding->stopped_ns / NS_PER_US) : NULL;
+        if (stop_time)
+            event_emit_counter(sink, stop_time, 1);
         finding_deinit(finding);
     }
 }
 
+// Each ptrace stop raises a SIGCHLD, which would wake us onto the CPU that the thread is about to
+// want back. One that is left pending keeps the next from being raised.
 static void pump(struct source *base, const struct event_sink *sink, int wake_fd, int timeout_ms)
 {
-    deliver((struct lookahead_source *)base, sink);
-    poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, timeout_ms);
+    struct lookahead_source *source = (struct lookahead_source *)base;
+    deliver(source, sink);
+    if (source->was_woken && timeout_ms > REST_MS)
+        poll(NULL, 0, REST_MS), timeout_ms -= REST_MS;
+    source->was_woken = poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, timeout_ms) > 0;
+}
+
+static void ease_off(struct source *base)
+{
+    sampler_ease_off(((struct lookahead_source *)base)->sampler);
 }
 
 static void finish(struct source *base, const struct event_sink *sink)
@@ -135,17 +158,34 @@ static void destroy(struct source *base)
     free(base);
 }
 
+static struct pace_settings pace_for(const struct source_options *options,
+                                     const struct target *target)
+{
+    bool launched = target->kind == TARGET_COMMAND, is_bound = options->overhead_percent > 0;
+    // A depth that was asked for may not fit into a short stop.
+    uint64_t max_stop = launched || options->depth ? OTHER_MAX_STOP_NS : ATTACHED_MAX_STOP_NS;
+    return (struct pace_settings){
+        (is_bound ? options->overhead_percent : DEFAULT_OVERHEAD_PERCENT) / 100,
+        launched && !is_bound, (uint32_t)options->depth ?: options->deepest,
+        options->max_stop_ns ?: max_stop};
+}
+
+static char *describe(struct pace_settings pace)
+{
+    AUTO_FREE char *depth = pace.depth ? xasprintf(", depth %u", pace.depth) : NULL;
+    return xasprintf("%s%g%% overhead%s", pace.starts_dense ? "dense at first, then " : "",
+                     100 * pace.overhead, depth ?: "");
+}
+
 struct error *lookahead_source_open(const struct source_options *options,
                                     const struct target *target, struct source **result)
 {
     if (options->kernel)
         return error_new("it cannot stop kernel code");
     TRY(access_check(target));
-    double percent =
-        options->overhead_percent > 0 ? options->overhead_percent : DEFAULT_OVERHEAD_PERCENT;
+    struct pace_settings pace = pace_for(options, target);
     struct sampler *sampler = NULL;
-    uint32_t depth = (uint32_t)options->depth ?: options->deepest;
-    TRY(sampler_create(target, percent / 100, depth, options->call_chains, &sampler));
+    TRY(sampler_create(target, pace, options->call_chains, &sampler));
     if (target->kind == TARGET_COMMAND)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct lookahead_source *source = xcalloc(1, sizeof *source);
@@ -153,12 +193,12 @@ struct error *lookahead_source_open(const struct source_options *options,
     source->call_chains = options->call_chains;
     source->base =
         (struct source){.pump = pump,
+                        .ease_off = pace.starts_dense ? ease_off : NULL,
                         .finish = finish,
                         .destroy = destroy,
                         .tracker = TRACKER_PROC,
                         .tracker_reason = xstrdup("look-ahead reads the mappings for each window")};
-    source->base.event = depth ? xasprintf("%g%% overhead, depth %u", percent, depth)
-                               : xasprintf("%g%% overhead", percent);
+    source->base.event = describe(pace);
     *result = &source->base;
     return NULL;
 }

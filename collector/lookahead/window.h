@@ -3,11 +3,13 @@
 
 #include "elf/address.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 enum {
     WINDOW_DEPTH_LIMIT = 65536,
+    SHORTEST_MAX_STOP_NS = 200 * 1000,
     STACK_COPY_LIMIT = 128 << 10, // frames beyond it are left out of a call chain
 };
 
@@ -22,6 +24,7 @@ enum window_end {
     END_CODE_WRITTEN,
     END_RESTARTABLE, // inside an rseq section, which our stop aborts
     END_LIMIT,       // too many pages or instructions for one stop
+    END_DEADLINE,    // the thread had to be let go
     END_COUNT,
 };
 
@@ -74,6 +77,9 @@ struct process_view {
     uint32_t cpu;      // where the thread last ran
     bool has_other_threads;
     bool has_spare_cpu; // so work done before the stop costs the process nothing
+    // The thread runs again, so its memory is no longer as it was at the stop. This alone is set
+    // while a window is being computed.
+    atomic_bool is_released;
     uint32_t region_count;
     struct region regions[REGION_LIMIT]; // by address
 };

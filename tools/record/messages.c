@@ -1,5 +1,6 @@
 #include "tools/record/messages.h"
 
+#include "aggregator/stop_times.h"
 #include "aggregator/window_counters.h"
 #include "base/text.h"
 #include "tools/common/advice.h"
@@ -61,6 +62,12 @@ static void print_windows(const counter_set *counters)
     console_say("%.1f%% of the windows ran to full depth%s; they cost about %.1f ms",
                 100 * (double)counters_get(counters, COUNTER_FULL_WINDOWS) / taken, rest ?: "",
                 (double)counters_get(counters, COUNTER_WINDOW_COST) / 1000);
+    if (stop_times_quantile(counters, 1))
+        console_say("the median stop took %.2f ms and the longest %.2f ms; recording used %.1f ms "
+                    "of CPU time",
+                    (double)stop_times_quantile(counters, 0.5) / 1000,
+                    (double)stop_times_quantile(counters, 1) / 1000,
+                    (double)counters_get(counters, COUNTER_RECORDER_CPU) / 1000);
 }
 
 void messages_run(const struct options *options, const struct profile *profile,

@@ -20,6 +20,7 @@ enum {
     OPTION_CHECK,
     OPTION_OVERHEAD,
     OPTION_DEPTH,
+    OPTION_MAX_STOP,
     OPTION_CHILDREN,
     OPTION_CGROUP,
     OPTION_KERNEL,
@@ -63,7 +64,10 @@ static const struct argp_option OPTIONS[] = {
     {NULL, 0, NULL, 0, "Sampling:", 4},
     {"source", OPTION_SOURCE, "NAME", 0, "auto (default), hardware, spe, lookahead or ip", 0},
     {"event", 'e', "EVENT", 0, "Hardware and ip: an event of the PMU, by name or as rCODE", 0},
-    {"overhead", OPTION_OVERHEAD, "PERCENT", 0, "Look-ahead: the slowdown to allow (default 2)", 0},
+    {"overhead", OPTION_OVERHEAD, "PERCENT", 0,
+     "Look-ahead: the slowdown to allow (default 2, after a dense start for PROGRAM)", 0},
+    {"max-stop", OPTION_MAX_STOP, "TIME", 0,
+     "Look-ahead: the longest stop (default 1ms if attached, else 20ms)", 0},
     {"depth", OPTION_DEPTH, "N", 0, "Look-ahead: a fixed number of branches in each window", 0},
     {"freq", 'F', "HZ", 0, "Hardware and ip: samples a second, or 'max'", 0},
     {"count", 'c', "N", 0, "Hardware, spe and ip: events between samples", 0},
@@ -84,6 +88,24 @@ static struct error *parse_depth(const char *text, uint64_t *depth)
     return NULL;
 }
 
+// A bare number could be meant in any of the units.
+static struct error *parse_max_stop(const char *text, uint64_t *ns)
+{
+    char *unit;
+    double time = strtod(text, &unit);
+    unit += strspn(unit, " ");
+    time *= strcmp(unit, "us") == 0 || strcmp(unit, "µs") == 0 ? 1e3
+            : strcmp(unit, "ms") == 0                          ? 1e6
+            : strcmp(unit, "s") == 0                           ? 1e9
+                                                               : 0;
+    if (!(time >= SHORTEST_MAX_STOP_NS && time <= 1e9))
+        return error_new(
+            "--max-stop needs a time from %dus to 1s with its unit, such as 500us or 2ms, not '%s'",
+            SHORTEST_MAX_STOP_NS / 1000, text);
+    *ns = (uint64_t)time;
+    return NULL;
+}
+
 const char *options_unused_by(const struct options *options, enum source_kind kind)
 {
     const struct source_options *source = &options->source;
@@ -97,7 +119,10 @@ const char *options_unused_by(const struct options *options, enum source_kind ki
         return "--call-graph";
     if (kind == SOURCE_SPE && source->frequency)
         return "-F";
-    return source->overhead_percent > 0 ? "--overhead" : source->depth ? "--depth" : NULL;
+    return source->overhead_percent > 0 ? "--overhead"
+           : source->depth              ? "--depth"
+           : source->max_stop_ns        ? "--max-stop"
+                                        : NULL;
 }
 
 static struct error *add_binary(struct publish_options *output, const char *path)
@@ -254,6 +279,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         break;
     case OPTION_DEPTH:
         error = parse_depth(value, &options->source.depth);
+        break;
+    case OPTION_MAX_STOP:
+        error = parse_max_stop(value, &options->source.max_stop_ns);
         break;
     case OPTION_TRACKER:
         error = tracker_kind_parse(value, &options->source.tracker);

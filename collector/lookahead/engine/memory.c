@@ -235,6 +235,9 @@ static const struct placement *place(struct memory *memory, run_addr address)
     memory->failure = END_UNREADABLE;
     if (!fetch_from(memory->store, found->region, found->page, copy->bytes))
         return NULL;
+    memory->failure = END_DEADLINE;
+    if (memory->store->view->is_released)
+        return NULL;
     copy->stale = copy->written = false;
     copy->name = 0;
     return found;

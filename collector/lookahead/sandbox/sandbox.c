@@ -1,10 +1,12 @@
 #include "collector/lookahead/sandbox/sandbox.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "collector/lookahead/engine/engine.h"
 #include "collector/lookahead/sandbox/confine.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -134,34 +136,43 @@ void sandbox_stop(struct sandbox *sandbox)
     *sandbox = (struct sandbox){0};
 }
 
-static bool ask(const struct sandbox *sandbox, enum request request, uint8_t *answer)
+// A request that cannot be sent shows as an answer that does not come.
+static void ask(const struct sandbox *sandbox, enum request request)
 {
-    return send(sandbox->socket, &(uint8_t){(uint8_t)request}, 1, MSG_NOSIGNAL) == 1 &&
-           await_answer(sandbox, answer);
+    send(sandbox->socket, &(uint8_t){(uint8_t)request}, 1, MSG_NOSIGNAL);
 }
 
-bool sandbox_prepare(struct sandbox *sandbox, int memory_fd)
+void sandbox_prepare(struct sandbox *sandbox, int memory_fd)
 {
     struct message message;
     message_init(&message, REQUEST_PREPARE);
     struct cmsghdr control = {CMSG_LEN(sizeof memory_fd), SOL_SOCKET, SCM_RIGHTS};
     memcpy(message.control, &control, sizeof control);
     memcpy(message.control + CMSG_LEN(0), &memory_fd, sizeof memory_fd);
-    uint8_t answer;
-    return sendmsg(sandbox->socket, &message.header, MSG_NOSIGNAL) == 1 &&
-           await_answer(sandbox, &answer);
+    sendmsg(sandbox->socket, &message.header, MSG_NOSIGNAL);
 }
 
-bool sandbox_run(struct sandbox *sandbox)
+void sandbox_run(struct sandbox *sandbox)
 {
-    uint8_t answer;
-    return ask(sandbox, REQUEST_RUN, &answer);
+    ask(sandbox, REQUEST_RUN);
 }
 
-bool sandbox_verify(struct sandbox *sandbox, bool *valid)
+void sandbox_verify(struct sandbox *sandbox)
 {
-    uint8_t stale = 1;
-    bool answered = ask(sandbox, REQUEST_VERIFY, &stale);
-    *valid = !stale;
-    return answered;
+    ask(sandbox, REQUEST_VERIFY);
+}
+
+bool sandbox_ends_by(const struct sandbox *sandbox, uint64_t deadline)
+{
+    uint64_t now = monotonic_ns();
+    struct timespec left = timespec_of(deadline > now ? deadline - now : 0);
+    return ppoll(&(struct pollfd){.fd = sandbox->socket, .events = POLLIN}, 1, &left, NULL) > 0;
+}
+
+enum sandbox_answer sandbox_await(const struct sandbox *sandbox)
+{
+    uint8_t is_stale;
+    return !await_answer(sandbox, &is_stale) ? SANDBOX_FAILED
+           : is_stale                        ? SANDBOX_STALE
+                                             : SANDBOX_DONE;
 }

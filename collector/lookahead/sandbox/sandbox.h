@@ -26,7 +26,18 @@ struct sandbox {
 MUST_USE struct error *sandbox_start(struct sandbox *sandbox);
 void sandbox_stop(struct sandbox *sandbox);
 
-// Each is false if the sandbox died or hung, and must be stopped.
-bool sandbox_prepare(struct sandbox *sandbox, int memory_fd);
-bool sandbox_run(struct sandbox *sandbox);
-bool sandbox_verify(struct sandbox *sandbox, bool *valid);
+// Each asks for a step, which must be awaited before the next.
+void sandbox_prepare(struct sandbox *sandbox, int memory_fd);
+void sandbox_run(struct sandbox *sandbox);
+void sandbox_verify(struct sandbox *sandbox);
+
+enum sandbox_answer {
+    SANDBOX_DONE,
+    SANDBOX_STALE,  // as when engine_verify() is false
+    SANDBOX_FAILED, // it died or hung, and must be stopped
+};
+
+// Waits until the step is over, but not past `deadline` on CLOCK_MONOTONIC. False if it is not
+// over.
+bool sandbox_ends_by(const struct sandbox *sandbox, uint64_t deadline);
+enum sandbox_answer sandbox_await(const struct sandbox *sandbox);

@@ -37,8 +37,7 @@ struct alarm alarm_begin(uint64_t interval_ns)
     alarm.is_set = timer_create(CLOCK_MONOTONIC, &event, &alarm.timer) == 0;
     if (!alarm.is_set)
         return alarm;
-    struct timespec interval = {(time_t)(interval_ns / NS_PER_SECOND),
-                                (long)(interval_ns % NS_PER_SECOND)};
+    struct timespec interval = timespec_of(interval_ns);
     timer_settime(alarm.timer, 0, &(struct itimerspec){interval, interval}, NULL);
     change_mask(SIG_UNBLOCK);
     return alarm;

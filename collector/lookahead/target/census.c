@@ -21,6 +21,7 @@ struct member {
     uint64_t born, activity;
     uint64_t active_until; // the last pass that is sure to visit it
     struct task_times times, recent;
+    double cpu_share;
     uint64_t visited_at; // 0 before the first time
     double owed_ns;      // its CPU time, less what its picks stood for
     bool gone;
@@ -112,9 +113,9 @@ static uint64_t draw(struct census *census, struct member *member, bool runnable
     recent->running = recent->running / 4 * 3 + ran;
     recent->waiting = recent->waiting / 4 * 3 + (now.waiting - member->times.waiting);
     member->times = now;
-    double share = recent->running
-                       ? (double)recent->running / (double)(recent->running + recent->waiting)
-                       : census->fair_share;
+    double share = member->cpu_share =
+        recent->running ? (double)recent->running / (double)(recent->running + recent->waiting)
+                        : census->fair_share;
     census->runnable += runnable;
     census->crowded |= runnable && share < 0.75;
     bool picked = runnable && random_fraction(&census->seed) < share;
@@ -163,7 +164,7 @@ static void visit(struct census *census, size_t index, struct u64_map *listed, p
         member->born = status.born;
         member->activity = status.activity;
         uint64_t stands_for = draw(census, member, status.state == 'R');
-        struct pick pick = {id, stands_for, member->times.running < YOUNG_NS};
+        struct pick pick = {id, stands_for, member->cpu_share, member->times.running < YOUNG_NS};
         if (pick.stands_for_ns) {
             size_t place = (size_t)(random_fraction(&census->seed) * (double)(picks->count + 1));
             vector_insert(picks, place, pick);
@@ -211,6 +212,19 @@ static void follow_listing(struct census *census)
     }
 }
 
+// Other programs count too, as the client of a server may be among them.
+static bool machine_is_full(void)
+{
+    AUTO_FREE char *load = file_read_text("/proc/loadavg");
+    char *at = load ? strchr(load, '/') : NULL;
+    if (!at)
+        return false;
+    *at = '\0';
+    at = strrchr(load, ' ');
+    long others = at ? strtol(at, NULL, 10) - 1 : 0; // that run or wait, besides us
+    return others >= sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 void census_pass(struct census *census, pick_list *picks)
 {
     uint64_t now = monotonic_ns();
@@ -235,7 +249,7 @@ void census_pass(struct census *census, pick_list *picks)
     }
     census->next_idle =
         census->next_idle + IDLE_VISITS < idle ? census->next_idle + IDLE_VISITS : 0;
-    census->crowded |= census->runnable >= census->cpus;
+    census->crowded |= census->runnable >= census->cpus || machine_is_full();
     census->fair_share = fmin((double)census->cpus / (double)(census->runnable ?: 1), 1);
 
     size_t kept = 0;

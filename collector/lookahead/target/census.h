@@ -7,6 +7,7 @@
 struct pick {
     struct task_id task;
     uint64_t stands_for_ns; // of the thread's CPU time
+    double cpu_share;       // that it gets when it wants a CPU
     bool is_young;          // so it may be gone at any moment
 };
 

@@ -31,6 +31,19 @@ static void classify(struct hold *hold, const siginfo_t *info)
     hold->stops++;
 }
 
+uint64_t hold_deadline(const struct hold *hold)
+{
+    if (!hold->limit_ns)
+        return UINT64_MAX;
+    return hold->stopped_at + (hold->limit_ns > hold->held_ns ? hold->limit_ns - hold->held_ns : 0);
+}
+
+bool hold_has_time(const struct hold *hold, uint64_t needed_ns)
+{
+    return hold->state != HOLD_FREE && hold->state != HOLD_RUNNING && hold->state != HOLD_LOST &&
+           monotonic_ns() + needed_ns < hold_deadline(hold);
+}
+
 bool hold_is_overdue(struct hold *hold)
 {
     if (!hold->cancelled || !*hold->cancelled)

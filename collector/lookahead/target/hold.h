@@ -29,6 +29,7 @@ struct hold {
     bool may_spin;         // we have a CPU to ourselves, which is slow to wake once it is idle
     uint32_t stops;        // so far
     uint64_t held_ns;      // in the stops that are over
+    uint64_t limit_ns;     // for `held_ns`, which callers keep to; 0 for none
     uint64_t stopped_at;   // CLOCK_MONOTONIC, when we saw the last stop
     uint64_t cancelled_at; // when we first saw `cancelled` set
 };
@@ -47,6 +48,11 @@ void hold_resume(struct hold *hold, bool stops_at_calls);
 // Waits for a running thread to stop. False if it still runs after `patience_ns`, or when
 // `cancelled` is set.
 bool hold_await(struct hold *hold, uint64_t patience_ns);
+
+// When a stopped thread must be let go, on CLOCK_MONOTONIC.
+uint64_t hold_deadline(const struct hold *hold);
+// Whether it is stopped, and may stay so for this long.
+bool hold_has_time(const struct hold *hold, uint64_t needed_ns);
 
 // True from two seconds after `cancelled` was set. Until then a call may still be mended.
 bool hold_is_overdue(struct hold *hold);

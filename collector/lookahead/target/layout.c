@@ -1,5 +1,6 @@
 #include "collector/lookahead/target/layout.h"
 
+#include "base/clock.h"
 #include "base/u64_map.h"
 #include "collector/lookahead/target/clock_pages.h"
 
@@ -12,7 +13,9 @@ bool layout_read(struct layout *layout, struct task_id task)
 {
     *layout = (struct layout){0};
     layout->task = task;
+    uint64_t began = monotonic_ns();
     bool exists = proc_maps_read(&layout->maps, task);
+    layout->reading_ns = monotonic_ns() - began;
     vector_each (mapping, &layout->maps.mappings) {
         if (!mapping->executable)
             continue;

@@ -10,6 +10,7 @@
 enum {
     // The way to the call takes microseconds, once the thread has a CPU.
     ARRIVAL_NS = 20 * 1000 * 1000,
+    LONGEST_LAG_NS = 100 * 1000, // beyond this it was waiting for a CPU, or doing other work
     BLOCKED_NS = 50 * 1000 * 1000,
 };
 
@@ -71,6 +72,11 @@ bool passage_settle(struct hold *hold, struct thread_state *state, enum mending 
     return needed == MENDING_NEEDLESS && system_call_is_over(&call);
 }
 
+static uint64_t least(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
 static bool is_at_same_place(const struct thread_state *one, const struct thread_state *other)
 {
     return thread_state_ip(one).v == thread_state_ip(other).v &&
@@ -80,6 +86,7 @@ static bool is_at_same_place(const struct thread_state *one, const struct thread
 enum passage passage_make(struct hold *hold, const struct thread_state *foreseen,
                           struct thread_state *state, enum mending *mending)
 {
+    uint64_t resumed_at = monotonic_ns();
     hold_resume(hold, true);
     // To let it go unstopped now might do so just as it enters a call, and disturb that.
     if (!hold_await(hold, ARRIVAL_NS))
@@ -93,9 +100,16 @@ enum passage passage_make(struct hold *hold, const struct thread_state *foreseen
         (thread_state_system_call(state, &call) && !passage_is_safe(&call)))
         return PASSAGE_FAILED;
     bool as_foreseen = is_at_same_place(state, foreseen);
+    // The thread's own work on the way to the call is nothing beside waking it and seeing it stop.
+    // The call itself may take any time, but that same lag comes on top.
+    uint64_t lag = least(hold->stopped_at - resumed_at, LONGEST_LAG_NS);
+    hold->held_ns += lag;
+    resumed_at = monotonic_ns();
     hold_resume(hold, true);
-    if (!hold_await(hold, BLOCKED_NS) || !passage_settle(hold, state, mending) ||
-        hold->state != HOLD_CALL_EDGE)
+    if (!hold_await(hold, BLOCKED_NS))
+        return PASSAGE_FAILED;
+    hold->held_ns += least(hold->stopped_at - resumed_at, lag);
+    if (!passage_settle(hold, state, mending) || hold->state != HOLD_CALL_EDGE)
         return PASSAGE_FAILED;
     // The return from a signal handler goes on at another place.
     return as_foreseen && is_at_same_place(state, foreseen) ? PASSAGE_AS_FORESEEN

@@ -84,10 +84,10 @@ static bool take_window(struct twins *twins, struct sandbox *sandbox, struct fin
     struct thread_state state;
     finding->task = twins->followed.task;
     return thread_state_read_general(&state, finding->task.thread) &&
-           !follow_prepare(sandbox, finding) &&
+           !follow_prepare(sandbox, finding, &twins->followed) &&
            !follow_thread(sandbox, finding, &twins->followed, &state,
                           (struct window_limits){.depth = DEPTH}) &&
-           !follow_verify(sandbox, finding);
+           !follow_verify(sandbox, finding, &twins->followed);
 }
 
 // The twins see different times, so the comparison ends at a read of the clock.

@@ -2,34 +2,54 @@
 #include "collector/lookahead/pacer.h"
 #include "tests/support/check.h"
 
-struct outcome {
-    double spent, elapsed, effort;
+enum {
+    MS = 1000 * 1000,
+    AMPLE_STOP = 1000 * MS,
 };
 
-// Windows cost between a half and one and a half of `cost`, less where they are shallow.
-static struct outcome simulate(struct pacer *pacer, double seconds, double cost)
+struct outcome {
+    double spent, elapsed;
+};
+
+static struct pacer pacer_for(double overhead, uint64_t seed)
+{
+    struct pacer pacer;
+    pacer_init(&pacer, (struct pace_settings){overhead, .max_stop_ns = AMPLE_STOP}, seed);
+    return pacer;
+}
+
+// This share of the attempts give a window. Those cost between a half and one and a half of `cost`,
+// less where they are shallow.
+static struct outcome simulate(struct pacer *pacer, double seconds, double cost, double yield)
 {
     struct outcome total = {0};
     while (total.elapsed < seconds * 1e9) {
         struct pace pace = pacer_next(pacer);
-        double paid = cost * (0.5 + random_fraction(&pacer->seed)) * (pace.full_size ? 1 : 0.3);
-        pacer_charge(pacer, &pace, (uint64_t)paid, true);
+        bool gives = random_fraction(&pacer->seed) < yield;
+        double paid =
+            gives * cost * (0.5 + random_fraction(&pacer->seed)) * (pace.full_size ? 1 : 0.3);
+        pacer_charge(
+            pacer, &pace,
+            (struct attempt){pace.delay_ns, (uint64_t)paid, (uint64_t)paid, .gave_window = gives});
         total.spent += paid;
         total.elapsed += (double)pace.delay_ns;
-        total.effort += (double)pace.limits.effort;
     }
     return total;
+}
+
+static unsigned percent_of_budget(struct outcome outcome, double overhead)
+{
+    return (unsigned)(100 * outcome.spent / outcome.elapsed / overhead);
 }
 
 TEST(it_holds_to_the_overhead_whatever_windows_cost)
 {
     static const double overheads[] = {0.005, 0.02, 0.2}, costs[] = {1e5, 1e6, 4e6};
     for (size_t i = 0; i < 9; i++) {
-        struct pacer pacer;
-        pacer_init(&pacer, overheads[i / 3], 0, i);
-        struct outcome total =
-            simulate(&pacer, 200 * costs[i % 3] / overheads[i / 3] / 1e9, costs[i % 3]);
-        assert_in_range(100 * total.spent / total.elapsed / overheads[i / 3], 80, 108);
+        double overhead = overheads[i / 3], cost = costs[i % 3];
+        struct pacer pacer = pacer_for(overhead, i);
+        struct outcome total = simulate(&pacer, 200 * cost / overhead / 1e9, cost, 1);
+        assert_in_range(percent_of_budget(total, overhead), 80, 108);
     }
 }
 
@@ -37,31 +57,31 @@ TEST(a_short_run_with_costly_windows_keeps_to_it_too)
 {
     struct outcome all = {0};
     for (uint64_t seed = 0; seed < 20; seed++) {
-        struct pacer pacer;
-        pacer_init(&pacer, 0.02, 0, 1000 * seed);
-        struct outcome run = simulate(&pacer, 7, 4e6);
+        struct pacer pacer = pacer_for(0.02, 1000 * seed);
+        struct outcome run = simulate(&pacer, 7, 4e6, 1);
         all.spent += run.spent, all.elapsed += run.elapsed;
     }
-    assert_in_range(100 * all.spent / all.elapsed / 0.02, 90, 105);
+    assert_in_range(percent_of_budget(all, 0.02), 90, 105);
+}
+
+TEST(attempts_that_give_nothing_leave_no_budget_unused)
+{
+    struct pacer pacer = pacer_for(0.02, 1);
+    assert_in_range(percent_of_budget(simulate(&pacer, 200, 3e6, 0.25), 0.02), 85, 105);
 }
 
 TEST(a_spell_without_windows_is_followed_by_no_burst)
 {
-    struct pacer pacer;
-    pacer_init(&pacer, 0.02, 0, 1);
-    simulate(&pacer, 10, 1e6);
-    for (int i = 0; i < 5000; i++) {
-        struct pace pace = pacer_next(&pacer);
-        pacer_charge(&pacer, &pace, 0, false);
-    }
-    struct outcome after = simulate(&pacer, 1, 1e6);
-    assert_true(after.spent / after.elapsed < 0.04);
+    struct pacer pacer = pacer_for(0.02, 1);
+    simulate(&pacer, 10, 1e6, 1);
+    simulate(&pacer, 100, 1e6, 0);
+    assert_in_range(percent_of_budget(simulate(&pacer, 1, 1e6, 1), 0.02), 50, 200);
 }
 
 TEST(intervals_are_jittered)
 {
-    struct pacer pacer;
-    pacer_init(&pacer, 0.02, 256, 1);
+    struct pacer pacer = pacer_for(0.02, 1);
+    pacer_next(&pacer);
     unsigned quarters[4] = {0};
     for (int i = 0; i < 1000; i++) {
         struct pace pace = pacer_next(&pacer);
@@ -73,8 +93,7 @@ TEST(intervals_are_jittered)
 
 TEST(the_start_is_sampled_soon_and_at_no_greater_cost)
 {
-    struct pacer pacer;
-    pacer_init(&pacer, 0.02, 0, 1);
+    struct pacer pacer = pacer_for(0.02, 1);
     struct pace first = pacer_next(&pacer), later;
     do
         later = pacer_next(&pacer);
@@ -85,18 +104,41 @@ TEST(the_start_is_sampled_soon_and_at_no_greater_cost)
                     95, 105);
 }
 
-TEST(attempts_that_give_nothing_leave_no_budget_unused)
+static struct pacer dense_pacer(void)
 {
     struct pacer pacer;
-    pacer_init(&pacer, 0.02, 0, 1);
-    double spent = 0, elapsed = 0;
-    for (int i = 0; i < 4000; i++) {
-        struct pace pace = pacer_next(&pacer);
-        uint64_t cost = random_fraction(&pacer.seed) < 0.25 ? 3000000 : 50000;
-        pacer_charge(&pacer, &pace, cost, cost > 50000);
-        spent += (double)cost, elapsed += (double)pace.delay_ns;
+    pacer_init(&pacer, (struct pace_settings){0.02, true, .max_stop_ns = AMPLE_STOP}, 1);
+    return pacer;
+}
+
+TEST(a_dense_start_ends_when_it_is_told_to)
+{
+    struct pacer pacer = dense_pacer();
+    assert_in_range(percent_of_budget(simulate(&pacer, 2, 1e6, 1), 1), 30, 45);
+    pacer_ease_off(&pacer);
+    assert_in_range(percent_of_budget(simulate(&pacer, 20, 1e6, 1), 0.02), 90, 105);
+}
+
+TEST(an_hour_that_never_converges_costs_little_more_than_the_overhead)
+{
+    struct pacer pacer = dense_pacer();
+    assert_in_range(percent_of_budget(simulate(&pacer, 3600, 1e6, 1), 0.02), 100, 110);
+}
+
+TEST(windows_are_sized_for_the_longest_stop)
+{
+    for (uint64_t ns_per_effort = 2; ns_per_effort <= 32; ns_per_effort *= 4) {
+        struct pacer pacer;
+        pacer_init(&pacer, (struct pace_settings){0.02, .max_stop_ns = MS}, 1);
+        uint64_t stop = 0;
+        for (int i = 0; i < 100; i++) {
+            struct pace pace = pacer_next(&pacer);
+            stop = 50000 + pace.limits.effort * ns_per_effort;
+            pacer_charge(&pacer, &pace,
+                         (struct attempt){pace.delay_ns, stop, stop, true, stop > MS});
+        }
+        assert_in_range(stop, 240000, 300000);
     }
-    assert_in_range(100 * spent / elapsed / 0.02, 85, 105);
 }
 
 int main(void)
@@ -104,10 +146,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_holds_to_the_overhead_whatever_windows_cost),
         cmocka_unit_test(a_short_run_with_costly_windows_keeps_to_it_too),
+        cmocka_unit_test(attempts_that_give_nothing_leave_no_budget_unused),
         cmocka_unit_test(a_spell_without_windows_is_followed_by_no_burst),
         cmocka_unit_test(intervals_are_jittered),
         cmocka_unit_test(the_start_is_sampled_soon_and_at_no_greater_cost),
-        cmocka_unit_test(attempts_that_give_nothing_leave_no_budget_unused),
+        cmocka_unit_test(a_dense_start_ends_when_it_is_told_to),
+        cmocka_unit_test(an_hour_that_never_converges_costs_little_more_than_the_overhead),
+        cmocka_unit_test(windows_are_sized_for_the_longest_stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

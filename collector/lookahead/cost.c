@@ -1,0 +1,21 @@
+#include "collector/lookahead/cost.h"
+
+// What we cannot time, as tools/bench finds it: the ways into and out of the stop, and the caches
+// that the thread finds colder the longer it was away.
+enum {
+    UNSEEN_NS = 30 * 1000,
+    UNSEEN_PERCENT = 8,
+};
+
+uint64_t cost_of(const struct finding *finding, uint64_t our_cpu_ns, double cpu_share, bool crowded)
+{
+    uint64_t cost = finding->stopped_ns + finding->waking_ns;
+    // With no CPU to spare, all our work is taken from the program, and the thread would have spent
+    // a part of the stop waiting anyway.
+    uint64_t lost = (uint64_t)((double)finding->stopped_ns * cpu_share);
+    if (finding->shared_cpu)
+        cost = our_cpu_ns > lost ? our_cpu_ns : lost;
+    else if (crowded)
+        cost = our_cpu_ns + lost;
+    return finding->stops ? cost + cost * UNSEEN_PERCENT / 100 + UNSEEN_NS : cost;
+}
