@@ -219,7 +219,7 @@ struct error *sampler_create(const struct target *target, struct pace_settings p
     pthread_mutex_init(&sampler->lock, NULL);
     pthread_cond_init(&sampler->work, NULL);
     pthread_cond_init(&sampler->ended, NULL);
-    sampler->workers[0].sandbox = first;
+    sampler->workers[0] = (struct worker){sampler, .sandbox = first};
     sampler->copies_stacks = copies_stacks;
     sampler->timers = user_timers_begin();
     census_init(&sampler->census, target);
