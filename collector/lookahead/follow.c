@@ -167,6 +167,8 @@ enum skip follow_thread(struct sandbox *sandbox, struct finding *finding, struct
         enum skip skip = compute_leg(sandbox, finding, hold, state, limits);
         if (skip)
             return skip;
+        if (sandbox->exchange->window.end != END_SYSTEM_CALL && !finding->is_young)
+            finding_release(finding, hold);
         if (!append_leg(finding, &sandbox->exchange->window, &limits))
             return SKIP_SANDBOX_FAILED;
     } while (finding->end == END_SYSTEM_CALL && cross_call(sandbox, finding, hold, state));

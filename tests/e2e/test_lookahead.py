@@ -112,6 +112,8 @@ def test_rewritten_code_is_followed(threads):
 @pytest.mark.parametrize("words, complaint", [
     (["--overhead=0"], "from 0.01 to 100"), (["--overhead=nan"], "from 0.01 to 100"),
     (["--overhead=2,5"], "not '2,5'"), (["--depth=1"], "from 2 to 65536"),
+    (["--max-stop=5"], "with its unit"), (["--max-stop=10us"], "from 200us to 1s"),
+    (["--source=ip", "--max-stop=1ms"], "does not apply"),
     (["--depth=70000"], "from 2 to 65536"), ([LOOKAHEAD, "-F", "99"], "use --overhead"),
     (["--source=ip", "--depth=9"], "does not apply")])
 def test_bad_options(words, complaint):
