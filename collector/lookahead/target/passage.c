@@ -89,7 +89,8 @@ enum passage passage_make(struct hold *hold, const struct thread_state *foreseen
     uint64_t resumed_at = monotonic_ns();
     hold_resume(hold, true);
     // To let it go unstopped now might do so just as it enters a call, and disturb that.
-    if (!hold_await(hold, ARRIVAL_NS))
+    bool interrupts = !hold_await(hold, ARRIVAL_NS);
+    if (interrupts)
         hold_interrupt(hold);
     if (hold->state != HOLD_CALL_EDGE) {
         passage_settle(hold, state, mending);
@@ -109,6 +110,8 @@ enum passage passage_make(struct hold *hold, const struct thread_state *foreseen
     if (!hold_await(hold, BLOCKED_NS))
         return PASSAGE_FAILED;
     hold->held_ns += least(hold->stopped_at - resumed_at, lag);
+    if (interrupts && hold->state == HOLD_CALL_EDGE)
+        hold->state = HOLD_STOPPED; // see call_mend()
     if (!passage_settle(hold, state, mending) || hold->state != HOLD_CALL_EDGE)
         return PASSAGE_FAILED;
     // The return from a signal handler goes on at another place.
