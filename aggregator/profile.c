@@ -1,26 +1,37 @@
 #include "aggregator/profile.h"
 
-struct binary *profile_binary(struct profile *profile, const struct binary_id *id, const char *path)
+// Where that ID is, or belongs.
+static size_t position_of(const struct profile *profile, const struct binary_id *id)
 {
     size_t low = 0, high = profile->binaries.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        struct binary *binary = profile->binaries.items[middle];
-        int order = binary_id_compare(&binary->id, id);
-        if (order == 0) {
-            binary_add_path(binary, path);
-            return binary;
-        }
-        if (order < 0)
+        if (binary_id_compare(&profile->binaries.items[middle]->id, id) < 0)
             low = middle + 1;
         else
             high = middle;
     }
-    struct binary *binary = xcalloc(1, sizeof *binary);
-    binary->id = *id;
-    binary->id.build_id = xstrdup(id->build_id);
+    return low;
+}
+
+struct binary *profile_find(const struct profile *profile, const struct binary_id *id)
+{
+    size_t at = position_of(profile, id);
+    struct binary *binary = at < profile->binaries.count ? profile->binaries.items[at] : NULL;
+    return binary && binary_id_compare(&binary->id, id) == 0 ? binary : NULL;
+}
+
+struct binary *profile_binary(struct profile *profile, const struct binary_id *id, const char *path)
+{
+    struct binary *binary = profile_find(profile, id);
+    if (!binary) {
+        binary = xcalloc(1, sizeof *binary);
+        binary->id = *id;
+        binary->id.build_id = xstrdup(id->build_id);
+        size_t at = position_of(profile, id);
+        vector_insert(&profile->binaries, at, binary);
+    }
     binary_add_path(binary, path);
-    vector_insert(&profile->binaries, low, binary);
     return binary;
 }
 

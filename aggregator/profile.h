@@ -10,6 +10,8 @@ struct profile {
     counter_set counters;
 };
 
+// NULL if there is none.
+struct binary *profile_find(const struct profile *profile, const struct binary_id *id);
 // Finds the binary with this ID or adds it, and notes `path` for it. The pointer stays valid until
 // the profile is tidied or cleared.
 struct binary *profile_binary(struct profile *profile, const struct binary_id *id,

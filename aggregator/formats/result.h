@@ -1,7 +1,7 @@
 // What came of each binary of a profile: the rows of the summary and of the closing report.
 #pragma once
 
-#include "aggregator/analysis/density.h"
+#include "aggregator/analysis/self_check.h"
 #include "aggregator/profile.h"
 
 struct binary_result {
@@ -16,6 +16,7 @@ struct binary_result {
     // Known once the binary has been analysed.
     bool analysed;
     struct coverage coverage;
+    struct self_check check;
     enum symbol_source symbols;
     char *debug_file;
     bool has_relocations;
@@ -39,6 +40,7 @@ static inline void binary_result_deinit(struct binary_result *result)
     free(result->path);
     free(result->debug_file);
     counters_clear(&result->dropped);
+    string_list_free(&result->check.flaws);
     string_list_free(&result->notes);
     string_list_free(&result->files);
     string_list_free(&result->unwritten);

@@ -4,6 +4,7 @@
 #include "aggregator/formats/json.h"
 #include "aggregator/stop_times.h"
 #include "aggregator/window_counters.h"
+#include "base/text.h"
 
 static const char *const SYMBOL_SOURCES[] = {[SYMBOLS_NONE] = "none",
                                              [SYMBOLS_OWN] = "own",
@@ -36,15 +37,23 @@ static void set_counters(json_t *object, const counter_set *counters)
         set_nested(object, counter->name, json_count(counter->value));
 }
 
+json_t *summary_of_check(const struct self_check *check)
+{
+    return json_pack("{so sf sf so}", "flaws", texts(&check->flaws), "unbalanced",
+                     check->unbalanced, "unseen", check->unseen, "control_samples",
+                     json_count(check->control_samples));
+}
+
 static void set_analysis(json_t *row, const struct binary_result *result)
 {
     json_t *dropped = json_object();
     set_counters(dropped, &result->dropped);
-    json_t *fields = json_pack(
-        "{so sf ss so sb sb so}", "functions_hit", json_count(result->coverage.functions_hit),
-        "density", result->coverage.density, "symbols", SYMBOL_SOURCES[result->symbols],
-        "debug_file", json_text(result->debug_file), "relocations", result->has_relocations,
-        "translated", result->translated, "dropped", dropped);
+    json_t *fields = json_pack("{so sf ss so sb sb so so}", "functions_hit",
+                               json_count(result->coverage.functions_hit), "density",
+                               result->coverage.density, "symbols", SYMBOL_SOURCES[result->symbols],
+                               "debug_file", json_text(result->debug_file), "relocations",
+                               result->has_relocations, "translated", result->translated, "check",
+                               summary_of_check(&result->check), "dropped", dropped);
     const char *key;
     json_t *value;
     json_object_foreach(fields, key, value)
@@ -118,6 +127,19 @@ static uint64_t number_in(const json_t *row, const char *key)
     return (uint64_t)json_integer_value(json_object_get(row, key));
 }
 
+static struct self_check check_in(const json_t *object)
+{
+    struct self_check check = {json_number_value(json_object_get(object, "unbalanced")),
+                               json_number_value(json_object_get(object, "unseen")),
+                               number_in(object, "control_samples"),
+                               {0}};
+    const json_t *flaws = json_object_get(object, "flaws");
+    for (size_t i = 0; i < json_array_size(flaws); i++)
+        vector_push(&check.flaws,
+                    text_printable(json_string_value(json_array_get(flaws, i)) ?: ""));
+    return check;
+}
+
 static struct binary_result result_in(const json_t *row)
 {
     struct binary_result result = {
@@ -125,6 +147,7 @@ static struct binary_result result_in(const json_t *row)
         .analysed = json_is_integer(json_object_get(row, "functions_hit")),
         .coverage = {number_in(row, "functions_hit"),
                      json_number_value(json_object_get(row, "density"))},
+        .check = check_in(json_object_get(row, "check")),
         .has_relocations = json_is_true(json_object_get(row, "relocations")),
         .translated = json_is_true(json_object_get(row, "translated")),
         .debug_file =
@@ -159,8 +182,9 @@ void summary_read(int fd, earlier_summary *rows)
     const json_t *binaries = json_object_get(summary, "binaries");
     for (size_t i = 0; i < json_array_size(binaries); i++) {
         const json_t *row = json_array_get(binaries, i);
-        vector_push(rows, (struct earlier_row){xstrdup(json_text_in(row, "id")),
-                                               number_in(row, "samples"), result_in(row)});
+        vector_push(rows, (struct earlier_row){
+                              xstrdup(json_text_in(row, "id")), number_in(row, "samples"),
+                              json_is_object(json_object_get(row, "check")), result_in(row)});
     }
     json_decref(summary);
 }

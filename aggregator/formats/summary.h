@@ -3,6 +3,7 @@
 
 #include "aggregator/formats/result.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
 #define SUMMARY_FILE_NAME "summary.json"
@@ -18,10 +19,14 @@ struct run_description {
 void summary_write(FILE *out, const struct run_description *run, const struct profile *profile,
                    const result_list *results);
 
+// The field `check` of a binary.
+json_t *summary_of_check(const struct self_check *check);
+
 // A row of an earlier summary. Only plain file names with one of our extensions are believed.
 struct earlier_row {
     char *tag; // see binary_id_tag()
     uint64_t samples;
+    bool was_checked;
     struct binary_result result; // without binary, name, path and problem
 };
 

@@ -173,6 +173,8 @@ static void carry_over(const struct publisher *publisher, struct binary_result *
     }
     result->analysed = earlier->analysed;
     result->coverage = earlier->coverage;
+    result->check = earlier->check;
+    earlier->check = (struct self_check){0};
     result->symbols = earlier->symbols;
     result->has_relocations = earlier->has_relocations;
     result->translated = earlier->translated;
@@ -201,7 +203,7 @@ static struct error *publish_binary(const struct publisher *publisher, struct bi
     format_set held = row ? earlier_formats(publisher, row) : 0;
     if (held && row->samples == result->binary->samples &&
         row->result.branches == result->branches &&
-        (!(formats & ~held) || !result->binary->image)) {
+        ((row->was_checked && !(formats & ~held)) || !result->binary->image)) {
         carry_over(publisher, &row->result, result);
         return NULL;
     }

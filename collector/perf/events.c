@@ -189,7 +189,8 @@ static struct error *map_all(struct perf_events *events)
 // Locked memory is limited for each user, and other runs may hold most of it.
 struct error *perf_events_map(struct perf_events *events)
 {
-    for (events->largest_ring = BRANCH_RING_BYTES;; events->largest_ring /= 2) {
+    for (events->largest_ring = events->request.largest_ring ?: BRANCH_RING_BYTES;;
+         events->largest_ring /= 2) {
         struct error *error = map_all(events);
         if (!error || (error->code != EPERM && error->code != ENOMEM))
             return error;

@@ -9,6 +9,11 @@
 #include <inttypes.h>
 #include <poll.h>
 
+enum {
+    // Holds the mappings of some 20 programs. Locked memory is shared with the user's other runs.
+    SPARSE_RING_BYTES = 32 << 10,
+};
+
 struct perf_source {
     struct source base;
     struct perf_events events;
@@ -123,6 +128,7 @@ static struct error *open_source(const struct source_options *options, enum pmu_
                                     .named = options->event,
                                     .frequency = options->frequency,
                                     .period = options->period,
+                                    .largest_ring = options->largest_ring,
                                     .branch_stacks = event == PMU_TAKEN_BRANCHES,
                                     .call_chains = options->call_chains,
                                     .kernel = options->kernel};
@@ -170,6 +176,14 @@ struct error *perf_source_open_spe(const struct source_options *options,
                                    const struct target *target, struct source **source)
 {
     return open_source(options, PMU_SPE_BRANCHES, target, source);
+}
+
+struct error *perf_source_open_sparse(uint64_t period_ns, const struct target *target,
+                                      struct source **source)
+{
+    struct source_options options = {
+        .period = period_ns, .tracker = TRACKER_PERF, .largest_ring = SPARSE_RING_BYTES};
+    return open_source(&options, PMU_CPU_CLOCK, target, source);
 }
 
 struct error *perf_source_open_plain(const struct source_options *options,

@@ -38,7 +38,7 @@ void advice_warn_of_mismatches(const struct binary_result *result)
                     100 * (double)dropped / total, result->name);
 }
 
-char *advice_on_thinness(const struct binary_result *result, bool has_windows)
+static char *describe_thinness(const struct binary_result *result, bool has_windows)
 {
     double have = (double)result->binary->samples -
                   (double)counters_get(&result->dropped, "sample_beside_branches");
@@ -59,9 +59,15 @@ char *advice_on_thinness(const struct binary_result *result, bool has_windows)
                      has_windows ? " raise --overhead," : "");
 }
 
+char *advice_on_shortfall(const struct binary_result *result)
+{
+    AUTO_FREE char *flaws = text_join(&result->check.flaws, ". Also, ");
+    return *flaws ? xasprintf("biased: %s", flaws) : describe_thinness(result, false);
+}
+
 static void warn_of_thinness(const struct binary_result *result, bool has_windows)
 {
-    AUTO_FREE char *shortfall = advice_on_thinness(result, has_windows);
+    AUTO_FREE char *shortfall = describe_thinness(result, has_windows);
     if (shortfall)
         console_say("warning: the profile of %s is %s", result->name, shortfall);
 }
@@ -226,6 +232,8 @@ void advice_print_notes(const struct binary_result *result)
 {
     if (result->symbols != SYMBOLS_KALLSYMS)
         advice_warn_of_mismatches(result);
+    vector_each (flaw, &result->check.flaws)
+        console_say("warning: the profile of %s is biased: %s", result->name, *flaw);
     vector_each (note, &result->notes)
         console_say("warning: %s: %s", result->name, *note);
 }

@@ -16,8 +16,9 @@ void advice_print_notes(const struct binary_result *result);
 // the compiler profiles among `formats`.
 bool advice_report_lack_of_source(const result_list *results, format_set formats);
 
-// A new string that starts "thin" and says what would help; NULL if the profile is good enough.
-char *advice_on_thinness(const struct binary_result *result, bool has_windows);
+// A new string that starts "biased" or "thin", and says what would help; NULL if the profile is
+// good enough.
+char *advice_on_shortfall(const struct binary_result *result);
 // If much of what was counted does not fit the code.
 void advice_warn_of_mismatches(const struct binary_result *result);
 

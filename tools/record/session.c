@@ -56,6 +56,8 @@ struct error *session_open(struct session *session)
     }
     TRY(source_open(&wanted, &session->target, &session->source));
     const struct source *source = session->source;
+    if (source->kind == SOURCE_LOOKAHEAD)
+        session->control = control_open(&session->target);
     session->run = (struct run_description){.command = options->command,
                                             .target = session->target.description,
                                             .source = source_kind_name(source->kind),
@@ -86,6 +88,7 @@ static void flush(struct collection *collection)
     collection->samples += aggregator->samples[FATE_USED];
     collection->branches += aggregator->tally.branches[FATE_USED];
     aggregator_flush(aggregator);
+    control_hand_in(collection->session->control, aggregator->profile);
     uint64_t wall_ms = (monotonic_ns() - collection->started_at) / NS_PER_MS;
     counters_add(&aggregator->profile->counters, "wall_ms", wall_ms - collection->wall_ms);
     collection->wall_ms = wall_ms;
@@ -159,13 +162,15 @@ static const char *check_limits(struct collection *collection, uint64_t now)
         return NULL;
     spread_load(collection, now - collection->checked_at);
     collection->checked_at = now;
+    control_tend(session->control);
     if (session->target.kind != TARGET_COMMAND && target_has_ended(&session->target))
         return "exit";
     if (now - collection->released_at >= NS_PER_SECOND) {
         collection->released_at = now;
         upkeep_release_idle(&collection->aggregator);
     }
-    if (upkeep_bytes_needed(&collection->aggregator) <= options->max_memory)
+    if (upkeep_bytes_needed(&collection->aggregator) + control_bytes(session->control) <=
+        options->max_memory)
         return NULL;
     // Leaving out only the new branches would skew the profile.
     console_say("warning: the counts reached --max-memory (%zu MiB) after %.1f s, so recording "
@@ -212,8 +217,10 @@ void session_collect(struct session *session, struct profile *profile)
         status_line_update(&collection.status, collection.samples + aggregator->samples[FATE_USED],
                            collection.branches + aggregator->tally.branches[FATE_USED]);
     }
+    control_stop(session->control);
     session->source->finish(session->source, &sink);
     flush(&collection);
+    control_close(TAKE(session->control));
     status_line_clear(&collection.status);
     collect_snapshot(&collection);
     aggregator_finish(aggregator);
@@ -231,6 +238,7 @@ void session_await_command(struct session *session)
 
 void session_deinit(struct session *session)
 {
+    control_close(session->control);
     source_close(session->source);
     perf_writer_deinit(&session->perf_data);
     kernel_code_deinit(&session->kernel);

@@ -1,6 +1,7 @@
 // One recording, from opening its target to its last sample.
 #pragma once
 
+#include "collector/control.h"
 #include "collector/kernel/kernel_code.h"
 #include "collector/launch/launch.h"
 #include "collector/recordings/perf_writer.h"
@@ -14,6 +15,7 @@ struct session {
     struct target target;
     struct kernel_code kernel;
     struct source *source;
+    struct control *control;      // may be NULL
     struct perf_writer perf_data; // open if asked for
     struct run_description run;
 };

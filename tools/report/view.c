@@ -3,6 +3,7 @@
 #include "aggregator/analysis/heat.h"
 #include "aggregator/analysis/translation.h"
 #include "aggregator/formats/json.h"
+#include "aggregator/formats/summary.h"
 #include "aggregator/output/ranking.h"
 #include "aggregator/output/study.h"
 #include "base/text.h"
@@ -90,11 +91,12 @@ static void add_binary(struct view *view, struct binary_result *result,
     if (!studied)
         return;
     advice_warn_of_mismatches(result);
-    AUTO_FREE char *shortfall = advice_on_thinness(result, false);
+    AUTO_FREE char *shortfall = advice_on_shortfall(result);
     json_object_update_new(row, json_pack("{so sf sb so}", "functions_hit",
                                           json_count(result->coverage.functions_hit), "density",
                                           result->coverage.density, "enough", !shortfall,
                                           "shortfall", json_text(shortfall)));
+    json_object_set_new(row, "check", summary_of_check(&result->check));
     AUTO_FREE char *flags = advice_on_bolt_flags(result);
     json_object_set_new(row, "bolt_flags", json_text(flags + strspn(flags, " ")));
     add_heat(row, binary, &study.linked.functions, options->with_heat);
