@@ -52,7 +52,8 @@ def test_cmake():
 
 def test_cmake_with_plain_samples_only_orders_functions():
     log = run(*cmake_project(recipe("CMake").replace(
-        "--overhead 20", "--source ip BOLT_OPTIONS -reorder-functions=hfsort -dyno-stats"))).stdout
+        "--train",
+        "--train RECORD_OPTIONS --source ip BOLT_OPTIONS -reorder-functions=hfsort -dyno-stats"))).stdout
     assert_optimised(log, "build/app.bolt")
     assert "basic block reordering" not in log and "dynostats" in log
 
@@ -82,7 +83,8 @@ def test_a_ci_job():
     assert_optimised(run("sh", "-ec", recipe("A CI job")).stdout)
     assert Path("report.html").stat().st_size
     shutil.rmtree("p2b-out")
-    thin = run("sh", "-ec", recipe("A CI job").replace("--overhead 50", "--overhead 1"), status=1)
+    sparse = recipe("A CI job").replace("--append", "--append --overhead 0.01")
+    thin = run("sh", "-ec", sparse, status=1)
     assert "is thin" in thin.stderr and "BOLT-INFO" not in thin.stdout
 
 
