@@ -146,7 +146,9 @@ def read_until_a_call_is_being_mended(pid, peer):
         return status_field(pid, "TracerPid") != "0"
 
     def stays_traced():
-        return all(is_traced() and not time.sleep(0.01) for _ in range(30))
+        # While the thread is traced, even a signal that it ignores cuts its call short.
+        return all(is_traced() and not os.kill(pid, signal.SIGWINCH) and not time.sleep(0.01)
+                   for _ in range(40))
 
     deadline = time.monotonic() + 60
     while not stays_traced():

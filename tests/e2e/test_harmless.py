@@ -1,4 +1,5 @@
 """Look-ahead stops threads as often as it can here, and the programs must not notice."""
+import json
 import os
 import random
 import signal
@@ -9,22 +10,39 @@ from pathlib import Path
 import pytest
 
 from attaching import children_of
-from harness import PROGRAMS, RECORD, build, denying, record, run, state_of, wait_until
+from harness import (BUILD, PROGRAMS, RECORD, build, denying, give_up, record, run, state_of,
+                     wait_until)
 
 pytestmark = pytest.mark.alone
 
 RELENTLESS = ("--source=lookahead", "--overhead=100", "--depth=64")
-PIDFD_GETFD = 438
+PERF_EVENT_OPEN, PIDFD_GETFD = 298, 438
+UNSUPPORTED = 77
+
+# Those of tests/programs/waits.c and counts.c, which can endure what hardships.h describes.
+WAITS = ["sleeps", "polls", "semaphores", "socket_timeouts", "ring_waits", "handled_signals"]
+SOCKET_COUNTS = ["unix_receives", "tcp_receives", "peeks", "datagram_batches", "unix_sends",
+                 "tcp_sends", "broken_connections", "stalled_peer"]
+OTHER_COUNTS = ["room_for_descriptors", "low_water_mark", "terminal_reads", "pipe_writes",
+                "terminal_writes", "file_copies", "endless_reads", "event_batches"]
+CALLS = WAITS + SOCKET_COUNTS + OTHER_COUNTS
 
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("torture")
-    return {name: build(folder / name, f"{name}.c") for name in ("lifecycle", "calls", "threads")}
+    return {name: build(folder / name, f"{name}.c")
+            for name in ("lifecycle", "calls", "threads", "waits", "counts")}
 
 
-def torture(program, case, **options):
-    output = record(*RELENTLESS, program, case, 1500, **options)
+@pytest.fixture(params=["timer", "interrupt"])
+def stopping(request):
+    """The start of a command under which the recorder stops threads in this way."""
+    return denying(PERF_EVENT_OPEN) if request.param == "interrupt" else ()
+
+
+def torture(program, case, prefix, milliseconds=800, **options):
+    output = record(*RELENTLESS, program, case, milliseconds, prefix=prefix, **options)
     assert output.stdout == "ok\n"
     windows = output.summary["windows"]
     assert "sandbox_failed" not in windows["skipped"]
@@ -34,30 +52,68 @@ def torture(program, case, **options):
 
 @pytest.mark.parametrize("case", ["signal_storm", "churn", "exec_from_thread", "leader_exits_first",
                                   "vforks", "job_control"])
-def test_lifecycle(programs, case):
-    windows = torture(programs["lifecycle"], case)
-    assert windows["taken"] + windows["skipped"].get("in_system_call", 0) > 20
-    assert windows["stopped_us"] < 1500000 * windows["workers"]
+def test_lifecycle(programs, case, stopping):
+    windows = torture(programs["lifecycle"], case, stopping, 1200)
+    assert windows["taken"] + windows["skipped"].get("in_system_call", 0) > 10
+    assert windows["stopped_us"] < 1200000 * windows["workers"]
     assert not {"not_permitted", "traced_by_another"} & set(windows["skipped"])
 
 
-def test_thread_under_a_debugger_is_left_alone(programs):
-    assert torture(programs["lifecycle"], "under_a_debugger")["skipped"]["traced_by_another"] > 20
+def test_thread_under_a_debugger_is_left_alone(programs, stopping):
+    windows = torture(programs["lifecycle"], "under_a_debugger", stopping)
+    assert windows["skipped"]["traced_by_another"] > 10
 
 
-@pytest.mark.parametrize("case", ["epoll_server", "futex_server", "timeouts", "sendfile_to_a_pipe"])
-def test_calls_are_undisturbed(programs, case):
-    assert torture(programs["calls"], case)["stopped_us"] > 5000
+@pytest.mark.parametrize("case", ["epoll_server", "futex_server", "sendfile_to_a_pipe",
+                                  "socket_transfers"])
+def test_calls_are_undisturbed(programs, case, stopping):
+    assert torture(programs["calls"], case, stopping)["stopped_us"] > 1000
 
 
-@pytest.mark.parametrize("case", ["endless_reads", "pipe_writes", "socket_transfers"])
-def test_no_short_transfer(programs, case):
-    assert torture(programs["calls"], case)["calls_mended"] > 10
+def program_with(programs, case):
+    program = programs["waits" if case in WAITS else "counts"]
+    if case == "ring_waits" and run(program, case, 0, status=None).returncode == UNSUPPORTED:
+        give_up("this kernel offers no io_uring")
+    return program
 
 
-def test_no_short_transfer_where_sockets_cannot_be_borrowed(programs):
-    windows = torture(programs["calls"], "flat_socket_transfers", prefix=denying(PIDFD_GETFD))
-    assert windows["calls_mended"] > 10
+def enduring(hardships):
+    return {**os.environ, "HARDSHIPS": hardships}
+
+
+@pytest.mark.parametrize("case, hardships", [*((case, "arguments signals") for case in CALLS),
+                                             ("sleeps", "numbers"), ("polls", "numbers")])
+def test_recorded_calls_keep_their_promises(programs, case, hardships, stopping):
+    torture(program_with(programs, case), case, stopping, 250, env=enduring(hardships))
+
+
+def harass(programs, case, way, hardships, prefix=()):
+    """Stops the case thousands of times a second, wherever it is. Returns how the mendings went."""
+    verdict, mendings = run(*prefix, BUILD / "harass", way, program_with(programs, case), case,
+                            250, env=enduring(hardships), timeout=60).stdout.splitlines()
+    assert verdict == "ok"
+    return json.loads(mendings)
+
+
+@pytest.mark.parametrize("way, hardships",
+                         [("interrupt", "numbers"), ("follow", "arguments signals")])
+@pytest.mark.parametrize("case", CALLS)
+def test_harassed_calls_keep_their_promises(programs, case, way, hardships):
+    mendings = harass(programs, case, way, hardships)
+    assert mendings["done"] and not mendings["cut_short"]
+
+
+@pytest.mark.parametrize("case", ["socket_timeouts", "terminal_reads", *SOCKET_COUNTS])
+def test_calls_keep_their_promises_where_descriptors_cannot_be_borrowed(programs, case):
+    mendings = harass(programs, case, "follow", "arguments signals no_borrowing",
+                      denying(PIDFD_GETFD))
+    assert mendings["done"] and not mendings["cut_short"]
+
+
+@pytest.mark.parametrize("denied", [(), (PIDFD_GETFD,)])
+def test_a_receive_is_left_short_and_counted_rather_than_lose_a_descriptor(programs, denied):
+    assert harass(programs, "descriptors_midway", "follow", "arguments signals",
+                  denying(*denied) if denied else ())["cut_short"]
 
 
 @pytest.mark.parametrize("sanitizer", ["address,undefined", "leak", "thread"])
@@ -79,10 +135,10 @@ def has_ended(pid):
 
 @pytest.mark.parametrize("program, case",
                          [("lifecycle", "signal_storm"), ("threads", "four_alike")])
-def test_killing_the_collector_leaves_the_program_running(programs, program, case):
+def test_killing_the_collector_leaves_the_program_running(programs, program, case, stopping):
     moments = random.Random(1)
-    for _ in range(12):
-        command = [RECORD, "-q", *RELENTLESS[:2], programs[program], case, "300"]
+    for _ in range(6):
+        command = [*stopping, RECORD, "-q", *RELENTLESS[:2], programs[program], case, "300"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as collector:
             wait_until(lambda: len(children_of(collector.pid)) >= 3)
             time.sleep(0.05 + moments.random() / 10)

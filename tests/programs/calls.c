@@ -2,7 +2,6 @@
 // only part of its work.
 #include "torture.h"
 
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <stdint.h>
@@ -80,47 +79,29 @@ static void timeouts(void)
 
 static char block[BLOCK];
 
-static void endless_reads(void)
-{
-    int zero = open("/dev/zero", O_RDONLY), random = open("/dev/urandom", O_RDONLY);
-    while (time_left()) {
-        CHECK(read(zero, block, BLOCK) == BLOCK && read(random, block, BLOCK / 8) == BLOCK / 8);
-        CHECK(getrandom(block, BLOCK / 8, 0) == BLOCK / 8);
-        work(30000);
-    }
-}
-
-static _Noreturn void check_blocks(bool is_socket)
+static _Noreturn void check_blocks(void)
 {
     static char got[BLOCK];
-    for (close(ends[1]);;) {
-        ssize_t size = is_socket ? recv(ends[0], got, BLOCK, MSG_WAITALL) : 0;
-        for (ssize_t part;
-             !is_socket && (part = read(ends[0], got + size, BLOCK - (size_t)size)) > 0;)
-            size += part;
-        if (!size)
-            _exit(0);
+    close(ends[1]);
+    for (ssize_t size; (size = recv(ends[0], got, BLOCK, MSG_WAITALL));)
         CHECK(size == BLOCK && memcmp(got, block, BLOCK) == 0);
-    }
+    _exit(0);
 }
 
-static void send_blocks(bool is_socket, bool flat_only)
+// Both ends have a promise to keep.
+static void socket_transfers(void)
 {
-    CHECK((is_socket ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends)) == 0);
-    CHECK(getrandom(block, BLOCK, 0) == BLOCK);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && getrandom(block, BLOCK, 0) == BLOCK);
     int file = memfd_create("block", 0);
     CHECK(write(file, block, BLOCK) == BLOCK);
     pid_t reader = fork();
     if (!reader)
-        check_blocks(is_socket);
+        check_blocks();
     struct iovec parts[] = {{block, 1000}, {block, 0}, {block + 1000, BLOCK - 1000}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = 3};
     for (; time_left(); work(30000)) {
-        CHECK(write(ends[1], block, BLOCK) == BLOCK);
-        CHECK(flat_only || writev(ends[1], parts, 3) == BLOCK);
-        CHECK(!is_socket || send(ends[1], block, BLOCK, 0) == BLOCK);
-        CHECK(!is_socket || flat_only || sendmsg(ends[1], &message, 0) == BLOCK);
-        CHECK(!is_socket || sendfile(ends[1], file, &(off_t){0}, BLOCK) == BLOCK);
+        CHECK(write(ends[1], block, BLOCK) == BLOCK && sendmsg(ends[1], &message, 0) == BLOCK);
+        CHECK(sendfile(ends[1], file, &(off_t){0}, BLOCK) == BLOCK);
     }
     close(ends[1]);
     expect_exit(reader, 0);
@@ -135,21 +116,6 @@ static void sendfile_to_a_pipe(void)
         ssize_t size = sendfile(ends[1], file, &(off_t){0}, BLOCK);
         CHECK(size > 0 && size < BLOCK && read(ends[0], block, BLOCK) == size);
     }
-}
-
-static void pipe_writes(void)
-{
-    send_blocks(false, false);
-}
-
-static void socket_transfers(void)
-{
-    send_blocks(true, false);
-}
-
-static void flat_socket_transfers(void)
-{
-    send_blocks(true, true);
 }
 
 // These two go at the pace of whoever reads their standard output.
@@ -173,11 +139,8 @@ int main(int argc, char **argv)
         {"epoll_server", epoll_server},
         {"futex_server", futex_server},
         {"timeouts", timeouts},
-        {"endless_reads", endless_reads},
         {"sendfile_to_a_pipe", sendfile_to_a_pipe},
-        {"pipe_writes", pipe_writes},
         {"socket_transfers", socket_transfers},
-        {"flat_socket_transfers", flat_socket_transfers},
         {"write_out", write_out},
         {"sendfile_out", sendfile_out},
         {0},

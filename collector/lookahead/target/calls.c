@@ -1,6 +1,7 @@
 #include "collector/lookahead/target/calls.h"
 
 #include "collector/lookahead/target/mending/batches.h"
+#include "collector/lookahead/target/mending/completions.h"
 #include "collector/lookahead/target/mending/copies.h"
 #include "collector/lookahead/target/mending/transfers.h"
 #include "collector/lookahead/target/mending/waits.h"
@@ -16,5 +17,5 @@ enum mending call_mend(struct hold *hold, const struct thread_state *state,
         return wait_resume(&stopped);
     if (!thread_state_call_is_native(state))
         return MENDING_NEEDLESS;
-    return transfer_finish(&stopped) ?: copy_finish(&stopped) ?: batch_finish(&stopped);
+    return transfer_finish(&stopped) ?: copy_finish(&stopped) ?: batch_finish(&stopped) ?: completions_await(&stopped);
 }

@@ -1,22 +1,68 @@
 #include "collector/lookahead/target/mending/batches.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "collector/lookahead/target/mending/pieces.h"
-#include "collector/lookahead/target/mending/waits.h"
 
-#include <linux/aio_abi.h>
 #include <sys/syscall.h>
-
-// Of io_uring_enter.
-enum {
-    RING_WAITS = 1 << 0,
-    RING_IS_REGISTERED = 1 << 4,
-};
 
 static run_addr message_at(const struct system_call *call, uint64_t index)
 {
     return (run_addr){call->arguments[1] + index * sizeof(struct mmsghdr)};
+}
+
+static bool set_length(pid_t thread, run_addr message, uint64_t length)
+{
+    return remote_write(thread, (run_addr){message.v + offsetof(struct mmsghdr, msg_len)},
+                        &(unsigned){(unsigned)length}, sizeof(unsigned));
+}
+
+// Sets `done` and `goal` too.
+static bool read_message(struct transfer *transfer, pid_t thread, run_addr message)
+{
+    unsigned length;
+    if (!transfer_read_message(transfer, thread, message) ||
+        !remote_read(thread, (run_addr){message.v + offsetof(struct mmsghdr, msg_len)}, &length,
+                     sizeof length))
+        return false;
+    transfer->done = length;
+    transfer->goal = transfer->buffers.total;
+    return transfer->done <= transfer->goal;
+}
+
+// A receive that is cut in one message goes on to the next if bytes have come meanwhile. This moves
+// them up to where they belong, and lowers the result to match. False if there was no such gap.
+static bool close_gaps(pid_t thread, struct system_call *call)
+{
+    AUTO_VECTOR VECTOR(char) bytes = {0};
+    struct transfer transfer;
+    uint64_t count = (uint64_t)call->result, first = count, before_gap = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        // Control messages belong to their bytes, and end a message by themselves.
+        if (!read_message(&transfer, thread, message_at(call, i)) ||
+            transfer.header.msg_controllen || transfer.header.msg_flags & MSG_CTRUNC)
+            return false;
+        if (first == count && transfer.done == transfer.goal)
+            continue;
+        if (first == count)
+            first = i, before_gap = transfer.done;
+        vector_reserve(&bytes, bytes.count + transfer.done + 1);
+        if (!buffers_read(&transfer.buffers, thread, bytes.items + bytes.count, transfer.done))
+            return false;
+        bytes.count += transfer.done;
+    }
+    if (bytes.count == before_gap)
+        return false;
+    uint64_t next = first;
+    for (size_t placed = 0; placed < bytes.count && next < count; next++) {
+        if (!read_message(&transfer, thread, message_at(call, next)))
+            break;
+        size_t size = bytes.count - placed < transfer.goal ? bytes.count - placed : transfer.goal;
+        buffers_write(&transfer.buffers, thread, bytes.items + placed, size);
+        set_length(thread, message_at(call, next), size);
+        placed += size;
+    }
+    call->result = (long)next;
+    thread_set_call_result(thread, call->result);
+    return true;
 }
 
 // On a stream, the last message that a batch counts may be only partly moved.
@@ -24,17 +70,13 @@ static void finish_last_message(struct stream *stream, const struct system_call 
 {
     pid_t thread = stream->stopped->hold->task.thread;
     run_addr message = message_at(call, (uint64_t)call->result - 1);
-    run_addr length_at = {message.v + offsetof(struct mmsghdr, msg_len)};
     struct transfer transfer = {.form = FORM_BATCH};
-    unsigned length;
-    if (!transfer_read_message(&transfer, thread, message) ||
-        !remote_read(thread, length_at, &length, sizeof length) || !length)
+    if (!read_message(&transfer, thread, message) || !transfer.done)
         return;
-    transfer.done = length;
-    transfer.goal = transfer.buffers.total;
+    uint64_t before = transfer.done;
     pieces_move(stream, &transfer);
-    if (transfer.done > length && stream->stopped->hold->state != HOLD_LOST)
-        remote_write(thread, length_at, &(unsigned){(unsigned)transfer.done}, sizeof length);
+    if (transfer.done > before && stream->stopped->hold->state != HOLD_LOST)
+        set_length(thread, message, transfer.done);
 }
 
 // The kernel counts it down in place, but only looks at it after each message.
@@ -72,10 +114,15 @@ static enum mending finish_messages(const struct stopped_call *original)
     stream.renewal = timeout == UINT64_MAX ? 0 : timeout;
     stream_note_progress(&stream);
     for (;;) {
+        if (fills_each && is_stream && !sends && stopped.hold->state != HOLD_LOST &&
+            !stream.is_over && close_gaps(stopped.hold->task.thread, &call))
+            stream.mending = MENDING_DONE;
         if (fills_each && is_stream)
             finish_last_message(&stream, &call);
         uint64_t done = (uint64_t)call.result;
         if (done >= goal || stream.is_over || (!sends && receive_has_timed_out(&stopped)))
+            return stream.mending;
+        if (is_stream && !sends && !stream_await_bytes(&stream))
             return stream.mending;
         struct system_call again = call;
         again.arguments[1] = message_at(&call, done).v;
@@ -85,79 +132,9 @@ static enum mending finish_messages(const struct stopped_call *original)
     }
 }
 
-static enum mending finish_events(const struct stopped_call *stopped)
-{
-    const struct system_call *call = stopped->call;
-    const uint64_t *arguments = call->arguments;
-    uint64_t done = (uint64_t)call->result;
-    if (done >= arguments[1])
-        return MENDING_NEEDLESS;
-    uint64_t timeout = remote_read_timeout(stopped->hold->task.thread, (run_addr){arguments[4]});
-    if (!timeout || (timeout != UINT64_MAX && !may_be_disturbed(stopped)))
-        return MENDING_NEEDLESS;
-    uint64_t deadline = call_deadline(call, timeout);
-    struct system_call again = *call;
-    enum rerun_end end;
-    bool goes_on;
-    do {
-        again.arguments[1] = arguments[1] - done;
-        again.arguments[2] = arguments[2] - done;
-        again.arguments[3] = arguments[3] + done * sizeof(struct io_event);
-        end = rerun(stopped, &again, deadline);
-        goes_on = end == RERUN_RETURNED && again.result > 0;
-        done += goes_on ? (uint64_t)again.result : 0;
-        rerun_conclude(stopped, (long)done);
-    } while (goes_on && done < arguments[1]);
-    return mending_after(end);
-}
-
-// A completed timeout request ends the wait too.
-static bool ring_still_waits(const struct stopped_call *stopped)
-{
-    struct task_id task = stopped->hold->task;
-    const uint64_t *arguments = stopped->call->arguments;
-    AUTO_FREE char *text =
-        file_read_text(TASK_PATH "/fdinfo/%d", task.process, task.thread, (int)arguments[0]);
-    const char *head = text ? strstr(text, "\nCqHead:") : NULL;
-    const char *tail = text ? strstr(text, "\nCqTail:") : NULL;
-    if (!head || !tail || strstr(text, "res:-62,"))
-        return false;
-    size_t label = strlen("\nCqHead:");
-    uint32_t ready = (uint32_t)(strtoul(tail + label, NULL, 10) - strtoul(head + label, NULL, 10));
-    return ready < (uint32_t)arguments[2];
-}
-
-// Once it has submitted or found anything, the call does not tell that its wait was cut short.
-static enum mending finish_ring_wait(const struct stopped_call *stopped)
-{
-    struct system_call again = *stopped->call;
-    bool submitted_all = (uint64_t)again.result == (uint32_t)again.arguments[1];
-    if ((again.arguments[3] & (RING_WAITS | RING_IS_REGISTERED)) != RING_WAITS || !submitted_all ||
-        !may_be_disturbed(stopped) || !ring_still_waits(stopped))
-        return MENDING_NEEDLESS;
-    uint64_t deadline = call_deadline(&again, ring_timeout(stopped));
-    again.arguments[1] = 0;
-    enum rerun_end end;
-    do {
-        end = rerun(stopped, &again, deadline);
-        rerun_conclude(stopped, stopped->call->result);
-    } while (end == RERUN_RETURNED && !again.result && monotonic_ns() < deadline &&
-             has_queued_signal(stopped->hold) && ring_still_waits(stopped));
-    return mending_after(end);
-}
-
 enum mending batch_finish(const struct stopped_call *stopped)
 {
-    switch (stopped->call->number) {
-    case SYS_sendmmsg:
-    case SYS_recvmmsg:
-        return stopped->call->result ? finish_messages(stopped) : MENDING_NEEDLESS;
-    case SYS_io_getevents:
-    case SYS_io_pgetevents:
-        return stopped->call->result ? finish_events(stopped) : MENDING_NEEDLESS;
-    case SYS_io_uring_enter:
-        return finish_ring_wait(stopped);
-    default:
-        return MENDING_NEEDLESS;
-    }
+    const struct system_call *call = stopped->call;
+    bool is_batch = call->number == SYS_sendmmsg || call->number == SYS_recvmmsg;
+    return is_batch && call->result ? finish_messages(stopped) : MENDING_NEEDLESS;
 }

@@ -1,5 +1,4 @@
-// Calls that wait for a number of messages or events, and returned with fewer: sendmmsg, recvmmsg,
-// io_getevents and io_uring_enter.
+// sendmmsg and recvmmsg that returned with fewer messages than they wait for, or a part of one.
 #pragma once
 
 #include "collector/lookahead/target/mending/rerun.h"

@@ -62,3 +62,15 @@ struct iovec buffers_piece(const struct buffers *buffers, uint64_t from, uint64_
     }
     return (struct iovec){0};
 }
+
+bool buffers_read(const struct buffers *buffers, pid_t thread, void *bytes, size_t size)
+{
+    return process_vm_readv(thread, &(struct iovec){bytes, size}, 1, buffers->parts, buffers->count,
+                            0) == (ssize_t)size;
+}
+
+bool buffers_write(const struct buffers *buffers, pid_t thread, const void *bytes, size_t size)
+{
+    return process_vm_writev(thread, &(struct iovec){(void *)bytes, size}, 1, buffers->parts,
+                             buffers->count, 0) == (ssize_t)size;
+}

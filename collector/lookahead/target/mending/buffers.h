@@ -28,3 +28,6 @@ void buffers_set_flat(struct buffers *buffers, run_addr address, uint64_t size);
 bool buffers_read_vector(struct buffers *buffers, pid_t thread, run_addr array, uint64_t count);
 // The longest unbroken piece that starts at byte `from` and ends by `to`.
 struct iovec buffers_piece(const struct buffers *buffers, uint64_t from, uint64_t to);
+// Reads or writes their first `size` bytes.
+bool buffers_read(const struct buffers *buffers, pid_t thread, void *bytes, size_t size);
+bool buffers_write(const struct buffers *buffers, pid_t thread, const void *bytes, size_t size);

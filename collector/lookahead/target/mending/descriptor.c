@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/major.h>
 #include <poll.h>
 #include <stdio.h>
@@ -131,18 +130,12 @@ bool descriptor_reopen(struct descriptor *descriptor, int access)
                  open(path_of(descriptor).v, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 }
 
-static struct text protocol_of(const struct descriptor *socket)
-{
-    struct text name = {""};
-    getxattr(path_of(socket).v, "system.sockprotoname", name.v, sizeof name.v - 1);
-    return name;
-}
-
 enum socket_kind socket_kind_of(const struct descriptor *socket)
 {
     if (socket->kind != FILE_SOCKET)
         return SOCKET_OTHER;
-    struct text name = protocol_of(socket);
+    struct text name = {""};
+    getxattr(path_of(socket).v, "system.sockprotoname", name.v, sizeof name.v - 1);
     if (strstr(name.v, "TCP"))
         return SOCKET_TCP;
     if (strcmp(name.v, "UNIX-STREAM") == 0)
@@ -170,37 +163,10 @@ uint64_t socket_timeout(const struct descriptor *socket, int option)
                ?: UINT64_MAX;
 }
 
-static bool is_missing_from(const struct descriptor *socket, const char *table)
-{
-    AUTO_FREE char *path =
-        xasprintf(TASK_PATH "/net/%s", socket->task.process, socket->task.thread, table);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    char inode[32], listed[32], line[512];
-    snprintf(inode, sizeof inode, "%" PRIu64, (uint64_t)socket->status.st_ino);
-    bool found = false;
-    while (!found && fgets(line, sizeof line, file))
-        found = sscanf(line, "%*s %*s %*s %*s %*s %*s %*s %*s %*s %31s", listed) == 1 &&
-                strcmp(listed, inode) == 0;
-    fclose(file);
-    return !found;
-}
-
 bool socket_has_failed(const struct descriptor *socket)
 {
-    if (socket->kind != FILE_SOCKET)
-        return false;
-    if (socket->ours >= 0) {
-        // POLLERR alone may only announce timestamps.
-        struct pollfd events = {.fd = socket->ours};
-        return poll(&events, 1, 0) == 1 && events.revents & POLLERR && events.revents & POLLHUP;
-    }
-    // A broken connection leaves the kernel's table. One pass can miss an entry as others move.
-    struct text name = protocol_of(socket);
-    const char *table = !strcmp(name.v, "TCP") ? "tcp" : !strcmp(name.v, "TCPv6") ? "tcp6" : NULL;
-    bool missing = table;
-    for (int pass = 0; missing && pass < 2; pass++)
-        missing = is_missing_from(socket, table);
-    return missing;
+    // POLLERR alone may only announce timestamps.
+    struct pollfd events = {.fd = socket->ours};
+    return socket->kind == FILE_SOCKET && poll(&events, 1, 0) == 1 && events.revents & POLLERR &&
+           events.revents & POLLHUP;
 }

@@ -1,7 +1,5 @@
 #include "collector/lookahead/target/mending/pieces.h"
 
-#include "collector/lookahead/target/mending/writes.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -31,6 +29,7 @@ bool transfer_read_message(struct transfer *transfer, pid_t thread, run_addr add
 // The kernel has overwritten the size of the program's control buffer, so a rerun has no room for
 // descriptors, and would close any that came. This waits for bytes that bring nothing but the
 // credentials that the program already has, and returns how many there are; or 0, and ends there.
+// A peek reports descriptors anywhere in the queue, so those of a later message end it too.
 static size_t await_plain_bytes(struct stream *stream, const struct msghdr *header, size_t most)
 {
     union credentials theirs = {0}, next = {0};
@@ -50,7 +49,7 @@ static size_t await_plain_bytes(struct stream *stream, const struct msghdr *head
             .msg_iov = &room, .msg_iovlen = 1, .msg_control = &next, .msg_controllen = size};
         ssize_t count = recvmsg(stream->file->ours, &peek, MSG_PEEK | MSG_DONTWAIT);
         if (count < 0 && errno == EAGAIN)
-            wait_in_its_place(stream, POLLIN);
+            stream_wait(stream, POLLIN);
         else if (count > 0 && peek.msg_flags & MSG_CTRUNC)
             stream_end(stream, MENDING_FAILED);
         else if (count > 0 && memcmp(theirs.bytes, next.bytes, CMSG_LEN(sizeof(struct ucred))) == 0)
@@ -111,14 +110,11 @@ void pieces_move(struct stream *stream, struct transfer *transfer)
                                transfer->header.msg_control &&
                                socket_kind_of(stream->file) == SOCKET_UNIX_STREAM;
     while (transfer->done < transfer->goal && !stream->is_over) {
-        // A receive ends by itself at urgent data.
-        if (!stream->sends && stream->file->ours >= 0 && sockatmark(stream->file->ours) == 1) {
-            stream_end(stream, MENDING_NEEDLESS);
-            break;
-        }
         struct iovec piece = buffers_piece(&transfer->buffers, transfer->done, transfer->goal);
         if (may_get_descriptors)
             piece.iov_len = await_plain_bytes(stream, &transfer->header, piece.iov_len);
+        else if (!stream->sends && stream->file->kind == FILE_SOCKET && !stream_await_bytes(stream))
+            break;
         if (piece.iov_len && transfer->form == FORM_FLAT)
             move_flat(stream, transfer, piece);
         else if (piece.iov_len)

@@ -3,75 +3,39 @@
 #include "base/clock.h"
 
 #include <errno.h>
-#include <sched.h>
+#include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/wait.h>
 
 enum {
-    SPIN_NS = 100 * 1000,
-    LONGEST_NAP_NS = 1000 * 1000,
-    STOPPING_NS = 2000 * 1000 * 1000, // for an interrupted thread to stop, once we are overdue
+    PATIENCE_NS = 100 * 1000 * 1000, // between looks at whether the hold is overdue
+    // hold_await() may overshoot by some milliseconds, so near a deadline we nap instead.
+    MARGIN_NS = 10 * 1000 * 1000,
+    NAP_NS = 100 * 1000,
     // A file system or a filter can fail a call with EINTR for ever.
     UNEXPLAINED_LIMIT = 16,
 };
-
-// True once the thread has stopped or is lost.
-static bool look_for_stop(struct hold *hold)
-{
-    siginfo_t info = {0};
-    hold->state = HOLD_LOST;
-    if (waitid(P_PID, (id_t)hold->task.thread, &info,
-               WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) < 0)
-        return true;
-    if (!info.si_pid || info.si_code != CLD_TRAPPED)
-        return info.si_pid;
-    int signal = info.si_status & 0xff;
-    if (info.si_status >> 8)
-        hold->state = signal == SIGTRAP ? HOLD_STOPPED : HOLD_GROUP_STOP;
-    else
-        hold->state = signal == (SIGTRAP | 0x80) ? HOLD_CALL_EDGE : HOLD_SIGNALLED;
-    hold->signal = hold->state == HOLD_SIGNALLED ? signal : 0;
-    return true;
-}
-
-static void nap(uint64_t waited, uint64_t at_most)
-{
-    uint64_t length = waited / 16 < LONGEST_NAP_NS ? waited / 16 : LONGEST_NAP_NS;
-    nanosleep(&(struct timespec){.tv_nsec = (long)(length < at_most ? length : at_most)}, NULL);
-}
 
 // Runs the thread to its next stop, dropping the signal in hand. It is interrupted at `deadline`,
 // or when the hold is overdue.
 static void run_to_stop(struct hold *hold, uint64_t deadline)
 {
-    pid_t thread = hold->task.thread;
-    uint64_t since = monotonic_ns(), overdue_at = 0;
-    bool interrupted = since >= deadline;
-    if (interrupted)
-        ptrace(PTRACE_INTERRUPT, thread, 0, 0);
-    hold->state = HOLD_LOST;
     hold->signal = 0;
-    if (ptrace(PTRACE_SYSCALL, thread, 0, 0) < 0)
-        return;
-    while (!look_for_stop(hold)) {
-        uint64_t now = monotonic_ns();
-        overdue_at = overdue_at ?: hold_is_overdue(hold) ? now : 0;
-        if (!interrupted && (now >= deadline || overdue_at)) {
-            interrupted = true;
-            since = now;
-            ptrace(PTRACE_INTERRUPT, thread, 0, 0);
-        }
-        if (now - since < SPIN_NS) {
-            sched_yield();
-            continue;
-        }
-        // No wait reports a leader that has exited before its other threads.
-        struct task_status status;
-        if (!task_read_status(hold->task, &status) || task_has_ended(&status) ||
-            (overdue_at && now - overdue_at > STOPPING_NS))
+    hold_resume(hold, true);
+    for (uint64_t now; (now = monotonic_ns()) < deadline && !hold_is_overdue(hold);) {
+        uint64_t left = deadline - now;
+        bool is_near = left < 2 * (uint64_t)MARGIN_NS;
+        if (is_near)
+            nanosleep(&(struct timespec){.tv_nsec = left < NAP_NS ? (long)left : NAP_NS}, NULL);
+        if (hold_await(hold, is_near              ? 0
+                             : left > PATIENCE_NS ? PATIENCE_NS - MARGIN_NS
+                                                  : MARGIN_NS))
             return;
-        nap(now - since, interrupted ? LONGEST_NAP_NS : deadline - now);
     }
+    // It must stop for its registers to be put back, and gets a new grace for that.
+    uint64_t cancelled_at = hold->cancelled_at;
+    hold->cancelled_at = 0;
+    hold_interrupt(hold);
+    hold->cancelled_at = cancelled_at;
 }
 
 static bool can_go_on(const struct hold *hold)
@@ -111,12 +75,6 @@ static enum rerun_end make_call(const struct stopped_call *stopped, struct syste
     return hold_is_overdue(hold) ? RERUN_OVERDUE : RERUN_INTERRUPTED;
 }
 
-enum rerun_end rerun_once(const struct stopped_call *stopped, struct system_call *again,
-                          uint64_t deadline)
-{
-    return make_call(stopped, again, deadline, &(unsigned){0});
-}
-
 enum rerun_end rerun(const struct stopped_call *stopped, struct system_call *again,
                      uint64_t deadline)
 {
@@ -128,6 +86,29 @@ enum rerun_end rerun(const struct stopped_call *stopped, struct system_call *aga
         unexplained = stops ? 0 : unexplained + 1;
     }
     return RERUN_SIGNALLED;
+}
+
+enum rerun_end rerun_sheltered(const struct stopped_call *stopped, struct system_call *again)
+{
+    struct hold *hold = stopped->hold;
+    pid_t thread = hold->task.thread;
+    enum rerun_end end = make_call(stopped, again, NO_DEADLINE, &(unsigned){0});
+    if (end != RERUN_INTERRUPTED)
+        return end;
+    // If a leader blocks a signal for its process, that goes to another thread and disturbs it.
+    struct task_status status;
+    struct task_signals signals;
+    uint64_t mask;
+    bool shelters = again->result == -EINTR && task_read_status(hold->task, &status) &&
+                    (status.threads == 1 || thread != hold->task.process) &&
+                    task_read_signals(hold->task, &signals) &&
+                    ptrace(PTRACE_GETSIGMASK, thread, sizeof mask, &mask) == 0;
+    if (shelters)
+        ptrace(PTRACE_SETSIGMASK, thread, sizeof mask, &(uint64_t){mask | signals.ignored});
+    end = rerun(stopped, again, NO_DEADLINE);
+    if (shelters)
+        ptrace(PTRACE_SETSIGMASK, thread, sizeof mask, &mask);
+    return end;
 }
 
 void rerun_conclude(const struct stopped_call *stopped, long result)

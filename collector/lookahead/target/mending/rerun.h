@@ -15,7 +15,7 @@ struct stopped_call {
 
 enum rerun_end {
     RERUN_RETURNED,    // only now is there a result
-    RERUN_INTERRUPTED, // by nothing that the program would have noticed
+    RERUN_INTERRUPTED, // by nothing that the program would have noticed; never a final end
     RERUN_EXPIRED,     // it was still blocked at the deadline
     RERUN_SIGNALLED,   // a signal or job control ends it, as it would have without us
     RERUN_OVERDUE,
@@ -23,11 +23,11 @@ enum rerun_end {
 
 // These store the result in `again`, and must be followed by rerun_conclude(). A call is made even
 // after `deadline`, on CLOCK_MONOTONIC, but then only takes what is ready.
-enum rerun_end rerun_once(const struct stopped_call *stopped, struct system_call *again,
-                          uint64_t deadline);
-// Goes on through interruptions.
 enum rerun_end rerun(const struct stopped_call *stopped, struct system_call *again,
                      uint64_t deadline);
+// For a call that may have a timeout that we cannot read. Once an ignored signal has started that
+// afresh, such signals are blocked until the call returns.
+enum rerun_end rerun_sheltered(const struct stopped_call *stopped, struct system_call *again);
 // Puts the thread's registers back, with `result` as that of its own call.
 void rerun_conclude(const struct stopped_call *stopped, long result);
 

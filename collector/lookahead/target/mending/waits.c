@@ -213,7 +213,7 @@ static enum mending resume_blindly(const struct stopped_call *stopped)
     if (now <= time_of(mark, now) + SLACK_NS && call->number != SYS_connect)
         return restart(stopped, mark);
     struct system_call again = *call;
-    enum rerun_end end = rerun_once(stopped, &again, NO_DEADLINE);
+    enum rerun_end end = rerun_sheltered(stopped, &again);
     return conclude(stopped, end, again.result, mark);
 }
 

@@ -1,34 +1,12 @@
 #include "collector/lookahead/target/mending/writes.h"
 
-#include "base/clock.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 enum {
     CHUNK_BYTES = 64 << 10,
-    SIGNAL_CHECK_MS = 10,
 };
-
-static bool would_be_interrupted(const struct hold *hold)
-{
-    struct task_status status;
-    return !task_read_status(hold->task, &status) || status.state != 't' ||
-           task_has_signal(hold->task, hold->signal) ||
-           (status.threads > 1 && task_group_is_stopping(hold->task));
-}
-
-void wait_in_its_place(struct stream *stream, short events)
-{
-    struct hold *hold = stream->stopped->hold;
-    if (monotonic_ns() > stream->deadline || would_be_interrupted(hold))
-        stream_end(stream, MENDING_DONE);
-    else if (hold_is_overdue(hold))
-        stream_end(stream, MENDING_ABANDONED);
-    else
-        poll(&(struct pollfd){.fd = stream->file->ours, .events = events}, 1, SIGNAL_CHECK_MS);
-}
 
 void write_the_rest(struct stream *stream, const struct buffers *buffers, uint64_t done)
 {
@@ -48,8 +26,8 @@ void write_the_rest(struct stream *stream, const struct buffers *buffers, uint64
             done += (uint64_t)written;
             thread_set_call_result(thread, (long)done);
             stream_note_progress(stream);
-        } else if (errno == EAGAIN) {
-            wait_in_its_place(stream, POLLOUT);
+        } else if (written < 0 && errno == EAGAIN) {
+            stream_wait(stream, POLLOUT);
         } else {
             break;
         }

@@ -8,5 +8,3 @@
 // Through our own descriptor for the stream's file. Gives up where the thread's own write would:
 // on an error, a timeout or a signal.
 void write_the_rest(struct stream *stream, const struct buffers *buffers, uint64_t done);
-// Waits a little for poll `events` on that descriptor, or ends the stream on a timeout or a signal.
-void wait_in_its_place(struct stream *stream, short events);
