@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .workloads import ROOT, SCRATCH, Word, run
+from .workloads import ROOT, SCRATCH, Word, compiled, run
 
 SOURCES = ROOT / "tools/benchmarks/serving"
 CACHE = Path(os.environ.get("P2B_SERVERS", ROOT / "build/servers")).resolve()
@@ -38,13 +38,6 @@ KINDS = {
 class Running:
     pid: int
     port: int
-
-
-def compiled(source: Path, *flags: str) -> Path:
-    output = SCRATCH / source.stem
-    if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
-        run("gcc", "-O2", "-D_GNU_SOURCE", *flags, source, "-o", output)
-    return output
 
 
 def free_port() -> int:

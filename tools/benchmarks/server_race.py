@@ -6,15 +6,14 @@ import shutil
 import statistics
 import struct
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .daemons import SOURCES, Server, compiled
-from .workloads import Word
+from .daemons import SOURCES, Server
+from .workloads import Word, compiled
 
 WARM_UP_SECONDS, SECONDS_A_BUILD = 0.2, 0.35
-RESAMPLES = 2000
 TOTALS = struct.Struct("3Q")  # as in stopwatch.c
 
 
@@ -79,11 +78,3 @@ def gain(heats: Sequence[Heat], baseline: str, label: str) -> float:
     """As a percentage. A ratio is taken within a heat, where the machine's drift cancels."""
     return 100 * (statistics.geometric_mean(
         heat[baseline].by_stopwatch / heat[label].by_stopwatch for heat in heats) - 1)
-
-
-def interval(heats: Sequence[Heat],
-             figure: Callable[[Sequence[Heat]], float]) -> tuple[float, float]:
-    """The figure's 95% confidence interval, from resampling whole heats."""
-    resampler = random.Random(1)
-    values = sorted(figure(resampler.choices(heats, k=len(heats))) for _ in range(RESAMPLES))
-    return values[RESAMPLES // 40], values[-1 - RESAMPLES // 40]

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from .daemons import Server, compiled
-from .report import show, spread
-from .server_race import Heat, gain, interval, race
-from .workloads import ROOT, SHARED, Word, overlaps, run, summary_of
+from .daemons import Server
+from .report import interval, show, spread
+from .server_race import Heat, gain, race
+from .workloads import ROOT, SHARED, Word, compiled, overlaps, run, summary_of
 
 # The ways of stopping a thread, by the system calls that the recorder is denied.
 PERF_EVENT_OPEN = "298"

@@ -29,6 +29,13 @@ def need(*packages: str) -> None:
     run("bash", "-ec", '. tools/packages.sh; need "$@"', "bash", *packages)
 
 
+def compiled(source: Path, *flags: str) -> Path:
+    output = SCRATCH / source.stem
+    if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
+        run("gcc", "-O2", "-D_GNU_SOURCE", *flags, source, "-o", output)
+    return output
+
+
 def race(commands: list[list[Word]], rounds: int) -> list[tuple[float, str]]:
     """For each but the first, its gain over that, as a percentage and as text."""
     if len({run(*command).stdout for command in commands}) != 1:
@@ -74,16 +81,26 @@ class Workload:
         run(RECORD, "-q", "-o", self.path(label), *options, "--", *self.command())
         return self.path(label) / f"{self.name}.fdata"
 
+    def is_current(self, made: Path) -> bool:
+        return made.exists() and made.stat().st_mtime >= self.binary.stat().st_mtime
+
+    def counts_path(self, conservative: bool) -> Path:
+        return self.path("conservative.fdata" if conservative else "instrumented.fdata")
+
+    def instrumented(self, conservative: bool) -> Path:
+        """Kept until the binary changes, as it takes minutes. Each run rewrites its profile."""
+        counts = self.counts_path(conservative)
+        counting, unfinished = counts.with_suffix(".counting"), self.path("unfinished")
+        if not self.is_current(counting):
+            run("llvm-bolt-22", self.binary, "-instrument", f"-instrumentation-file={counts}",
+                f"-conservative-instrumentation={int(conservative)}", "-o", unfinished)
+            unfinished.rename(counting)
+        return counting
+
     def instrumented_profile(self, conservative: bool) -> Path:
-        """Kept until the binary changes, as it takes minutes."""
-        profile = self.path("conservative.fdata" if conservative else "instrumented.fdata")
-        if not profile.exists() or profile.stat().st_mtime < self.binary.stat().st_mtime:
-            counting = self.path("counting")
-            run("llvm-bolt-22", self.binary, "-instrument", f"-instrumentation-file={profile}",
-                f"-conservative-instrumentation={int(conservative)}", "-o", counting)
-            run(*self.command(binary=counting))
-            counting.unlink()
-        return profile
+        if not self.is_current(self.counts_path(conservative)):
+            run(*self.command(binary=self.instrumented(conservative)))
+        return self.counts_path(conservative)
 
     def optimise(self, label: str, profile: Path, flags: list[str] | None = None,
                  extra: Sequence[str] = ()) -> Path:
