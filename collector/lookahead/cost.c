@@ -9,7 +9,7 @@ enum {
 
 uint64_t cost_of(const struct finding *finding, uint64_t our_cpu_ns, double cpu_share, bool crowded)
 {
-    uint64_t cost = finding->stopped_ns + finding->waking_ns;
+    uint64_t cost = finding->stopped_ns;
     // With no CPU to spare, all our work is taken from the program, and the thread would have spent
     // a part of the stop waiting anyway.
     uint64_t lost = (uint64_t)((double)finding->stopped_ns * cpu_share);

@@ -44,8 +44,7 @@ struct finding {
     struct layout layout;
 
     uint32_t stops;
-    uint64_t stopped_ns; // in all of them
-    uint64_t waking_ns;  // that it waited for a CPU meanwhile, as when its own had gone to sleep
+    uint64_t stopped_ns; // in all of them, until it had a CPU again
     bool shared_cpu;     // we ran where it had been running
     bool hold_lost;      // the calling thread must end; see hold.h
 };

@@ -17,6 +17,7 @@ enum {
     FIRST_EFFORT_PER_US = 120, // of the usual stop
     DEEPEST = 32768,
     FIRST_GUESS_NS = 1000 * 1000,
+    FIRST_DENSE_INTERVAL_NS = 500 * 1000,
     FIRST_GUESS_WEIGHT = 1,
     MEMORY = 32,       // windows over which the cost is averaged
     YIELD_MEMORY = 16, // attempts
@@ -61,6 +62,9 @@ struct pace pacer_next(struct pacer *pacer)
     // much, so that they cost little more than the budget.
     double size = pacer->allowance > 0 ? 1 : fmin(fmax(pacer->age / interval, 1.0 / SMALLEST), 1);
     interval *= size;
+    // Nobody minds a few milliseconds, and they may be all that a short run has.
+    if (pacer->allowance > 0)
+        interval = fmin(interval, FIRST_DENSE_INTERVAL_NS + pacer->age / 4);
     // A run that is over within one interval must be seen at its start as often as at its end.
     double jitter = random_fraction(&pacer->seed) + (pacer->age > 0 ? 0.5 : 0);
     pacer->age += interval;

@@ -13,7 +13,7 @@ enum {
     STOPPING_NS = 10 * 1000,   // from a thread's last instruction until we see it stopped
     RELEASING_NS = 100 * 1000, // from the deadline until we have woken and let go
     // A thread that waits longer for a CPU would have waited without us.
-    LONGEST_WAKING_NS = 300 * 1000,
+    LONGEST_WAKING_NS = 150 * 1000,
 };
 
 // A timer has the thread run on while it is traced. A setuid program that it executed then would
@@ -74,11 +74,10 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
     enum skip skip = follow_prepare(sandbox, finding, hold)
                          ?: stop_and_look(sandbox, finding, plan, &catch, &pinning, hold);
     uint64_t waited = task_read_times(task).waiting;
-    // The wakings between its stops are in `stopped_ns`, and the last is like them.
-    if (finding->stops && waited > before.waiting)
-        finding->waking_ns = (waited - before.waiting) / finding->stops;
-    if (finding->waking_ns > LONGEST_WAKING_NS)
-        finding->waking_ns = LONGEST_WAKING_NS;
+    // The wakings between its stops have been counted, and the last is like them.
+    uint64_t waking =
+        finding->stops && waited > before.waiting ? (waited - before.waiting) / finding->stops : 0;
+    finding->stopped_ns += waking < LONGEST_WAKING_NS ? waking : LONGEST_WAKING_NS;
     return skip;
 }
 
