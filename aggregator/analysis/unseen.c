@@ -43,8 +43,9 @@ static bool is_repeated_string(const struct linked_profile *linked, struct site 
 static void list_blocks(struct linked_profile *linked, const struct trace_table *samples,
                         block_list *blocks)
 {
-    AUTO(u64_map_clear) struct u64_map numbers = {0};
-    trace_table_each (sample, samples) {
+    // The samples of a block are then neighbours.
+    AUTO_FREE struct trace *sorted = trace_table_sorted(samples);
+    for (const struct trace *sample = sorted; sample < sorted + samples->count; sample++) {
         struct site site = linked_site(linked, sample->key.from);
         const struct flow *flow =
             site.function ? flow_cache_get(&linked->flows, site.function) : NULL;
@@ -55,15 +56,11 @@ static void list_blocks(struct linked_profile *linked, const struct trace_table 
         while (first && !flow_starts_block(flow, first))
             first--;
         link_addr start = {site.function->start.v + first};
-        uint64_t *number = &u64_map_insert(&numbers, start.v)->count;
-        if (!*number) {
-            vector_push(blocks,
-                        (struct sampled_block){site.function, start,
-                                               .end = {start.v + flow_block_size(flow, first)}});
-            *number = blocks->count;
-        }
-        blocks->items[*number - 1].samples += sample->observed;
-        blocks->items[*number - 1].nanoseconds += (double)sample->count;
+        link_addr end = {start.v + flow_block_size(flow, first)};
+        if (!blocks->count || blocks->items[blocks->count - 1].start.v != start.v)
+            vector_push(blocks, (struct sampled_block){site.function, start, .end = end});
+        blocks->items[blocks->count - 1].samples += sample->observed;
+        blocks->items[blocks->count - 1].nanoseconds += (double)sample->count;
     }
     vector_sort(blocks, by_start);
 }
