@@ -2,9 +2,17 @@
 
 #include "aggregator/upkeep.h"
 #include "base/clock.h"
+#include "base/random.h"
 #include "collector/perf/source.h"
 
+#include <math.h>
 #include <sys/resource.h>
+
+// Any event on a thread, even one that is disabled, costs each of its switches most of a
+// microsecond, and each exec far more. So they are open only for spells, chosen at random, that
+// take a share of the time in proportion to the overhead that is allowed.
+#define USUAL_DUTY 0.1
+#define OVERHEAD_PERCENT_AT_FULL_DUTY 20
 
 enum {
     // Of CPU time. A prime, so as not to keep step with the program or the kernel's tick.
@@ -15,10 +23,13 @@ enum {
 };
 
 struct control {
-    struct source *source;
+    const struct target *target; // for the next spell
+    struct target running;       // a command with its children, once it has started
+    struct source *source;       // NULL between spells
     struct profile profile;
     struct aggregator aggregator;
-    uint64_t released_at;
+    double duty;
+    uint64_t seed, released_at;
 };
 
 static bool is_affordable(const struct target *target)
@@ -35,15 +46,31 @@ static bool is_affordable(const struct target *target)
     return events <= EVENT_LIMIT && events <= limit.rlim_cur / SHARE_OF_DESCRIPTORS;
 }
 
-struct control *control_open(const struct target *target)
+static struct source *open_source(const struct target *target)
 {
     struct source *source = NULL;
     if (is_affordable(target))
         error_free(perf_source_open_sparse(PERIOD_NS, target, &source));
+    return source;
+}
+
+static double duty_for(const struct target *target, double overhead_percent)
+{
+    // These have no events on threads, and a spell would have to read all mappings again.
+    if (target_is_cpu_wide(target))
+        return 1;
+    return overhead_percent > 0 ? fmin(overhead_percent / OVERHEAD_PERCENT_AT_FULL_DUTY, 1)
+                                : USUAL_DUTY;
+}
+
+struct control *control_open(const struct target *target, double overhead_percent)
+{
+    struct source *source = open_source(target);
     if (!source)
         return NULL;
     struct control *control = xcalloc(1, sizeof *control);
-    control->source = source;
+    *control = (struct control){target, .source = source,
+                                .duty = duty_for(target, overhead_percent), .seed = monotonic_ns()};
     aggregator_init(&control->aggregator, &control->profile, true);
     return control;
 }
@@ -53,9 +80,36 @@ void control_close(struct control *control)
     if (!control)
         return;
     source_close(control->source);
+    target_deinit(&control->running);
     aggregator_finish(&control->aggregator);
     profile_clear(&control->profile);
     free(control);
+}
+
+static void begin_spell(struct control *control)
+{
+    if (control->target->kind == TARGET_COMMAND) {
+        AUTO_VECTOR pid_list command = {0};
+        vector_push(&command, control->target->named.items[0].pid);
+        AUTO_ERROR struct error *error = target_init_processes(&control->running, &command, true);
+        if (error) {
+            target_deinit(&control->running);
+            control->running = (struct target){0};
+            return;
+        }
+        control->target = &control->running;
+    }
+    control->source = open_source(control->target);
+}
+
+void control_stop(struct control *control)
+{
+    if (!control || !control->source)
+        return;
+    struct event_sink sink = aggregator_sink(&control->aggregator);
+    control->source->finish(control->source, &sink);
+    source_close(TAKE(control->source));
+    event_emit(&sink, &(struct event){.kind = EVENT_MAPPINGS_LOST});
 }
 
 void control_tend(struct control *control)
@@ -63,19 +117,16 @@ void control_tend(struct control *control)
     if (!control)
         return;
     struct event_sink sink = aggregator_sink(&control->aggregator);
-    control->source->pump(control->source, &sink, -1, 0);
+    if (random_fraction(&control->seed) >= control->duty)
+        control_stop(control);
+    else if (control->source)
+        control->source->pump(control->source, &sink, -1, 0);
+    else
+        begin_spell(control);
     if (monotonic_ns() - control->released_at >= NS_PER_SECOND) {
         control->released_at = monotonic_ns();
         upkeep_release_idle(&control->aggregator);
     }
-}
-
-void control_stop(struct control *control)
-{
-    if (!control)
-        return;
-    struct event_sink sink = aggregator_sink(&control->aggregator);
-    control->source->finish(control->source, &sink);
 }
 
 void control_hand_in(struct control *control, struct profile *profile)
@@ -86,7 +137,8 @@ void control_hand_in(struct control *control, struct profile *profile)
         struct binary *binary = profile_find(profile, &(*sampled)->id);
         if (!binary || !binary->traces.count)
             continue;
-        trace_table_add_all(&binary->control_samples, &(*sampled)->plain_samples, PERIOD_NS);
+        trace_table_add_all(&binary->control_samples, &(*sampled)->plain_samples,
+                            (uint64_t)(PERIOD_NS / control->duty));
         binary_reset_counts(*sampled);
     }
 }

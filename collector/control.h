@@ -8,11 +8,12 @@
 struct control;
 
 // NULL where perf events are denied or would cost too much. The other functions then do nothing.
-// Sampling starts as in source_open().
-struct control *control_open(const struct target *target);
+// Sampling starts as in source_open(), and `overhead_percent` is as in its options. `target` must
+// outlive the control.
+struct control *control_open(const struct target *target, double overhead_percent);
 void control_close(struct control *control);
 
-// Never waits. Call it some ten times a second.
+// Call it some ten times a second. It may take some milliseconds to attach.
 void control_tend(struct control *control);
 void control_stop(struct control *control);
 // Moves the samples so far to those binaries of `profile` that have traces. The others wait.

@@ -34,7 +34,7 @@ struct source_options {
     uint32_t deepest;           // for look-ahead: the depth, if that is not given
     bool call_chains;           // for both sources of branch stacks
     enum tracker_kind tracker;  // for perf events in user code
-    size_t largest_ring;        // for perf events, in bytes
+    bool is_sparse;             // for perf events; see struct event_request
     struct kernel_code *kernel; // to sample that instead of user code
     const struct perf_host *host;
     struct self_test *self_test; // gets the totals of that, if the source has one

@@ -10,6 +10,8 @@ enum {
     DEFAULT_FREQUENCY = 4000, // perf's
     RING_BYTES = 256 << 10,
     BRANCH_RING_BYTES = 2 << 20,
+    // Holds the mappings of some 20 programs. Locked memory is shared with the user's other runs.
+    SPARSE_RING_BYTES = 32 << 10,
     SMALLEST_RING_BYTES = 8 << 10,
     CPU_CHECK_INTERVAL_NS = 250 * 1000 * 1000,
 };
@@ -44,7 +46,7 @@ static struct perf_event_attr attr_for(const struct perf_events *events, enum st
         // mmap2 alone yields nothing.
         attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
         attr.build_id = level <= KERNEL_5_12;
-        attr.watermark = attr.wakeup_watermark = 1;
+        attr.watermark = attr.wakeup_watermark = !request->is_sparse;
         return attr;
     }
     attr.type = event->type;
@@ -189,7 +191,7 @@ static struct error *map_all(struct perf_events *events)
 // Locked memory is limited for each user, and other runs may hold most of it.
 struct error *perf_events_map(struct perf_events *events)
 {
-    for (events->largest_ring = events->request.largest_ring ?: BRANCH_RING_BYTES;;
+    for (events->largest_ring = events->request.is_sparse ? SPARSE_RING_BYTES : BRANCH_RING_BYTES;;
          events->largest_ring /= 2) {
         struct error *error = map_all(events);
         if (!error || (error->code != EPERM && error->code != ENOMEM))

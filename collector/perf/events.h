@@ -12,7 +12,7 @@ struct event_request {
     const char *named;          // as in event_plan_init()
     uint64_t frequency, period; // at most one is set; opening fills in the default
     const int *only_cpu;        // NULL for all
-    size_t largest_ring;        // in bytes; 0 for the usual
+    bool is_sparse;             // the rings are small, and never wake the reader
     bool branch_stacks;
     bool call_chains; // beside the branch stacks
     bool kernel;      // and no user code

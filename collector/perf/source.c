@@ -9,11 +9,6 @@
 #include <inttypes.h>
 #include <poll.h>
 
-enum {
-    // Holds the mappings of some 20 programs. Locked memory is shared with the user's other runs.
-    SPARSE_RING_BYTES = 32 << 10,
-};
-
 struct perf_source {
     struct source base;
     struct perf_events events;
@@ -128,7 +123,7 @@ static struct error *open_source(const struct source_options *options, enum pmu_
                                     .named = options->event,
                                     .frequency = options->frequency,
                                     .period = options->period,
-                                    .largest_ring = options->largest_ring,
+                                    .is_sparse = options->is_sparse,
                                     .branch_stacks = event == PMU_TAKEN_BRANCHES,
                                     .call_chains = options->call_chains,
                                     .kernel = options->kernel};
@@ -182,7 +177,7 @@ struct error *perf_source_open_sparse(uint64_t period_ns, const struct target *t
                                       struct source **source)
 {
     struct source_options options = {
-        .period = period_ns, .tracker = TRACKER_PERF, .largest_ring = SPARSE_RING_BYTES};
+        .period = period_ns, .tracker = TRACKER_PERF, .is_sparse = true};
     return open_source(&options, PMU_CPU_CLOCK, target, source);
 }
 

@@ -1,6 +1,7 @@
 """A profile that contradicts itself, or the plain samples beside it, is never good enough."""
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,18 @@ def test_time_that_look_ahead_cannot_see_is_found_and_stays_found(awkward, hot):
     run(CONVERT, "-p", "p2b-out,p2b-out", "-o", "merged")
     assert Output("merged").binaries["awkward"]["check"]["flaws"]
     assert not verdict("merged", awkward)["enough"]
+
+
+@pytest.mark.parametrize("attaches", [False, True])
+def test_control_samples_follow_the_overhead(awkward, attaches):
+    command = [awkward, "chase", "1500"]
+    if attaches:
+        with subprocess.Popen(command) as program:
+            output = record("--source=lookahead", "--overhead=5", "-p", program.pid)
+    else:
+        output = record("--source=lookahead", "--overhead=5", *command)
+    # At full rate there would be 145.
+    assert with_control(output).binaries["awkward"]["check"]["control_samples"] < 110
 
 
 def test_without_perf_events_there_is_no_control_and_no_complaint(hot):

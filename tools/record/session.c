@@ -57,7 +57,7 @@ struct error *session_open(struct session *session)
     TRY(source_open(&wanted, &session->target, &session->source));
     const struct source *source = session->source;
     if (source->kind == SOURCE_LOOKAHEAD)
-        session->control = control_open(&session->target);
+        session->control = control_open(&session->target, wanted.overhead_percent);
     session->run = (struct run_description){.command = options->command,
                                             .target = session->target.description,
                                             .source = source_kind_name(source->kind),
