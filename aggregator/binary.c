@@ -136,6 +136,7 @@ void binary_add_counts(struct binary *binary, const struct binary *from)
 {
     struct worth factors = binary_share_worth(binary, from->worth);
     binary->samples += from->samples;
+    binary->presummed = count_add(binary->presummed, from->presummed, 1);
     trace_table_add_all(&binary->traces, &from->traces, factors.executions);
     context_tree_add(&binary->contexts, &from->contexts, factors.executions);
     trace_table_add_all(&binary->plain_samples, &from->plain_samples, factors.nanoseconds);
@@ -148,7 +149,7 @@ void binary_add_counts(struct binary *binary, const struct binary *from)
 
 void binary_reset_counts(struct binary *binary)
 {
-    binary->samples = 0;
+    binary->samples = binary->presummed = 0;
     trace_table_clear(&binary->traces);
     trace_table_clear(&binary->plain_samples);
     trace_table_clear(&binary->control_samples);

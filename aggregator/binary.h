@@ -23,6 +23,7 @@ struct binary {
     string_list paths; // where it was seen: the first few in byte order, and at least one
     uint64_t samples;  // whose instruction pointer lay in it
     struct trace_table traces;
+    uint64_t presummed; // observations of those that were read as sums, and so lack their witnesses
     struct trace_table plain_samples; // those without a branch stack
     struct context_tree contexts;     // of the samples that also had a call chain
     struct worth worth;               // of each count in those three

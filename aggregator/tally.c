@@ -2,6 +2,22 @@
 
 #include "aggregator/cleaning.h"
 
+#include <stdatomic.h>
+
+enum {
+    WITNESSES_AT_ONCE = 1 << 20, // so that threads seldom meet over them
+};
+
+static witness_id witness_of(struct tally *tally, const struct sample_event *sample)
+{
+    static _Atomic witness_id unused = WITNESSES_AT_ONCE;
+    if (sample->repeats > 1)
+        return WITNESS_SEVERAL;
+    if (!tally->witness || (!sample->is_continuation && ++tally->witness % WITNESSES_AT_ONCE == 0))
+        tally->witness = atomic_fetch_add(&unused, WITNESSES_AT_ONCE);
+    return tally->witness;
+}
+
 static inline struct trace_table *table_of(struct tally *tally, struct binary *binary)
 {
     if (!tally->is_private)
@@ -60,7 +76,8 @@ static void tally_branch_and_run(struct tally *tally, struct locator *locator,
                               (struct trace){{{RUN_FROM_WITHIN}, start.offset, end.place.offset},
                                              sample_count(sample),
                                              0,
-                                             observed});
+                                             observed,
+                                             observed > 1 ? WITNESS_SEVERAL : tally->witness});
 }
 
 // Whether all its addresses are ones that entry_fate() accepts.
@@ -75,7 +92,8 @@ static bool is_wholly_usable(const struct mapping *mapping, bool kernel)
 // source, as do their runs. Returns how many there were.
 static inline size_t tally_ordinary(struct trace_batch *batch, struct trace_table *table,
                                     const struct mapping *mapping,
-                                    const struct sample_event *sample, size_t newer)
+                                    const struct sample_event *sample, witness_id witness,
+                                    size_t newer)
 {
     const uint64_t start = mapping->start.v, size = mapping->size, offset = mapping->offset.v;
     const uint64_t count = sample_count(sample), observed = sample_observed(sample);
@@ -90,7 +108,8 @@ static inline size_t tally_ordinary(struct trace_batch *batch, struct trace_tabl
                         (struct trace){{{offset + from}, {offset + to}, {offset + end}},
                                        count,
                                        entry->flags & BRANCH_MISPREDICTED ? count : 0,
-                                       observed});
+                                       observed,
+                                       witness});
         end = from;
     }
     return (size_t)(entry - first);
@@ -105,6 +124,7 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
     }
     struct run_end end = {0};
     uint64_t count = sample_count(sample), observed = sample_observed(sample);
+    witness_id witness = witness_of(tally, sample);
     struct trace_batch batch;
     batch.count = 0;
     const struct binary *last = NULL;
@@ -130,18 +150,21 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
         if (from.binary == to.binary)
             key.from = from.offset;
         else if (from.binary)
-            trace_batch_add(
-                &batch, table_of(tally, from.binary),
-                (struct trace){
-                    {from.offset, {NO_OFFSET}, {NO_OFFSET}}, count, mispredicted, observed});
+            trace_batch_add(&batch, table_of(tally, from.binary),
+                            (struct trace){{from.offset, {NO_OFFSET}, {NO_OFFSET}},
+                                           count,
+                                           mispredicted,
+                                           observed,
+                                           witness});
         if (to.binary && to.binary != last)
             table = table_of(tally, to.binary), last = to.binary;
         if (to.binary)
-            trace_batch_add(&batch, table, (struct trace){key, count, mispredicted, observed});
+            trace_batch_add(&batch, table,
+                            (struct trace){key, count, mispredicted, observed, witness});
         tally->branches[to.binary ? FATE_USED : from.fate] += observed;
         if (to.binary && from.binary == to.binary &&
             is_wholly_usable(&locator.last, locator.kernel)) {
-            size_t ordinary = tally_ordinary(&batch, table, &locator.last, sample, i);
+            size_t ordinary = tally_ordinary(&batch, table, &locator.last, sample, witness, i);
             tally->branches[FATE_USED] += ordinary * observed;
             tally->ranges[FATE_USED] += ordinary * observed;
             entry = &sample->branches[i += ordinary];

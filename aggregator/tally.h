@@ -8,6 +8,7 @@ struct tally {
     uint64_t branches[FATE_COUNT], ranges[FATE_COUNT]; // as observed
     bool is_private;                                   // so that another thread can have one
     struct u64_map tables;                             // if so: by binary
+    witness_id witness;                                // of the latest stack
 };
 
 void tally_stack(struct tally *tally, struct locator locator, const struct sample_event *sample);

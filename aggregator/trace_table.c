@@ -7,7 +7,7 @@
 
 enum {
     HUGE_PAGE = 2 << 20,
-    CAPACITY_LIMIT = 1 << 30, // 56 GiB; a slot of the index has 32 bits
+    CAPACITY_LIMIT = 1 << 30, // 64 GiB; a slot of the index has 32 bits
 };
 
 // Look-ups are random, so with small pages nearly each misses the TLB.
@@ -54,6 +54,7 @@ void trace_table_add_all(struct trace_table *table, const struct trace_table *fr
 {
     trace_table_each (added, from) {
         struct trace *trace = trace_table_entry(table, added->key);
+        trace_add_witness(trace, added->witness);
         trace->count = count_add(trace->count, added->count, factor);
         trace->mispredicts = count_add(trace->mispredicts, added->mispredicts, factor);
         trace->observed = count_add(trace->observed, added->observed, 1);

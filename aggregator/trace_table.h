@@ -23,11 +23,25 @@ static inline bool trace_has_branch(struct trace_key key)
     return key.from.v < RUN_AFTER_RETURN || key.from.v == NO_OFFSET;
 }
 
+// Tells one sample from all others that this process has counted.
+typedef uint64_t witness_id;
+#define WITNESS_SEVERAL 0   // or how many is not known
+#define WITNESS_FORGOTTEN 1 // one sample, of a stored profile
+
 struct trace {
     struct trace_key key;
     uint64_t count, mispredicts; // weighted
     uint64_t observed;           // how often it was in a sample, which says how sure `count` is
+    witness_id witness;          // the only sample that held it, if there is one
 };
+
+// It must come before `observed` is raised.
+static inline void trace_add_witness(struct trace *trace, witness_id witness)
+{
+    bool is_alone =
+        (trace->observed == 0) | ((trace->witness == witness) & (witness != WITNESS_FORGOTTEN));
+    trace->witness = is_alone ? witness : WITNESS_SEVERAL;
+}
 
 // A table of plain samples has their offsets as `from`.
 static inline struct trace_key plain_sample_key(file_off offset)
@@ -103,6 +117,7 @@ static inline void trace_table_add_hashed(struct trace_table *table, const struc
 {
     struct trace *trace =
         trace_table_find_hashed(table, &added->key, hash) ?: trace_table_append(table, added->key);
+    trace_add_witness(trace, added->witness);
     trace->count += added->count;
     trace->mispredicts += added->mispredicts;
     trace->observed += added->observed;
@@ -118,7 +133,7 @@ static inline void trace_table_add_trace(struct trace_table *table, struct trace
 static inline void trace_table_add(struct trace_table *table, struct trace_key key, uint64_t count,
                                    uint64_t mispredicts)
 {
-    trace_table_add_trace(table, (struct trace){key, count, mispredicts, count});
+    trace_table_add_trace(table, (struct trace){key, count, mispredicts, count, WITNESS_SEVERAL});
 }
 
 // Puts additions off until their slots, and then their traces, have been fetched, as a large table
@@ -141,7 +156,7 @@ static inline void trace_batch_flush(struct trace_batch *batch)
         uint32_t slot = table->count ? table->index[next->hash & mask] : 0;
         if (slot) {
             __builtin_prefetch(&table->traces[(slot & mask) - 1]);
-            __builtin_prefetch(&table->traces[(slot & mask) - 1].observed);
+            __builtin_prefetch(&table->traces[(slot & mask) - 1].witness);
         }
     }
     for (const struct waiting_trace *next = batch->waiting; next < end; next++)

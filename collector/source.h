@@ -51,8 +51,9 @@ struct source {
     // Waits until there are events, `wake_fd` is readable or the time is up; then delivers what
     // there is.
     void (*pump)(struct source *source, const struct event_sink *sink, int wake_fd, int timeout_ms);
-    // Says that the profile is good enough. NULL unless the source samples densely until then.
-    void (*ease_off)(struct source *source);
+    // Says whether the profile so far has converged. NULL unless the source samples densely while
+    // it has not.
+    void (*set_converged)(struct source *source, bool has_converged);
     // Stops sampling and delivers the rest.
     void (*finish)(struct source *source, const struct event_sink *sink);
     void (*destroy)(struct source *source); // through source_close()

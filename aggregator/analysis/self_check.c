@@ -32,7 +32,7 @@ static char *describe_unseen(const struct linked_profile *linked, struct unseen_
     AUTO_FREE char *name = name_of(linked, unseen.function);
     return xasprintf(
         "plain samples put %.0f%% of its time in code that has next to no counts, most "
-        "of it in %s; raise --overhead, and see `windows` in summary.json for what was "
+        "of it in %s; record longer, and see `windows` in summary.json for what was "
         "skipped or ended early",
         100 * unseen.share, name);
 }

@@ -89,8 +89,11 @@ void preagg_add_trace(struct profile *profile, struct binary *binary, struct tra
     if (has_range || !trace_has_branch(key))
         account(profile, "ranges", has_range, trace.observed);
     trace.key.end.v = has_range ? key.end.v : NO_OFFSET;
-    if (has_branch || has_range)
-        trace_table_add_trace(&binary->traces, trace);
+    if (!has_branch && !has_range)
+        return;
+    trace.witness = trace.observed == 1 ? WITNESS_FORGOTTEN : WITNESS_SEVERAL;
+    binary->presummed = count_add(binary->presummed, trace.observed, 1);
+    trace_table_add_trace(&binary->traces, trace);
 }
 
 static void take_note(struct preagg_reader *reader, uint64_t address)
@@ -153,15 +156,16 @@ struct error *preagg_add_line(struct preagg_reader *reader, char *line)
     count = count_add(0, count, factor);
     mispredicts = count_add(0, mispredicts, factor);
     if (kind->addresses > 1) {
-        preagg_add_trace(profile, binary,
-                         (struct trace){key_of(kind, places), count, mispredicts, observed});
+        preagg_add_trace(
+            profile, binary,
+            (struct trace){key_of(kind, places), count, mispredicts, .observed = observed});
         return NULL;
     }
     account(profile, "samples", places[0].v != NO_OFFSET, observed);
     if (places[0].v != NO_OFFSET) {
         binary->samples += observed;
-        trace_table_add_trace(&binary->plain_samples,
-                              (struct trace){plain_sample_key(places[0]), count, 0, observed});
+        trace_table_add_trace(&binary->plain_samples, (struct trace){plain_sample_key(places[0]),
+                                                                     count, .observed = observed});
     }
     return NULL;
 }

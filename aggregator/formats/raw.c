@@ -58,8 +58,10 @@ static void put_traces(byte_buffer *out, const struct trace_table *table, bool w
         put_difference(out, key->end.v, key->to.v);
         put_number(out, traces[i].count);
         put_number(out, traces[i].mispredicts);
-        if (with_observed)
+        if (with_observed) {
             put_number(out, traces[i].count - traces[i].observed);
+            put_number(out, traces[i].witness != WITNESS_SEVERAL);
+        }
     }
 }
 
@@ -104,6 +106,7 @@ static void put_binary(byte_buffer *out, const struct binary *binary)
     put_number(out, binary->worth.executions);
     put_number(out, binary->worth.nanoseconds);
     put_plain_samples(out, &binary->control_samples);
+    put_number(out, binary->presummed);
 }
 
 void raw_write(FILE *out, const struct profile *profile)
@@ -155,6 +158,8 @@ static void get_traces(struct cursor *in, struct trace_table *table, uint64_t hi
         struct trace trace = {key, .count = cursor_uleb(in)};
         trace.mispredicts = cursor_uleb(in);
         get_observed(in, &trace, with_observed);
+        bool is_lone = with_observed ? cursor_uleb(in) != 0 : trace.observed == 1;
+        trace.witness = is_lone ? WITNESS_FORGOTTEN : WITNESS_SEVERAL;
         require(in, trace.mispredicts <= trace.count && key.from.v <= highest_from);
         if (!in->failed)
             trace_table_add_trace(table, trace);
@@ -205,11 +210,15 @@ static void get_binary(struct cursor *in, struct profile *profile, uint32_t vers
     get_plain_samples(in, &binary->plain_samples, has_weights);
     if (version >= FIRST_WITH_CONTEXTS)
         get_contexts(in, &binary->contexts);
-    if (!has_weights)
+    if (!has_weights) {
+        trace_table_each (trace, &binary->traces)
+            binary->presummed = count_add(binary->presummed, trace->observed, 1);
         return;
+    }
     binary->worth.executions = cursor_uleb(in);
     binary->worth.nanoseconds = cursor_uleb(in);
     get_plain_samples(in, &binary->control_samples, true);
+    binary->presummed = count_add(binary->presummed, cursor_uleb(in), 1);
 }
 
 // The early versions have no rates. Look-ahead's counters say how much running time its branches

@@ -1,8 +1,11 @@
 // What came of each binary of a profile: the rows of the summary and of the closing report.
 #pragma once
 
+#include "aggregator/analysis/convergence.h"
 #include "aggregator/analysis/self_check.h"
 #include "aggregator/profile.h"
+
+#define SHARE_THAT_MATTERS 0.05
 
 struct binary_result {
     struct binary *binary;
@@ -12,6 +15,7 @@ struct binary_result {
     double executions; // of branches, that those stand for
     double share;      // of all executions, or where there are none of the sampled time; 0 to 1
     bool named;        // by the user
+    struct convergence convergence;
 
     // Known once the binary has been analysed.
     bool analysed;

@@ -44,6 +44,12 @@ json_t *summary_of_check(const struct self_check *check)
                      json_count(check->control_samples));
 }
 
+json_t *summary_of_novelty(struct convergence convergence)
+{
+    return convergence.has_branches && !convergence.is_blind ? json_real(convergence.novelty)
+                                                             : json_null();
+}
+
 static void set_analysis(json_t *row, const struct binary_result *result)
 {
     json_t *dropped = json_object();
@@ -73,6 +79,7 @@ static json_t *row_of(const struct binary_result *result)
                             "samples", json_count(binary->samples), "branches",
                             json_count(result->branches), "share", result->share);
     json_object_set_new(row, "executions", json_estimate(result->executions));
+    json_object_set_new(row, "novelty", summary_of_novelty(result->convergence));
     set_analysis(row, result);
     json_object_set_new(row, "files", texts(&result->files));
     json_object_set_new(row, "problem", json_text(result->problem));

@@ -21,6 +21,7 @@ void summary_write(FILE *out, const struct run_description *run, const struct pr
 
 // The field `check` of a binary.
 json_t *summary_of_check(const struct self_check *check);
+json_t *summary_of_novelty(struct convergence convergence);
 
 // A row of an earlier summary. Only plain file names with one of our extensions are believed.
 struct earlier_row {

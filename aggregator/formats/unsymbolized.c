@@ -103,7 +103,7 @@ struct error *unsymbolized_add_line(struct unsymbolized_reader *reader, char *li
                                       : (struct trace_key){first, second, {NO_OFFSET}};
     if (count)
         preagg_add_trace(reader->profile, profile_binary(reader->profile, &id, reader->image->path),
-                         (struct trace){key, count, 0, count});
+                         (struct trace){key, count, .observed = count});
     return NULL;
 }
 

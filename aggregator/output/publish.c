@@ -34,6 +34,15 @@ struct error *publish_check(const struct publish_options *options)
     return NULL;
 }
 
+struct error *publish_add_stored(const struct publish_options *options, struct profile *profile)
+{
+    // The file is replaced in one step, so reading it needs no lock.
+    AUTO(directory_close)
+    struct directory directory = {options->directory,
+                                  open(options->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    return load_stored(&directory, profile);
+}
+
 static struct error *store(const struct directory *directory, const struct profile *profile,
                            const char *name)
 {

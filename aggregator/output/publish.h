@@ -17,6 +17,9 @@ struct publish_options {
 
 // Finds out before a run whether its profile could be published.
 MUST_USE struct error *publish_check(const struct publish_options *options);
+// Adds the counts that the directory holds now, if any.
+MUST_USE struct error *publish_add_stored(const struct publish_options *options,
+                                          struct profile *profile);
 
 // The raw profile goes first, and if that fails nothing changes. Each later file is tried whatever
 // became of the others, and the first error is returned. Files of an earlier run

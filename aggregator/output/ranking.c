@@ -51,7 +51,8 @@ void ranking_build(const struct profile *profile, result_list *results)
                                            text_file_name(by_path ? path : binary->paths.items[0]),
                                        .path = xstrdup(path),
                                        .branches = totals.observed,
-                                       .executions = totals.executions};
+                                       .executions = totals.executions,
+                                       .convergence = convergence_measure(binary)};
         executions += result.executions;
         nanoseconds += binary_sampled_nanoseconds(binary);
         samples += (double)binary->samples;

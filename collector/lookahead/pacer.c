@@ -35,9 +35,14 @@ static void set_effort(struct pacer *pacer, double effort)
     pacer->effort = fmin(fmax(effort, LEAST_EFFORT), USUAL_EFFORT);
 }
 
+static bool is_dense(const struct pacer *pacer)
+{
+    return pacer->allowance > 0 && !pacer->has_converged;
+}
+
 static double overhead_now(const struct pacer *pacer)
 {
-    return pacer->allowance > 0 ? DENSE_OVERHEAD : pacer->settings.overhead;
+    return is_dense(pacer) ? DENSE_OVERHEAD : pacer->settings.overhead;
 }
 
 void pacer_init(struct pacer *pacer, struct pace_settings settings, uint64_t seed)
@@ -48,11 +53,6 @@ void pacer_init(struct pacer *pacer, struct pace_settings settings, uint64_t see
     set_effort(pacer, usual_stop_ns(pacer) / 1000 * FIRST_EFFORT_PER_US);
 }
 
-void pacer_ease_off(struct pacer *pacer)
-{
-    pacer->allowance = 0;
-}
-
 struct pace pacer_next(struct pacer *pacer)
 {
     double cost = pacer->mean_cost * fmax(pacer->yield, LEAST_YIELD);
@@ -60,10 +60,10 @@ struct pace pacer_next(struct pacer *pacer)
                       overhead_now(pacer);
     // The first windows come sooner, so that a short run yields something, and are shallower by as
     // much, so that they cost little more than the budget.
-    double size = pacer->allowance > 0 ? 1 : fmin(fmax(pacer->age / interval, 1.0 / SMALLEST), 1);
+    double size = is_dense(pacer) ? 1 : fmin(fmax(pacer->age / interval, 1.0 / SMALLEST), 1);
     interval *= size;
     // Nobody minds a few milliseconds, and they may be all that a short run has.
-    if (pacer->allowance > 0)
+    if (is_dense(pacer))
         interval = fmin(interval, FIRST_DENSE_INTERVAL_NS + pacer->age / 4);
     // A run that is over within one interval must be seen at its start as often as at its end.
     double jitter = random_fraction(&pacer->seed) + (pacer->age > 0 ? 0.5 : 0);
@@ -90,7 +90,7 @@ void pacer_charge(struct pacer *pacer, const struct pace *pace, struct attempt a
     // Credit does not pile up, or a slow phase would be followed by a burst.
     pacer->debt = fmax(pacer->debt + cost - overhead_now(pacer) * (double)attempt.running_ns,
                        -pacer->mean_cost * REPAYMENT / 2);
-    pacer->allowance -= cost;
+    pacer->allowance -= is_dense(pacer) ? cost : 0;
     // Attempts that give nothing are cheap, and a server that is mostly in the kernel has many.
     pacer->yield += (attempt.gave_window - pacer->yield) / YIELD_MEMORY;
     if (!pace->full_size || !attempt.gave_window)

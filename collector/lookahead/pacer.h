@@ -7,7 +7,7 @@
 
 struct pace_settings {
     double overhead;      // a share, not a percentage
-    bool starts_dense;    // and keeps to `overhead` only from pacer_ease_off(), or a set cost, on
+    bool starts_dense;    // and ignores `overhead` until `has_converged`, up to a set cost
     uint32_t depth;       // 0 to go by effort
     uint64_t max_stop_ns; // for all the stops of a window together
 };
@@ -22,6 +22,7 @@ struct pacer {
     double yield;     // the share of attempts that give a window
     double effort;    // of a window at full size
     uint64_t windows;
+    bool has_converged; // the caller keeps this up; a new phase of the program may clear it again
 };
 
 // What one pass over the running threads is to do.
@@ -43,5 +44,3 @@ struct attempt {
 void pacer_init(struct pacer *pacer, struct pace_settings settings, uint64_t seed);
 struct pace pacer_next(struct pacer *pacer);
 void pacer_charge(struct pacer *pacer, const struct pace *pace, struct attempt attempt);
-// Ends the dense start.
-void pacer_ease_off(struct pacer *pacer);

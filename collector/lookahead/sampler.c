@@ -247,10 +247,10 @@ struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findin
     return totals;
 }
 
-void sampler_ease_off(struct sampler *sampler)
+void sampler_set_converged(struct sampler *sampler, bool has_converged)
 {
     pthread_mutex_lock(&sampler->lock);
-    pacer_ease_off(&sampler->pacer);
+    sampler->pacer.has_converged = has_converged;
     pthread_mutex_unlock(&sampler->lock);
 }
 

@@ -24,7 +24,7 @@ MUST_USE struct error *sampler_create(const struct target *target, struct pace_s
 // Starts sampling when first called, and adds a worker if passes are late. Moves what has been
 // found into the empty `findings`. Call it at least ten times a second.
 struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings);
-void sampler_ease_off(struct sampler *sampler);
+void sampler_set_converged(struct sampler *sampler, bool has_converged);
 // Waits for the workers to let go of the program. Call sampler_tend() once more afterwards.
 void sampler_stop(struct sampler *sampler);
 void sampler_destroy(struct sampler *sampler);

@@ -63,9 +63,13 @@ static void deliver_piece(struct lookahead_source *source, const struct finding 
                           const struct piece *piece, const struct event_sink *sink)
 {
     // A sample's place says where the time went, so it must be the moment that was drawn.
-    struct sample_event sample = {
-        finding->task.thread,  piece->start,          true,
-        piece->branches.count, piece->branches.items, .weight = finding->weight};
+    struct sample_event sample = {finding->task.thread,
+                                  piece->start,
+                                  true,
+                                  piece->branches.count,
+                                  piece->branches.items,
+                                  .weight = finding->weight,
+                                  .is_continuation = piece != finding->pieces.items};
     if (source->call_chains)
         sample.chain = unwinder_chain(&source->unwinder, &finding->layout, piece);
     event_emit(sink, &(struct event){
@@ -138,9 +142,9 @@ static void pump(struct source *base, const struct event_sink *sink, int wake_fd
     source->was_woken = poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, timeout_ms) > 0;
 }
 
-static void ease_off(struct source *base)
+static void set_converged(struct source *base, bool has_converged)
 {
-    sampler_ease_off(((struct lookahead_source *)base)->sampler);
+    sampler_set_converged(((struct lookahead_source *)base)->sampler, has_converged);
 }
 
 static void finish(struct source *base, const struct event_sink *sink)
@@ -193,7 +197,7 @@ struct error *lookahead_source_open(const struct source_options *options,
     source->call_chains = options->call_chains;
     source->base =
         (struct source){.pump = pump,
-                        .ease_off = pace.starts_dense ? ease_off : NULL,
+                        .set_converged = pace.starts_dense ? set_converged : NULL,
                         .finish = finish,
                         .destroy = destroy,
                         .tracker = TRACKER_PROC,

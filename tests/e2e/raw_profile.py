@@ -19,16 +19,20 @@ def read(path):
     def rows(width):
         return [[number() for _ in range(width)] for _ in range(number())]
 
-    def weighted_rows(width):
-        return rows(width + 1) if version >= 3 else [[*row, 0] for row in rows(width)]
+    def plain_samples():
+        return rows(3) if version >= 3 else [[*row, 0] for row in rows(2)]
+
+    def traces():
+        return rows(7) if version >= 3 else [[*row, 0, int(row[3] == 1)] for row in rows(5)]
 
     def binary():
         return {"id": [text(), *(number() for _ in range(5))],
                 "paths": [text() for _ in range(number())], "samples": number(),
-                "traces": weighted_rows(5), "plain": weighted_rows(2),
+                "traces": traces(), "plain": plain_samples(),
                 "contexts": [number(), rows(2), rows(5), rows(5)] if version >= 2
                 else [0, [], [], []],
-                **({"worth": [number(), number()], "control": rows(3)} if version >= 3 else {})}
+                **({"worth": [number(), number()], "control": rows(3), "presummed": number()}
+                   if version >= 3 else {})}
 
     counters = {text().decode(): number() for _ in range(number())}
     binaries = [binary() for _ in range(number())]

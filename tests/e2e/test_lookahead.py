@@ -62,10 +62,10 @@ def test_a_short_run_yields_something(hot):
     assert sum("hot" in record(LOOKAHEAD, hot, 20).binaries for _ in range(10)) >= 5
 
 
-def test_a_few_dense_windows_are_still_thin(hot):
-    output = record(LOOKAHEAD, hot, 100)
+def test_a_few_deep_windows_are_still_thin(hot):
+    output = record(LOOKAHEAD, "--overhead=2", hot, 200)
     assert output.binaries["hot"]["density"] > 60
-    assert re.search(r"thin \(\d+ samples, of 100 wanted\).*raise --overhead", output.stderr)
+    assert re.search(r"thin \(\d+ samples, of 100 wanted\); run about \d+ times", output.stderr)
 
 
 def test_threads_are_treated_alike(threads):

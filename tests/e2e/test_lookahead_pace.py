@@ -33,6 +33,11 @@ def test_a_launched_program_is_sampled_densely_at_first(hot):
     assert cost_share(summary["windows"]) > 0.1
 
 
+def test_the_dense_start_ends_once_the_profile_has_converged(hot):
+    windows = record(LOOKAHEAD, hot, 8000).summary["windows"]
+    assert 0.02 < cost_share(windows) < 0.15
+
+
 def test_attaching_keeps_to_two_percent(service):
     assert 0.005 < cost_share(attached_for_a_while(service)) < 0.04
 

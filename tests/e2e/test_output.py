@@ -163,6 +163,6 @@ def test_check_as_json(hot):
 
 
 def test_plain_samples_do_not_make_a_few_stacks_enough(hot):
-    assert "is thin" in harness.record("--source=lookahead", hot, 100).stderr
+    assert "is thin" in harness.record("--source=lookahead", "--overhead=2", hot, 200).stderr
     said = harness.record("--source=ip", "--append", hot, 100).stderr
     assert "plain samples were left out" in said and "samples, of 100 wanted" in said

@@ -338,7 +338,7 @@ TEST(a_trace_table_agrees_with_an_array)
     for (size_t step = 0; step < COUNT_OF(model); step++) {
         uint64_t n = random_below(&seed, COUNT_OF(model)), count = 1 + step % 7;
         model[n] += count;
-        trace_batch_add(&batch, &table, (struct trace){KEY(n), count, 2 * count, 1});
+        trace_batch_add(&batch, &table, (struct trace){KEY(n), count, 2 * count, .observed = 1});
     }
     trace_batch_flush(&batch);
     size_t distinct = 0;

@@ -42,12 +42,16 @@ static void add_random_counts(struct profile *profile, uint64_t seed)
         AUTO_FREE char *path = xasprintf("/a b/\n%d", (int)random_below(&seed, 30));
         struct binary *binary = profile_binary(profile, &id, path);
         struct trace_key key = {random_offset(&seed), random_offset(&seed), random_offset(&seed)};
-        trace_table_add_trace(&binary->traces,
-                              (struct trace){key, 2 + (random_next(&seed) >> 20),
-                                             random_below(&seed, 3), 1 + random_below(&seed, 2)});
+        trace_table_add_trace(
+            &binary->traces,
+            (struct trace){key, 2 + (random_next(&seed) >> 20), random_below(&seed, 3),
+                           1 + random_below(&seed, 2),
+                           random_below(&seed, 2) ? WITNESS_FORGOTTEN : WITNESS_SEVERAL});
+        binary->presummed += random_below(&seed, 2);
         trace_table_add(&binary->plain_samples, plain_sample_key(random_offset(&seed)), 1, 0);
-        trace_table_add_trace(&binary->control_samples,
-                              (struct trace){plain_sample_key(random_offset(&seed)), 1000, 0, 1});
+        trace_table_add_trace(
+            &binary->control_samples,
+            (struct trace){plain_sample_key(random_offset(&seed)), 1000, .observed = 1});
         binary->samples++;
         counters_add(&profile->counters, random_below(&seed, 2) ? "runs" : "not.yet.known", 1);
     }

@@ -9,15 +9,6 @@
 // docs/figures.md has the measurements behind these choices.
 #define BRANCH_FLAGS " -reorder-blocks=ext-tsp -split-functions -split-all-cold -split-eh"
 #define KERNEL_FLAGS " -reorder-blocks=ext-tsp"
-#define SHARE_THAT_MATTERS 0.05
-
-enum {
-    // Enough to find every function with a thousandth of the time, which is all that ordering
-    // functions needs. BOLT's density would ask for hours of plain samples.
-    PLAIN_SAMPLES_WANTED = 10000,
-    // A few deep windows can reach any density, and still miss whole phases of the program.
-    STACKS_WANTED = 100,
-};
 
 void advice_warn_of_mismatches(const struct binary_result *result)
 {
@@ -38,36 +29,49 @@ void advice_warn_of_mismatches(const struct binary_result *result)
                     100 * (double)dropped / total, result->name);
 }
 
-static char *describe_thinness(const struct binary_result *result, bool has_windows)
+// How thin it is, or NULL; and how many times as many samples would do.
+static char *measure_thinness(const struct binary_result *result, double *factor)
 {
-    double have = (double)result->binary->samples -
-                  (double)counters_get(&result->dropped, "sample_beside_branches");
-    double wanted = result->branches ? STACKS_WANTED : PLAIN_SAMPLES_WANTED;
-    // Pre-aggregated text does not say how many samples it came from.
-    bool lacks_density = result->branches &&
-                         (have <= 0 || result->coverage.density / DENSITY_WANTED < have / wanted);
-    if (lacks_density)
-        have = result->coverage.density, wanted = DENSITY_WANTED;
-    if (have >= wanted)
+    struct convergence convergence = result->convergence;
+    uint64_t wanted = convergence_samples_wanted(convergence);
+    double by_samples = (double)wanted / (double)(convergence.samples ?: 1);
+    if (convergence.is_blind) {
+        // Pre-aggregated text does not even say how many samples it came from.
+        by_samples = convergence.samples ? by_samples : 0;
+        *factor = fmax(by_samples, DENSITY_WANTED / result->coverage.density);
+    } else {
+        *factor = convergence_shortfall(convergence);
+    }
+    if (*factor <= 1)
         return NULL;
-    AUTO_FREE char *measure = lacks_density
-                                  ? xasprintf("density %.1f, of %.0f wanted", have, wanted)
-                                  : xasprintf("%.0f samples, of %.0f wanted", have, wanted);
-    AUTO_FREE char *factor = have > 0 ? xasprintf("about %.0f times as long", ceil(wanted / have))
-                                      : xstrdup("much longer");
-    return xasprintf("thin (%s); run %s,%s or add more runs", measure, factor,
-                     has_windows ? " raise --overhead," : "");
+    if (*factor <= by_samples)
+        return xasprintf("%" PRIu64 " samples, of %" PRIu64 " wanted", convergence.samples, wanted);
+    if (convergence.is_blind)
+        return xasprintf("density %.1f, of %.0f wanted", result->coverage.density, DENSITY_WANTED);
+    return xasprintf("%.1f%% of what runs is still new, of %.0f%% allowed",
+                     100 * convergence.novelty, 100 * NOVELTY_LIMIT);
+}
+
+static char *describe_thinness(const struct binary_result *result)
+{
+    double factor;
+    AUTO_FREE char *measure = measure_thinness(result, &factor);
+    if (!measure)
+        return NULL;
+    AUTO_FREE char *length = isfinite(factor) ? xasprintf("about %.0f times as long", ceil(factor))
+                                              : xstrdup("much longer");
+    return xasprintf("thin (%s); run %s, or add more runs", measure, length);
 }
 
 char *advice_on_shortfall(const struct binary_result *result)
 {
     AUTO_FREE char *flaws = text_join(&result->check.flaws, ". Also, ");
-    return *flaws ? xasprintf("biased: %s", flaws) : describe_thinness(result, false);
+    return *flaws ? xasprintf("biased: %s", flaws) : describe_thinness(result);
 }
 
-static void warn_of_thinness(const struct binary_result *result, bool has_windows)
+static void warn_of_thinness(const struct binary_result *result)
 {
-    AUTO_FREE char *shortfall = describe_thinness(result, has_windows);
+    AUTO_FREE char *shortfall = describe_thinness(result);
     if (shortfall)
         console_say("warning: the profile of %s is %s", result->name, shortfall);
 }
@@ -239,11 +243,11 @@ void advice_print_notes(const struct binary_result *result)
 }
 
 void advice_print_for(const struct binary_result *result, const string_list *paths,
-                      format_set formats, bool has_windows)
+                      format_set formats)
 {
     bool is_kernel = binary_is_kernel_code(result->binary);
     advice_print_notes(result);
-    warn_of_thinness(result, has_windows && !is_kernel);
+    warn_of_thinness(result);
     char *const *path = paths->items;
     for (const struct format *format = FORMATS; format->bit; format++) {
         if (!(formats & format->bit))
@@ -258,7 +262,7 @@ void advice_print_for(const struct binary_result *result, const string_list *pat
     }
 }
 
-void advice_print(const char *directory, const result_list *results, bool has_windows)
+void advice_print(const char *directory, const result_list *results)
 {
     vector_each (result, results) {
         if (!deserves_advice(results, result))
@@ -266,7 +270,7 @@ void advice_print(const char *directory, const result_list *results, bool has_wi
         AUTO(string_list_free) string_list paths = {0};
         vector_each (file, &result->files)
             vector_push(&paths, xasprintf("%s/%s", directory, *file));
-        advice_print_for(result, &paths, format_set_of_files(&paths), has_windows);
+        advice_print_for(result, &paths, format_set_of_files(&paths));
     }
 }
 

@@ -6,10 +6,10 @@
 
 // For the binaries that matter: what would keep llvm-bolt or the compiler from doing its best, and
 // its command.
-void advice_print(const char *directory, const result_list *results, bool has_windows);
+void advice_print(const char *directory, const result_list *results);
 // `paths` has one for each of `formats`, in the order of FORMATS.
 void advice_print_for(const struct binary_result *result, const string_list *paths,
-                      format_set formats, bool has_windows);
+                      format_set formats);
 // Only what may make the profile wrong.
 void advice_print_notes(const struct binary_result *result);
 // True, with an error printed, if the hottest binary other than the system's libraries did not get

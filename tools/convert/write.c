@@ -150,7 +150,7 @@ static struct error *convert_one(struct conversion *conversion, const struct bin
         if (options->quiet)
             advice_print_notes(result);
         else
-            advice_print_for(result, &result->files, options->formats, false);
+            advice_print_for(result, &result->files, options->formats);
     }
     return NULL;
 }
@@ -169,7 +169,7 @@ static struct error *convert_all(struct conversion *conversion)
         overview_print_ranking(options->output, profile, &conversion->results);
     overview_print_losses(&profile->counters);
     if (!options->quiet)
-        advice_print(options->output, &conversion->results, false);
+        advice_print(options->output, &conversion->results);
     bool lacks_source = advice_report_lack_of_source(&conversion->results, options->formats);
     vector_each (result, &conversion->results) {
         if (result->files.count && !lacks_source)

@@ -84,8 +84,7 @@ void messages_run(const struct options *options, const struct profile *profile,
                     "longer in user space, and must not be setuid");
     print_windows(&profile->counters);
     overview_print_losses(&profile->counters);
-    advice_print(options->output.directory, results,
-                 counters_get(&profile->counters, COUNTER_WINDOWS));
+    advice_print(options->output.directory, results);
 }
 
 static const struct binary_result *result_for(const result_list *results,

@@ -28,6 +28,7 @@ enum {
     OPTION_TRACKER,
     OPTION_SNAPSHOT_EVERY,
     OPTION_MAX_MEMORY,
+    OPTION_UNTIL_ENOUGH,
     OPTION_PERF_DATA,
     OPTION_CALL_GRAPH,
     OPTION_JSON,
@@ -45,6 +46,8 @@ static const struct argp_option OPTIONS[] = {
     {"vmlinux", OPTION_VMLINUX, "FILE", 0, "The running kernel's file, if it is not found", 0},
     {NULL, 0, NULL, 0, "How long:", 2},
     {"duration", 'd', "SECONDS", 0, "Stop recording after this time", 0},
+    {"until-enough", OPTION_UNTIL_ENOUGH, NULL, 0,
+     "Stop recording once the profile is no longer thin", 0},
     {"snapshot-every", OPTION_SNAPSHOT_EVERY, "SECONDS", 0,
      "Write the profiles so far this often, as SIGUSR1 does", 0},
     {"max-memory", OPTION_MAX_MEMORY, "SIZE", 0,
@@ -222,6 +225,8 @@ static bool parse_scope_option(struct options *options, int key, const char *val
     case 'd':
         *error = value_duration("-d", value, &options->duration_ns);
         return true;
+    case OPTION_UNTIL_ENOUGH:
+        return options->until_enough = true;
     case OPTION_SNAPSHOT_EVERY:
         *error = value_duration("--snapshot-every", value, &options->snapshot_interval_ns);
         return true;

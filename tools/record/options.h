@@ -12,6 +12,7 @@ struct options {
     bool kernel;
     const char *vmlinux, *perf_data;
     uint64_t duration_ns, snapshot_interval_ns; // 0 for none
+    bool until_enough;
     size_t max_memory;
     struct source_options source;
     struct publish_options output;

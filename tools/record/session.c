@@ -8,12 +8,19 @@
 #include "collector/rights.h"
 #include "tools/common/console.h"
 #include "tools/record/status_line.h"
+#include "tools/record/sufficiency.h"
 
 #include <poll.h>
 #include <sched.h>
 #include <sys/param.h>
 
+// As shares of the samples that are just enough. The first is low, as dense samples are cheap and
+// still sharpen the counts. The second leaves room for the last samples to show something new.
+#define DENSE_UNTIL_SHORTFALL 0.125
+#define ENOUGH_AT_SHORTFALL 0.85
+
 enum {
+    JUDGING_PAUSE = 200, // times as long as it took, which keeps it to half a percent of a CPU
     DRAIN_INTERVAL_MS = 100,
     BUSY_PERCENT = 70,
     CHECK_INTERVAL_NS =
@@ -76,7 +83,7 @@ struct collection {
     struct status_line status;
     uint64_t samples, branches; // used, up to the last flush
     uint64_t wall_ms;           // likewise
-    uint64_t started_at, checked_at, released_at, snapshot_at;
+    uint64_t started_at, checked_at, released_at, snapshot_at, judge_at;
     uint64_t cpu_ns, busy_checks; // as of the last check
     bool snapshot_asked_for, snapshot_to_confirm;
 };
@@ -152,6 +159,25 @@ static void spread_load(struct collection *collection, uint64_t elapsed)
         aggregator_add_helper(&collection->aggregator);
 }
 
+// True if the recording may end, as its profile is enough.
+static bool judge(struct collection *collection, uint64_t now)
+{
+    const struct options *options = collection->session->options;
+    struct source *source = collection->session->source;
+    bool with_stored = options->until_enough && options->output.append;
+    if ((!options->until_enough && !source->set_converged) || now < collection->judge_at ||
+        (with_stored && collection->snapshots.writing))
+        return false;
+    uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    aggregator_gather(&collection->aggregator);
+    double shortfall = sufficiency_shortfall(&options->output, collection->aggregator.profile,
+                                             worth_so_far(collection), with_stored);
+    collection->judge_at = now + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) * JUDGING_PAUSE;
+    if (source->set_converged)
+        source->set_converged(source, shortfall <= DENSE_UNTIL_SHORTFALL);
+    return options->until_enough && shortfall <= ENOUGH_AT_SHORTFALL;
+}
+
 static const char *check_limits(struct collection *collection, uint64_t now)
 {
     struct session *session = collection->session;
@@ -165,6 +191,8 @@ static const char *check_limits(struct collection *collection, uint64_t now)
     control_tend(session->control);
     if (session->target.kind != TARGET_COMMAND && target_has_ended(&session->target))
         return "exit";
+    if (judge(collection, now))
+        return "enough";
     if (now - collection->released_at >= NS_PER_SECOND) {
         collection->released_at = now;
         upkeep_release_idle(&collection->aggregator);

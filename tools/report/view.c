@@ -87,6 +87,7 @@ static void add_binary(struct view *view, struct binary_result *result,
                             result->share, "samples", json_count(binary->samples), "branches",
                             json_count(result->branches), "problem", json_text(result->problem));
     json_object_set_new(row, "executions", json_estimate(result->executions));
+    json_object_set_new(row, "novelty", summary_of_novelty(result->convergence));
     json_array_append_new(json_object_get(view->json, "binaries"), row);
     if (!studied)
         return;

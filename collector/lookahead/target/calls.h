@@ -19,7 +19,7 @@ enum mending {
 
 // For a held thread whose `state` shows it leaving `call`, at any kind of stop. It may take as long
 // as the call would have blocked. After MENDING_NEEDLESS nothing has changed; after anything else
-// `state` is stale, the hold may be at another stop, and it must be ended.
+// `state` is stale, and the hold may be at another stop, from which the thread can only go on.
 //
 // HOLD_CALL_EDGE is taken to mean that no PTRACE_INTERRUPT was sent during the call. If one was,
 // set the hold's state to HOLD_STOPPED first.

@@ -111,12 +111,14 @@ static struct pacer dense_pacer(void)
     return pacer;
 }
 
-TEST(a_dense_start_ends_when_it_is_told_to)
+TEST(it_is_dense_whenever_the_profile_has_not_converged)
 {
     struct pacer pacer = dense_pacer();
     assert_in_range(percent_of_budget(simulate(&pacer, 2, 1e6, 1), 1), 30, 45);
-    pacer_ease_off(&pacer);
-    assert_in_range(percent_of_budget(simulate(&pacer, 20, 1e6, 1), 0.02), 90, 105);
+    pacer.has_converged = true;
+    assert_in_range(percent_of_budget(simulate(&pacer, 600, 1e6, 1), 0.02), 90, 105);
+    pacer.has_converged = false;
+    assert_in_range(percent_of_budget(simulate(&pacer, 2, 1e6, 1), 1), 30, 45);
 }
 
 TEST(an_hour_that_never_converges_costs_little_more_than_the_overhead)
@@ -150,7 +152,7 @@ int main(void)
         cmocka_unit_test(a_spell_without_windows_is_followed_by_no_burst),
         cmocka_unit_test(intervals_are_jittered),
         cmocka_unit_test(the_start_is_sampled_soon_and_at_no_greater_cost),
-        cmocka_unit_test(a_dense_start_ends_when_it_is_told_to),
+        cmocka_unit_test(it_is_dense_whenever_the_profile_has_not_converged),
         cmocka_unit_test(an_hour_that_never_converges_costs_little_more_than_the_overhead),
         cmocka_unit_test(windows_are_sized_for_the_longest_stop),
     };

@@ -1,0 +1,47 @@
+#include "tools/record/sufficiency.h"
+
+#include "aggregator/output/ranking.h"
+
+#include <math.h>
+
+static double shortfall_of(const struct binary_result *result)
+{
+    return result->convergence.is_blind ? INFINITY : convergence_shortfall(result->convergence);
+}
+
+static double shortfall_of_named(const result_list *results, const struct elf_image *named)
+{
+    vector_each (result, results) {
+        if (binary_matches(result->binary, named))
+            return shortfall_of(result);
+    }
+    return INFINITY;
+}
+
+static double worst_shortfall(const struct publish_options *options, const struct profile *profile)
+{
+    AUTO(result_list_free) result_list results = {0};
+    ranking_build(profile, &results);
+    double worst = results.count ? 0 : INFINITY;
+    vector_each (named, &options->named)
+        worst = fmax(worst, shortfall_of_named(&results, *named));
+    vector_each (result, &results) {
+        if (!options->named.count &&
+            (result == results.items || result->share >= SHARE_THAT_MATTERS))
+            worst = fmax(worst, shortfall_of(result));
+    }
+    return worst;
+}
+
+double sufficiency_shortfall(const struct publish_options *options, const struct profile *live,
+                             struct worth worth, bool with_stored)
+{
+    if (!with_stored)
+        return worst_shortfall(options, live);
+    AUTO(profile_clear) struct profile sum = {0};
+    profile_add_copy(&sum, live);
+    profile_set_worth(&sum, worth);
+    // If it cannot be read, publishing will say so, and this run is judged alone.
+    error_free(publish_add_stored(options, &sum));
+    return worst_shortfall(options, &sum);
+}
