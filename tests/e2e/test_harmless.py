@@ -32,7 +32,7 @@ CALLS = WAITS + SOCKET_COUNTS + OTHER_COUNTS
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("torture")
     return {name: build(folder / name, f"{name}.c")
-            for name in ("lifecycle", "calls", "threads", "waits", "counts")}
+            for name in ("lifecycle", "calls", "threads", "waits", "counts", "no_strays")}
 
 
 @pytest.fixture(params=["timer", "interrupt"])
@@ -68,6 +68,14 @@ def test_thread_under_a_debugger_is_left_alone(programs, stopping):
                                   "socket_transfers"])
 def test_calls_are_undisturbed(programs, case, stopping):
     assert torture(programs["calls"], case, stopping)["stopped_us"] > 1000
+
+
+@pytest.mark.parametrize("case, way", [("handles_one", "timer"), ("handles_both", "preemption"),
+                                       ("blocks_all", "preemption"),
+                                       ("waits_for_all", "preemption")])
+def test_no_signal_is_raised_that_the_program_has_a_use_for(programs, case, way):
+    stops = torture(programs["no_strays"], case, ())["stopped_by"]
+    assert stops[way] > 0.9 * sum(stops.values()) > 10
 
 
 def program_with(programs, case):

@@ -34,7 +34,7 @@ static pid_t start(char **command)
     if (child)
         return child;
     personality(ADDR_NO_RANDOMIZE);
-    dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+    require(freopen("/dev/null", "w", stdout));
     while (!may_start) {
     }
     execvp(command[0], command);
