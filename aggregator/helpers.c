@@ -4,12 +4,13 @@
 
 enum {
     BATCH_ENTRIES = 16384, // a quarter of a millisecond of counting
+    BATCH_ENTRY_LIMIT = 64 * BATCH_ENTRIES,
 };
 
 struct queued_stack {
     const address_space *space;
     enum fate unknown;
-    bool kernel;
+    bool kernel, is_continuation;
     uint32_t weight, repeats;
     size_t count;
 };
@@ -49,7 +50,8 @@ static void count_batch(struct tally *tally, struct batch *batch)
             &(struct sample_event){.branch_count = stack->count,
                                    .branches = entries,
                                    .weight = stack->weight,
-                                   .repeats = stack->repeats});
+                                   .repeats = stack->repeats,
+                                   .is_continuation = stack->is_continuation});
         entries += stack->count;
     }
     batch->stacks.count = batch->entries.count = 0;
@@ -130,16 +132,19 @@ void helpers_submit(struct helpers *helpers, const struct locator *locator,
 {
     struct batch *batch = &helpers->filling;
     size_t count = sample->branch_count;
+    // The parts of a window must meet in one tally to pass for one witness.
+    if (batch->entries.count + batch->stacks.count >=
+        (sample->is_continuation ? BATCH_ENTRY_LIMIT : BATCH_ENTRIES))
+        pass_on(helpers);
+    vector_push(&batch->stacks, (struct queued_stack){locator->space, locator->unknown,
+                                                      locator->kernel, sample->is_continuation,
+                                                      sample->weight, sample->repeats, count});
     if (!count)
         return;
-    vector_push(&batch->stacks,
-                (struct queued_stack){locator->space, locator->unknown, locator->kernel,
-                                      sample->weight, sample->repeats, count});
     vector_reserve(&batch->entries, batch->entries.count + count);
     memcpy(batch->entries.items + batch->entries.count, sample->branches,
            count * sizeof *sample->branches);
-    if ((batch->entries.count += count) >= BATCH_ENTRIES)
-        pass_on(helpers);
+    batch->entries.count += count;
 }
 
 void helpers_wait(struct helpers *helpers)

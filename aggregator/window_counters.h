@@ -7,6 +7,7 @@
 #define COUNTER_SKIPPED_NOT_PERMITTED "windows.skipped.not_permitted"
 #define COUNTER_SKIPPED_32_BIT "windows.skipped.32_bit"
 #define COUNTER_SKIPPED_LEAK_CHECKER "windows.skipped.leak_checker"
+#define COUNTER_SKIPPED_FILTERED_PARENT "windows.skipped.filtered_parent"
 #define COUNTER_SKIPPED_SANDBOX_FAILED "windows.skipped.sandbox_failed"
 #define COUNTER_CALLS_CUT_SHORT "windows.calls_cut_short"
 #define COUNTER_WINDOW_COST "windows.cost_us"

@@ -17,6 +17,8 @@
 enum {
     // Of CPU time. A prime, so as not to keep step with the program or the kernel's tick.
     PERIOD_NS = 10300009,
+    // With a dense start, so many are taken at full duty. A few seconds would give too few else.
+    DENSE_SAMPLES = 300,
     // An attached thread needs two events on each CPU, and look-ahead needs descriptors too.
     EVENT_LIMIT = 2048,
     SHARE_OF_DESCRIPTORS = 4,
@@ -28,7 +30,7 @@ struct control {
     struct source *source;       // NULL between spells
     struct profile profile;
     struct aggregator aggregator;
-    double duty;
+    double duty, later_duty;
     uint64_t seed, released_at;
 };
 
@@ -63,14 +65,16 @@ static double duty_for(const struct target *target, double overhead_percent)
                                 : USUAL_DUTY;
 }
 
-struct control *control_open(const struct target *target, double overhead_percent)
+struct control *control_open(const struct target *target, double overhead_percent,
+                             bool starts_dense)
 {
     struct source *source = open_source(target);
     if (!source)
         return NULL;
     struct control *control = xcalloc(1, sizeof *control);
-    *control = (struct control){target, .source = source,
-                                .duty = duty_for(target, overhead_percent), .seed = monotonic_ns()};
+    double duty = duty_for(target, overhead_percent);
+    *control = (struct control){target, .source = source, .duty = starts_dense ? 1 : duty,
+                                .later_duty = duty, .seed = monotonic_ns()};
     aggregator_init(&control->aggregator, &control->profile, true);
     return control;
 }
@@ -112,11 +116,26 @@ void control_stop(struct control *control)
     event_emit(&sink, &(struct event){.kind = EVENT_MAPPINGS_LOST});
 }
 
+// Turns the samples so far into the time that they stand for.
+static void weigh_samples(struct control *control)
+{
+    vector_each (sampled, &control->profile.binaries) {
+        trace_table_add_all(&(*sampled)->control_samples, &(*sampled)->plain_samples,
+                            (uint64_t)(PERIOD_NS / control->duty));
+        trace_table_clear(&(*sampled)->plain_samples);
+    }
+}
+
 void control_tend(struct control *control)
 {
     if (!control)
         return;
     struct event_sink sink = aggregator_sink(&control->aggregator);
+    if (control->duty > control->later_duty &&
+        control->aggregator.samples[FATE_USED] >= DENSE_SAMPLES) {
+        weigh_samples(control);
+        control->duty = control->later_duty;
+    }
     if (random_fraction(&control->seed) >= control->duty)
         control_stop(control);
     else if (control->source)
@@ -133,12 +152,12 @@ void control_hand_in(struct control *control, struct profile *profile)
 {
     if (!control)
         return;
+    weigh_samples(control);
     vector_each (sampled, &control->profile.binaries) {
         struct binary *binary = profile_find(profile, &(*sampled)->id);
         if (!binary || !binary->traces.count)
             continue;
-        trace_table_add_all(&binary->control_samples, &(*sampled)->plain_samples,
-                            (uint64_t)(PERIOD_NS / control->duty));
+        trace_table_add_all(&binary->control_samples, &(*sampled)->control_samples, 1);
         binary_reset_counts(*sampled);
     }
 }

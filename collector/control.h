@@ -10,7 +10,8 @@ struct control;
 // NULL where perf events are denied or would cost too much. The other functions then do nothing.
 // Sampling starts as in source_open(), and `overhead_percent` is as in its options. `target` must
 // outlive the control.
-struct control *control_open(const struct target *target, double overhead_percent);
+struct control *control_open(const struct target *target, double overhead_percent,
+                             bool starts_dense);
 void control_close(struct control *control);
 
 // Call it some ten times a second. It may take some milliseconds to attach.

@@ -6,6 +6,10 @@
 
 void suspension_defer(void);
 void suspension_permit(void);
+// For a hold that only the end of the calling thread can close, which must come soon.
+void suspension_permit_once_gone(void);
+// Whether a hold that is merely waiting should close now.
+bool suspension_is_wanted(void);
 
 // Waits for the open holds to close, and keeps new ones out until suspension_end(). Gives up after
 // a second, as a hold can wait for long on a thread that has not stopped yet.

@@ -14,6 +14,7 @@ enum {
     // since; or threads that run in short bursts would hardly be seen.
     PATIENCE_NS = 250 * 1000 * 1000,
     WATCH_NS = 20 * 1000 * 1000, // of that, before the timer is started
+    FIRST_LOOK_NS = 1000 * 1000, // at the signal mask of a thread that has not stopped
     SHORTEST_BURST_NS = 50 * 1000,
     LONGEST_BURST_NS = 2 * 1000 * 1000,
     // Well above the time that a signal takes, so that the timer's first try can be told from its
@@ -50,25 +51,42 @@ static bool await_running(struct finding *finding, uint64_t burst)
     return false;
 }
 
+// False if it still runs, or would not stop for the timer's signal any more.
+static bool await_stop(struct finding *finding, const struct user_timer *timer, struct hold *hold,
+                       uint64_t since)
+{
+    for (uint64_t waited = monotonic_ns() - since; !hold_await(hold, FIRST_LOOK_NS + waited / 2);) {
+        waited = monotonic_ns() - since;
+        if (waited >= PATIENCE_NS || hold_must_hurry(hold))
+            return false;
+        if (!(signals_unused_by(finding->task) & signal_bit(timer->signal))) {
+            finding->shuns_timers = true;
+            return hold_await(hold, 0);
+        }
+    }
+    return true;
+}
+
 static enum skip await_timer(struct finding *finding, struct user_timer *timer, struct hold *hold,
                              struct thread_state *state)
 {
-    for (uint64_t since = monotonic_ns(), waited = 0;; waited = monotonic_ns() - since) {
-        if (!hold_await(hold, waited < PATIENCE_NS ? PATIENCE_NS - waited : 0))
-            return SKIP_NOT_RUNNING;
+    for (uint64_t since = monotonic_ns();;) {
+        if (!await_stop(finding, timer, hold, since))
+            return finding->shuns_timers ? SKIP_SIGNALLED : SKIP_NOT_RUNNING;
         bool is_ours = user_timer_stopped(timer, hold);
         hold->signal = is_ours ? 0 : hold->signal;
         bool is_settled = passage_settle(hold, state, &finding->mending);
         if (hold->state == HOLD_LOST)
             return SKIP_NOT_RUNNING;
         struct system_call call;
-        if (is_ours)
-            return is_settled && !thread_state_system_call(state, &call) &&
-                           user_timer_was_punctual(timer)
-                       ? SKIP_NONE
-                       : SKIP_IN_SYSTEM_CALL;
+        bool in_call = !is_settled || thread_state_system_call(state, &call);
+        if (is_ours) {
+            // It was raised in user mode, so it must have been blocked until this call.
+            finding->shuns_timers |= in_call;
+            return !in_call && user_timer_was_punctual(timer) ? SKIP_NONE : SKIP_IN_SYSTEM_CALL;
+        }
         // To give up here would rob the threads that get many signals of their windows.
-        if (hold->state != HOLD_SIGNALLED || waited >= PATIENCE_NS)
+        if (hold->state != HOLD_SIGNALLED || monotonic_ns() - since >= PATIENCE_NS)
             return SKIP_SIGNALLED;
         hold_resume(hold, false);
     }

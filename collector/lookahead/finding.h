@@ -14,6 +14,7 @@ enum skip {
     SKIP_NOT_PERMITTED,
     SKIP_32_BIT,
     SKIP_LEAK_CHECKER,
+    SKIP_FILTERED_PARENT, // see refusal.h
     SKIP_CODE_CHANGED,
     SKIP_SANDBOX_FAILED,
     SKIP_COUNT,
@@ -30,7 +31,10 @@ struct piece {
 
 struct finding {
     struct task_id task;
-    bool is_young; // as in struct pick
+    bool is_young;             // as in struct pick
+    uint64_t call_patience_ns; // for each call that blocks
+    bool must_stay_childless;  // while it is held; see refusal.h
+    bool shuns_timers;         // it came to block, handle or wait for the timer's signal
     pid_t parent;
     enum skip skip;
     enum mending mending;

@@ -129,7 +129,8 @@ static bool cross_call(struct sandbox *sandbox, struct finding *finding, struct 
     thread_state_enter_call(&foreseen);
     struct system_call call;
     thread_state_system_call(&foreseen, &call);
-    if (!passage_is_safe(&call) || passage_maps_code(&call))
+    if (!passage_is_safe(&call) || passage_maps_code(&call) ||
+        (finding->must_stay_childless && passage_makes_child(&call)))
         return false;
     uint64_t needed =
         CROSSING_NS + (passage_changes_mappings(&call) ? finding->layout.reading_ns : 0);
@@ -137,7 +138,8 @@ static bool cross_call(struct sandbox *sandbox, struct finding *finding, struct 
         finding->end = finding->calls == CALL_LIMIT ? END_LIMIT : END_DEADLINE;
         return false;
     }
-    enum passage passage = passage_make(hold, &foreseen, state, &finding->mending);
+    enum passage passage =
+        passage_make(hold, &foreseen, finding->call_patience_ns, state, &finding->mending);
     if (passage == PASSAGE_FAILED)
         return false;
     thread_state_system_call(state, &call);

@@ -4,6 +4,7 @@
 #include "collector/lookahead/catch.h"
 #include "collector/lookahead/follow.h"
 #include "collector/lookahead/pinning.h"
+#include "collector/lookahead/refusal.h"
 #include "collector/rights.h"
 
 #include <linux/capability.h>
@@ -30,6 +31,10 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
     struct thread_state state;
     enum skip skip = catch_thread(finding, catch, hold, &state);
     hold->held_ns += hold->stops ? STOPPING_NS : 0;
+    hold->waiting_before = catch->times.waiting;
+    // It may have made one while we waited for it.
+    if (!skip && finding->must_stay_childless && refusal_has_children(finding->task))
+        skip = SKIP_FILTERED_PARENT;
     if (!skip) {
         if (!finding->by_timer)
             pinning_return(pinning);
@@ -55,6 +60,9 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
     if (!task_read_status(task, &status))
         return SKIP_NOT_RUNNING;
     finding->parent = status.parent;
+    finding->must_stay_childless = status.threads > 1 && refusal_fears_child_signals(task);
+    if (finding->must_stay_childless && refusal_has_children(task))
+        return SKIP_FILTERED_PARENT;
     struct task_times before = task_read_times(task);
     bool young = finding->is_young;
     bool uses_timer = plan->has_timers && !may_lose_privileges(task, young);
@@ -85,7 +93,8 @@ struct finding probe_thread(struct sandbox *sandbox, struct pick pick,
                             const struct probe_plan *plan, struct hold *hold)
 {
     *hold = (struct hold){.state = HOLD_FREE};
-    struct finding finding = {pick.task, pick.is_young, .skip = SKIP_SANDBOX_FAILED};
+    struct finding finding = {pick.task, pick.is_young, plan->call_patience_ns,
+                              .skip = SKIP_SANDBOX_FAILED};
     AUTO_ERROR struct error *error = sandbox->pid ? NULL : sandbox_start(sandbox);
     if (error)
         return finding;

@@ -8,6 +8,7 @@
 struct probe_plan {
     struct window_limits limits;
     uint64_t max_stop_ns; // at least SHORTEST_MAX_STOP_NS
+    uint64_t call_patience_ns;
     bool has_spare_cpu;
     bool has_timers; // as user_timers_begin() found
     const atomic_bool *cancelled;

@@ -12,9 +12,15 @@
 
 enum {
     WORKER_LIMIT = 64,
-    STUCK_NS = 20 * 1000 * 1000, // a worker that is this long on one thread is waiting, not working
+    STUCK_NS = 10 * 1000 * 1000, // a worker that is this long on one thread is waiting, not working
     SCAN_PAUSE = 9,       // times as long as a pass took, so passes use a tenth of a CPU at most
     BACKLOG_LIMIT = 4096, // findings
+    // A window must outlast the waits between requests, or the code before them counts too much.
+    // But each worker that waits has a sandbox, so many of them wait less.
+    CALL_PATIENCE_NS = 1000 * 1000 * 1000,
+    PATIENT_WORKERS = 16,
+    HURRIED_CALL_PATIENCE_NS = 50 * 1000 * 1000,
+    SHUNNING_SLOTS = 256,
 };
 
 struct worker {
@@ -32,9 +38,10 @@ struct sampler {
     struct pacer pacer;
     struct pace next, current; // `current` made the picks
     uint64_t next_at, pass_ns, probe_ns, seed;
-    uint64_t cpu_seen;      // our process's time, as last counted
-    uint64_t cpu_uncharged; // counted, and due with the next attempt
-    int timers;             // from user_timers_begin()
+    uint64_t cpu_seen;              // our process's time, as last counted
+    uint64_t cpu_uncharged;         // counted, and due with the next attempt
+    int timers;                     // from user_timers_begin()
+    pid_t shunning[SHUNNING_SLOTS]; // processes for which a timer failed; newer push older out
     bool scanning, has_timekeeper, crowded, copies_stacks;
     pick_list picks;
     finding_list findings;
@@ -133,6 +140,14 @@ static void make_pass(struct worker *worker)
         call_for_help(sampler);
 }
 
+static uint64_t call_patience(const struct sampler *sampler)
+{
+    size_t busy = 0;
+    for (size_t i = 0; i < sampler->totals.workers; i++)
+        busy += sampler->workers[i].busy_since != 0;
+    return busy <= PATIENT_WORKERS ? CALL_PATIENCE_NS : HURRIED_CALL_PATIENCE_NS;
+}
+
 // False if this thread must let go of `hold` and end.
 static bool probe_next(struct worker *worker, struct hold *hold)
 {
@@ -141,12 +156,19 @@ static bool probe_next(struct worker *worker, struct hold *hold)
     struct pace pace = sampler->current;
     pace.limits.copies_stack = sampler->copies_stacks;
     bool crowded = sampler->crowded;
-    struct probe_plan plan = {pace.limits, sampler->pacer.settings.max_stop_ns, !crowded,
-                              sampler->timers >= 0, &sampler->stopping};
+    pid_t *shunning = &sampler->shunning[pick.task.process % SHUNNING_SLOTS];
+    struct probe_plan plan = {pace.limits,
+                              sampler->pacer.settings.max_stop_ns,
+                              call_patience(sampler),
+                              !crowded,
+                              sampler->timers >= 0 && *shunning != pick.task.process,
+                              &sampler->stopping};
     pthread_mutex_unlock(&sampler->lock);
     struct finding finding = probe_thread(&worker->sandbox, pick, &plan, hold);
     pthread_mutex_lock(&sampler->lock);
 
+    if (finding.shuns_timers)
+        *shunning = pick.task.process;
     count_cpu_time(worker);
     uint64_t ours = sampler->cpu_uncharged, cost = cost_of(&finding, ours, pick.cpu_share, crowded);
     sampler->cpu_uncharged = 0;
@@ -245,6 +267,14 @@ struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findin
     struct sampler_totals totals = sampler->totals;
     pthread_mutex_unlock(&sampler->lock);
     return totals;
+}
+
+uint64_t sampler_time_to_tend(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    uint64_t now = monotonic_ns(), until_pass = sampler->next_at > now ? sampler->next_at - now : 0;
+    pthread_mutex_unlock(&sampler->lock);
+    return until_pass + STUCK_NS;
 }
 
 void sampler_set_converged(struct sampler *sampler, bool has_converged)

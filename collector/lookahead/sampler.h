@@ -22,8 +22,10 @@ struct sampler_totals {
 MUST_USE struct error *sampler_create(const struct target *target, struct pace_settings pace,
                                       bool copies_stacks, struct sampler **sampler);
 // Starts sampling when first called, and adds a worker if passes are late. Moves what has been
-// found into the empty `findings`. Call it at least ten times a second.
+// found into the empty `findings`.
 struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings);
+// The nanoseconds after which that must be called again, lest all workers be waiting by then.
+uint64_t sampler_time_to_tend(struct sampler *sampler);
 void sampler_set_converged(struct sampler *sampler, bool has_converged);
 // Waits for the workers to let go of the program. Call sampler_tend() once more afterwards.
 void sampler_stop(struct sampler *sampler);

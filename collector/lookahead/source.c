@@ -8,6 +8,7 @@
 #include "collector/lookahead/unwinder.h"
 
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 
 #define DEFAULT_OVERHEAD_PERCENT 2.0
@@ -34,6 +35,7 @@ static const char *const SKIP_COUNTERS[SKIP_COUNT] = {
     [SKIP_NOT_PERMITTED] = COUNTER_SKIPPED_NOT_PERMITTED,
     [SKIP_32_BIT] = COUNTER_SKIPPED_32_BIT,
     [SKIP_LEAK_CHECKER] = COUNTER_SKIPPED_LEAK_CHECKER,
+    [SKIP_FILTERED_PARENT] = COUNTER_SKIPPED_FILTERED_PARENT,
     [SKIP_CODE_CHANGED] = "windows.skipped.code_changed",
     [SKIP_SANDBOX_FAILED] = COUNTER_SKIPPED_SANDBOX_FAILED,
 };
@@ -137,6 +139,8 @@ static void pump(struct source *base, const struct event_sink *sink, int wake_fd
 {
     struct lookahead_source *source = (struct lookahead_source *)base;
     deliver(source, sink);
+    timeout_ms =
+        (int)MIN((uint64_t)timeout_ms, sampler_time_to_tend(source->sampler) / NS_PER_MS + 1);
     if (source->was_woken && timeout_ms > REST_MS)
         poll(NULL, 0, REST_MS), timeout_ms -= REST_MS;
     source->was_woken = poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, timeout_ms) > 0;

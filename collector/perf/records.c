@@ -173,6 +173,7 @@ void record_emit(const struct record_layout *layout, const struct perf_event_hea
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
         parse_sample(layout, &in, &event);
+        event.sample.is_continuation = record->misc & RECORD_MISC_CONTINUATION;
         // A 32-bit kernel's addresses would pass for a program's.
         if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
             event.sample.ip.v <= UINT32_MAX)

@@ -4,6 +4,10 @@
 #include "aggregator/event.h"
 #include "collector/perf/host.h"
 
+// In the files that we write: the sample is a later part or a copy of the window before it. The
+// kernel uses this bit for mappings only, so other readers pass over it.
+#define RECORD_MISC_CONTINUATION PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT
+
 #define COUNTER_LOST "records.lost"
 #define COUNTER_THROTTLED "records.throttled"
 #define COUNTER_MALFORMED "records.malformed"

@@ -1,5 +1,6 @@
 #include "collector/recordings/perf_writer.h"
 
+#include "collector/perf/records.h"
 #include "collector/recordings/perf_format.h"
 
 #include <errno.h>
@@ -134,7 +135,10 @@ static void write_sample(struct perf_writer *writer, pid_t pid, const struct sam
             put_bytes(writer, end ? sample->branches + first : NULL,
                       (end - first) * sizeof(struct branch));
         }
-        write_weighted(writer, PERF_RECORD_SAMPLE, mode_of(ip), sample->weight ?: 1, end - first);
+        bool continues = sample->is_continuation || end < sample->branch_count;
+        write_weighted(writer, PERF_RECORD_SAMPLE,
+                       mode_of(ip) | (continues ? RECORD_MISC_CONTINUATION : 0),
+                       sample->weight ?: 1, end - first);
         writer->depth = MAX(writer->depth, end - first);
         end = first;
     } while (end);

@@ -1,6 +1,7 @@
 #include "collector/recordings/resampler.h"
 
 #include "base/memory.h"
+#include "collector/perf/records.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,11 +61,20 @@ struct error *resampler_replay(struct resampler *resampler,
         return error_errno(errno ?: EIO, "cannot write its temporary file");
     AUTO_FREE struct perf_event_header *record = xcalloc(UINT16_MAX, 1);
     double common = resampler_weight(resampler), rounding = 0;
+    bool has_begun = false; // the window
     for (uint32_t weight; read_next(in, &weight, record);) {
-        if (weight)
-            rounding = fmod(rounding + GOLDEN_FRACTION, 1);
-        for (uint64_t left = weight ? (uint64_t)(weight / common + rounding) : 1; left; left--)
+        if (!weight) {
             write(context, record);
+            continue;
+        }
+        has_begun &= (record->misc & RECORD_MISC_CONTINUATION) != 0;
+        rounding = fmod(rounding + GOLDEN_FRACTION, 1);
+        for (uint64_t left = (uint64_t)(weight / common + rounding); left; left--) {
+            record->misc &= (uint16_t)~RECORD_MISC_CONTINUATION;
+            record->misc |= has_begun ? RECORD_MISC_CONTINUATION : 0;
+            write(context, record);
+            has_begun = true;
+        }
     }
     return ferror(in) ? error_errno(errno ?: EIO, "cannot read its temporary file") : NULL;
 }

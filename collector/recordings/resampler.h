@@ -27,6 +27,7 @@ void resampler_add(struct resampler *resampler, const struct perf_event_header *
 double resampler_weight(const struct resampler *resampler);
 
 // Hands on the records in order, each sample as often on average as it holds the common weight.
+// All but the first that come out of one window are marked as its continuation.
 MUST_USE struct error *resampler_replay(struct resampler *resampler,
                                         void (*write)(void *context,
                                                       const struct perf_event_header *record),

@@ -123,6 +123,21 @@ def test_a_stopped_recorder_holds_nothing(service):
         recorder.finish().assert_hot("service", "in_thread")
 
 
+def test_a_stopped_recorder_holds_no_thread_that_it_was_waiting_for():
+    pool = [build("shares", "shares.c"), "long_waits", "60000"]
+    with Service(*pool) as app, Recorder("--source=lookahead", "--overhead=50", "-p", app.pid,
+                                         prefix=("taskset", "-c", min(os.sched_getaffinity(0)))
+                                         ) as recorder:
+        for _ in range(30):
+            time.sleep(0.05)
+            recorder.send_signal(signal.SIGTSTP)
+            wait_until(lambda: state_of(recorder.pid) == "T")
+            for thread in os.listdir(f"/proc/{app.pid}/task"):
+                assert status_field(thread, "TracerPid") == "0"
+            recorder.send_signal(signal.SIGCONT)
+        assert recorder.finish().summary["windows"]["taken"]
+
+
 def test_continuing_a_recorder_that_is_about_to_stop(service, root):
     with Service(service) as app, Recorder("--source=ip", "-p", app.pid) as recorder:
         stop_and_continue_at("suspension_begin", recorder.pid)

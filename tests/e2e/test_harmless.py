@@ -32,7 +32,8 @@ CALLS = WAITS + SOCKET_COUNTS + OTHER_COUNTS
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("torture")
     return {name: build(folder / name, f"{name}.c")
-            for name in ("lifecycle", "calls", "threads", "waits", "counts", "no_strays")}
+            for name in ("lifecycle", "calls", "threads", "waits", "counts", "no_strays",
+                         "bystanders")}
 
 
 @pytest.fixture(params=["timer", "interrupt"])
@@ -76,6 +77,22 @@ def test_calls_are_undisturbed(programs, case, stopping):
 def test_no_signal_is_raised_that_the_program_has_a_use_for(programs, case, way):
     stops = torture(programs["no_strays"], case, ())["stopped_by"]
     assert stops[way] > 0.9 * sum(stops.values()) > 10
+
+
+def test_a_childs_end_trips_no_filter_in_another_thread(programs, stopping):
+    output = record("--source=lookahead", programs["bystanders"], "filtered_sleeper", 1500,
+                    prefix=stopping)
+    windows = output.summary["windows"]
+    assert output.stdout == "ok\n" and windows["taken"] and windows["skipped"]["filtered_parent"]
+    assert "seccomp filter" in output.stderr
+
+
+def test_a_wait_that_a_window_entered_keeps_its_timeout(programs):
+    # Preemption traces the thread only within windows, which see each call begin.
+    output = record("--source=lookahead", "--overhead=100", "--depth=65536", programs["bystanders"],
+                    "late_signal", 2500, prefix=denying(PERF_EVENT_OPEN))
+    late, waits = map(int, output.stdout.split()[:2])
+    assert output.summary["windows"]["calls_mended"] > waits / 4 and late <= waits / 10
 
 
 def program_with(programs, case):

@@ -63,10 +63,16 @@ class Runs:
 @pytest.mark.parametrize("case, milliseconds", [
     ("crowd_then_alone", 1000), ("idle_threads", 2500), ("bursts", 1500),
     ("short_processes", 1500), ("quick_calls", 1000), ("slow_calls", 1000), ("clock_reads", 1000),
-    ("requests", 500), ("cache_misses", 1000)])
+    ("requests", 500), ("cache_misses", 1000), ("long_waits", 2500)])
 def test_shares_are_true(shares, way, case, milliseconds):
     runs = Runs(shares, way)
     runs.assert_right(lambda: runs.add(case, milliseconds))
+
+
+def test_code_that_runs_with_signals_blocked_has_its_share(shares):
+    runs = Runs(shares, "preemption")
+    runs.prefix = ()
+    runs.assert_right(lambda: runs.add("masked_stretches", 1000))
 
 
 def test_the_pace_has_no_bearing(shares, way):

@@ -105,6 +105,11 @@ def test_time_that_look_ahead_cannot_see_is_found_and_stays_found(awkward, hot):
     assert not verdict("merged", awkward)["enough"]
 
 
+def test_a_default_run_finds_it_too(awkward):
+    output = with_control(record("--source=lookahead", awkward, "traced", 1000))
+    assert "awkward is biased" in output.stderr
+
+
 @pytest.mark.parametrize("attaches", [False, True])
 def test_control_samples_follow_the_overhead(awkward, attaches):
     command = [awkward, "chase", "1500"]

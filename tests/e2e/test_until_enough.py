@@ -24,7 +24,7 @@ def attached(app, *options):
 
 def test_a_launched_program_runs_on(hot):
     output = record(LOOKAHEAD, "--until-enough", "--depth=500", hot, 4000)
-    assert output.summary["ended_by"] == "enough" and output.stdout == "done\n"
+    assert output.summary["ended_by"] == "converged" and output.stdout == "done\n"
     assert is_enough(hot) and "thin" not in output.stderr
 
 
@@ -37,7 +37,7 @@ def test_a_program_that_ends_first_is_still_thin(hot):
 def test_attaching_ends_soon_after_the_verdict_holds(service, options, wanted):
     with Service(service).tell("thread 0") as app:
         output = attached(app, *options)
-    assert output.summary["ended_by"] == "enough" and is_enough(service)
+    assert output.summary["ended_by"] == "converged" and is_enough(service)
     assert wanted <= output.binaries["service"]["samples"] < 4 * wanted
 
 
@@ -45,13 +45,13 @@ def test_appended_runs_count(service):
     with Service(service).tell("thread 0") as app:
         first = attached(app, LOOKAHEAD).summary["windows"]["taken"]
         summary = attached(app, LOOKAHEAD, "--append").summary
-    assert summary["ended_by"] == "enough" and summary["windows"]["taken"] < 1.5 * first
+    assert summary["ended_by"] == "converged" and summary["windows"]["taken"] < 1.5 * first
 
 
 def test_snapshots_that_append_lose_it_nothing(service):
     with Service(service).tell("thread 0") as app:
         output = attached(app, LOOKAHEAD, "--append", "--snapshot-every=0.2")
-    assert output.summary["ended_by"] == "enough" and is_enough(service)
+    assert output.summary["ended_by"] == "converged" and is_enough(service)
 
 
 def test_it_waits_for_every_binary_that_was_named(service, hot):

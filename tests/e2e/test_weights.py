@@ -177,3 +177,10 @@ def test_every_version_opens_whole(version):
     for before, after in zip(old, new):
         assert before.items() <= after.items()
         assert [*map(bool, after["worth"])] == [bool(after["traces"]), bool(after["plain"])]
+
+
+def test_the_parts_of_a_window_read_back_as_one_sample(hot):
+    live = record("--source=lookahead", "--overhead=2", "--depth=20000", "--perf-data=perf.data",
+                  hot, 1000).binaries["hot"]
+    run(CONVERT, "-p", "perf.data", "-o", "converted")
+    assert 0 < Output("converted").binaries["hot"]["samples"] <= live["samples"] < 100

@@ -3,6 +3,7 @@
 #include "torture.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 
 enum {
@@ -125,6 +126,35 @@ static void bursts(void)
     only_other();
 }
 
+// A pool of workers with little to do: each request is about as long as a window.
+static void *serve_seldom(void *argument)
+{
+    for (usleep((useconds_t)(random() % 70000)); time_left(); usleep(70000)) {
+        one(20L * MICROSECOND);
+        other(20L * MICROSECOND);
+    }
+    return argument;
+}
+
+static void long_waits(void)
+{
+    for (int i = 0; i < 100; i++)
+        start_thread(serve_seldom, NULL);
+    serve_seldom(NULL);
+}
+
+static void masked_stretches(void)
+{
+    sigset_t all, usual;
+    sigfillset(&all);
+    while (time_left()) {
+        other(MILLISECOND);
+        sigprocmask(SIG_BLOCK, &all, &usual);
+        one(MILLISECOND);
+        sigprocmask(SIG_SETMASK, &usual, NULL);
+    }
+}
+
 static void short_processes(void)
 {
     if (!fork()) {
@@ -235,6 +265,8 @@ int main(int argc, char **argv)
         {"crowd_then_alone", crowd_then_alone},
         {"idle_threads", idle_threads},
         {"bursts", bursts},
+        {"long_waits", long_waits},
+        {"masked_stretches", masked_stretches},
         {"short_processes", short_processes},
         {"quick_calls", quick_calls},
         {"slow_calls", slow_calls},

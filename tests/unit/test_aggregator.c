@@ -244,8 +244,11 @@ static void finish_and_compare(struct aggregator *other, size_t binaries)
         const struct trace_table *table = &theirs->binaries.items[i]->traces,
                                  *wanted = &profile.binaries.items[i]->traces;
         require(table->count == wanted->count && wanted->count > 100);
-        trace_table_each (trace, wanted)
-            assert_memory_equal(trace_table_find(table, trace->key), trace, sizeof *trace);
+        trace_table_each (trace, wanted) {
+            const struct trace *found = trace_table_find(table, trace->key);
+            assert_memory_equal(found, trace, offsetof(struct trace, witness));
+            assert_int_equal(found->witness == WITNESS_SEVERAL, trace->witness == WITNESS_SEVERAL);
+        }
     }
 }
 
@@ -287,11 +290,11 @@ static void feed_dirty_stacks(const struct event_sink *to, uint64_t piece)
             entries[i].from.v |= fault == 0 ? UINT64_C(1) << 63 : 0;
             entries[i] = entries[i - (i && fault == 1)];
         }
-        event_emit(to,
-                   &(struct event){.kind = EVENT_SAMPLE,
-                                   .pid = 1,
-                                   .sample = {1, entries->to, true, random_below(&seed, 41),
-                                              entries, .weight = step % 3, .repeats = step % 4}});
+        event_emit(to, &(struct event){.kind = EVENT_SAMPLE,
+                                       .pid = 1,
+                                       .sample = {1, entries->to, true, random_below(&seed, 41),
+                                                  entries, .weight = step % 3, .repeats = step % 4,
+                                                  .is_continuation = step % 5 > 2}});
     }
 }
 

@@ -74,10 +74,12 @@ void overview_print_losses(const counter_set *counters)
         {COUNTER_SKIPPED_32_BIT, "times a 32-bit program was left out"},
         {COUNTER_SKIPPED_LEAK_CHECKER,
          "times a thread was left out so as not to upset LeakSanitizer; record a build without it"},
+        {COUNTER_SKIPPED_FILTERED_PARENT,
+         "times a thread with children was left out, as a stop could trip its seccomp filter; "
+         "record it without the filter"},
         {COUNTER_SKIPPED_SANDBOX_FAILED, "windows were lost, as the sandbox died or hung"},
-        {COUNTER_CALLS_CUT_SHORT, "of the program's transfers were cut short by our stop, as "
-                                  "pidfd_getfd is denied or one was "
-                                  "still blocked when recording ended; --source ip makes no stops"},
+        {COUNTER_CALLS_CUT_SHORT, "of the program's transfers could not be finished after our "
+                                  "stop, and returned early; --source ip makes no stops"},
     };
     for (size_t i = 0; i < COUNT_OF(losses); i++) {
         uint64_t count = counters_get(counters, losses[i].counter);

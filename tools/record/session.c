@@ -64,7 +64,8 @@ struct error *session_open(struct session *session)
     TRY(source_open(&wanted, &session->target, &session->source));
     const struct source *source = session->source;
     if (source->kind == SOURCE_LOOKAHEAD)
-        session->control = control_open(&session->target, wanted.overhead_percent);
+        session->control =
+            control_open(&session->target, wanted.overhead_percent, source->set_converged);
     session->run = (struct run_description){.command = options->command,
                                             .target = session->target.description,
                                             .source = source_kind_name(source->kind),
@@ -192,7 +193,7 @@ static const char *check_limits(struct collection *collection, uint64_t now)
     if (session->target.kind != TARGET_COMMAND && target_has_ended(&session->target))
         return "exit";
     if (judge(collection, now))
-        return "enough";
+        return "converged";
     if (now - collection->released_at >= NS_PER_SECOND) {
         collection->released_at = now;
         upkeep_release_idle(&collection->aggregator);

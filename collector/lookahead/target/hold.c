@@ -44,6 +44,11 @@ bool hold_has_time(const struct hold *hold, uint64_t needed_ns)
            monotonic_ns() + needed_ns < hold_deadline(hold);
 }
 
+bool hold_must_hurry(const struct hold *hold)
+{
+    return (hold->cancelled && *hold->cancelled) || suspension_is_wanted();
+}
+
 bool hold_is_overdue(struct hold *hold)
 {
     if (!hold->cancelled || !*hold->cancelled)
@@ -79,7 +84,7 @@ static void sleep_until_stop(struct hold *hold, uint64_t deadline)
         }
         bool gives_up = deadline == UINT64_MAX
                             ? hold_is_overdue(hold)
-                            : monotonic_ns() >= deadline || (hold->cancelled && *hold->cancelled);
+                            : monotonic_ns() >= deadline || hold_must_hurry(hold);
         if (gives_up)
             return;
         if (!alarm.is_set)
@@ -169,6 +174,9 @@ bool hold_end(struct hold *hold)
         return true;
     bool released = leave_stop(hold, PTRACE_DETACH);
     hold->state = HOLD_FREE;
-    suspension_permit();
+    if (released)
+        suspension_permit();
+    else
+        suspension_permit_once_gone();
     return released;
 }

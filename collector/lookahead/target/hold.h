@@ -26,12 +26,13 @@ struct hold {
     const atomic_bool *cancelled;
     enum hold_state state;
     int signal;
-    bool may_spin;         // we have a CPU to ourselves, which is slow to wake once it is idle
-    uint32_t stops;        // so far
-    uint64_t held_ns;      // in the stops that are over
-    uint64_t limit_ns;     // for `held_ns`, which callers keep to; 0 for none
-    uint64_t stopped_at;   // CLOCK_MONOTONIC, when we saw the last stop
-    uint64_t cancelled_at; // when we first saw `cancelled` set
+    bool may_spin;           // we have a CPU to ourselves, which is slow to wake once it is idle
+    uint32_t stops;          // so far
+    uint64_t held_ns;        // in the stops that are over
+    uint64_t limit_ns;       // for `held_ns`, which callers keep to; 0 for none
+    uint64_t stopped_at;     // CLOCK_MONOTONIC, when we saw the last stop
+    uint64_t waiting_before; // its time on run queues at some moment before the hold, or 0
+    uint64_t cancelled_at;   // when we first saw `cancelled` set
 };
 
 // Starts to trace the thread, which does not disturb it. Returns 0, or why it cannot be traced as
@@ -46,8 +47,10 @@ int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancel
 // a system call.
 void hold_resume(struct hold *hold, bool stops_at_calls);
 // Waits for a running thread to stop. False if it still runs after `patience_ns`, or when
-// `cancelled` is set.
+// the hold must hurry.
 bool hold_await(struct hold *hold, uint64_t patience_ns);
+// True once `cancelled` is set, and while we are about to be suspended.
+bool hold_must_hurry(const struct hold *hold);
 
 // When a stopped thread must be let go, on CLOCK_MONOTONIC.
 uint64_t hold_deadline(const struct hold *hold);

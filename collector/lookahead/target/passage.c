@@ -11,7 +11,7 @@ enum {
     // The way to the call takes microseconds, once the thread has a CPU.
     ARRIVAL_NS = 20 * 1000 * 1000,
     LONGEST_LAG_NS = 100 * 1000, // beyond this it was waiting for a CPU, or doing other work
-    BLOCKED_NS = 50 * 1000 * 1000,
+    STOLEN_NS = 2 * 1000 * 1000, // by a hypervisor, which no clock of the thread shows
 };
 
 // After these the thread is gone, is another program, which might be setuid, or may be about to be
@@ -31,6 +31,21 @@ bool passage_is_safe(const struct system_call *call)
         return call->arguments[0] != PR_SET_PTRACER;
     default:
         return true;
+    }
+}
+
+bool passage_makes_child(const struct system_call *call)
+{
+    switch (call->number) {
+#ifdef SYS_fork
+    case SYS_fork:
+    case SYS_vfork:
+#endif
+    case SYS_clone:
+    case SYS_clone3:
+        return true;
+    default:
+        return false;
     }
 }
 
@@ -57,19 +72,37 @@ bool passage_changes_mappings(const struct system_call *call)
     }
 }
 
-bool passage_settle(struct hold *hold, struct thread_state *state, enum mending *mending)
+// A timeout must never end early, so this allows for all that may have kept the thread from a CPU.
+static uint64_t latest_entry(const struct hold *hold, uint64_t resumed_at)
+{
+    uint64_t entry =
+        resumed_at + STOLEN_NS + task_read_times(hold->task).waiting - hold->waiting_before;
+    return entry < hold->stopped_at ? entry : hold->stopped_at;
+}
+
+// `resumed_at` is when we let it enter the call, or 0 if we did not see that.
+static bool settle(struct hold *hold, struct thread_state *state, enum mending *mending,
+                   uint64_t resumed_at)
 {
     struct system_call call;
     if (hold->state == HOLD_LOST || !thread_state_read_general(state, hold->task.thread))
         return false;
     if (!thread_state_system_call(state, &call))
         return true;
+    // What returned at once, as most calls do, has no use for it.
+    if (resumed_at && hold->stopped_at - resumed_at > STOLEN_NS)
+        call.entered_at = latest_entry(hold, resumed_at);
     enum mending needed = call_mend(hold, state, &call);
     *mending = needed > *mending ? needed : *mending;
     // That was time which it would have spent blocked anyway.
     if (needed == MENDING_DONE || needed == MENDING_ABANDONED)
         hold->stopped_at = monotonic_ns();
     return needed == MENDING_NEEDLESS && system_call_is_over(&call);
+}
+
+bool passage_settle(struct hold *hold, struct thread_state *state, enum mending *mending)
+{
+    return settle(hold, state, mending, 0);
 }
 
 static uint64_t least(uint64_t one, uint64_t other)
@@ -84,7 +117,7 @@ static bool is_at_same_place(const struct thread_state *one, const struct thread
 }
 
 enum passage passage_make(struct hold *hold, const struct thread_state *foreseen,
-                          struct thread_state *state, enum mending *mending)
+                          uint64_t patience_ns, struct thread_state *state, enum mending *mending)
 {
     uint64_t resumed_at = monotonic_ns();
     hold_resume(hold, true);
@@ -107,12 +140,12 @@ enum passage passage_make(struct hold *hold, const struct thread_state *foreseen
     hold->held_ns += lag;
     resumed_at = monotonic_ns();
     hold_resume(hold, true);
-    if (!hold_await(hold, BLOCKED_NS))
+    if (!hold_await(hold, patience_ns))
         return PASSAGE_FAILED;
     hold->held_ns += least(hold->stopped_at - resumed_at, lag);
     if (interrupts && hold->state == HOLD_CALL_EDGE)
         hold->state = HOLD_STOPPED; // see call_mend()
-    if (!passage_settle(hold, state, mending) || hold->state != HOLD_CALL_EDGE)
+    if (!settle(hold, state, mending, resumed_at) || hold->state != HOLD_CALL_EDGE)
         return PASSAGE_FAILED;
     // The return from a signal handler goes on at another place.
     return as_foreseen && is_at_same_place(state, foreseen) ? PASSAGE_AS_FORESEEN

@@ -12,13 +12,15 @@ enum passage {
 
 // Whether the thread may be traced while it makes `call`.
 bool passage_is_safe(const struct system_call *call);
+bool passage_makes_child(const struct system_call *call);
 bool passage_maps_code(const struct system_call *call);
 bool passage_changes_mappings(const struct system_call *call);
 
-// `foreseen` shows the thread entering a call. Unless it fails, `state` gets the general
-// registers after the call that it did make. `mending` is raised to what that call needed.
+// `foreseen` shows the thread entering a call, which may block for `patience_ns`. Unless it fails,
+// `state` gets the general registers after the call that it did make. `mending` is raised to what
+// that call needed.
 enum passage passage_make(struct hold *hold, const struct thread_state *foreseen,
-                          struct thread_state *state, enum mending *mending);
+                          uint64_t patience_ns, struct thread_state *state, enum mending *mending);
 
 // For a thread in any stop but the entry to a call: reads its general registers, and mends the call
 // that it is leaving, if any. False if the hold must end now.
