@@ -70,7 +70,8 @@ struct pace pacer_next(struct pacer *pacer)
     pacer->age += interval;
     struct window_limits limits = {.depth = pacer->settings.depth};
     if (!limits.depth)
-        limits = (struct window_limits){DEEPEST, .effort = (uint64_t)ceil(pacer->effort * size)};
+        limits = (struct window_limits){
+            DEEPEST, .effort = (uint64_t)ceil(fmax(pacer->effort * size, LEAST_EFFORT))};
     return (struct pace){(uint64_t)interval, (uint64_t)(interval * jitter), limits, size == 1};
 }
 

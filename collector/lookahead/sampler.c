@@ -9,6 +9,7 @@
 #include "collector/lookahead/weight.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 
 enum {
     WORKER_LIMIT = 64,
@@ -37,7 +38,8 @@ struct sampler {
     struct census census;
     struct pacer pacer;
     struct pace next, current; // `current` made the picks
-    uint64_t next_at, pass_ns, probe_ns, seed;
+    uint64_t next_at, probe_ns, seed;
+    uint64_t pass_ns[2];            // what the last passes took
     uint64_t cpu_seen;              // our process's time, as last counted
     uint64_t cpu_uncharged;         // counted, and due with the next attempt
     int timers;                     // from user_timers_begin()
@@ -131,9 +133,9 @@ static void make_pass(struct worker *worker)
     }
     sampler->current = sampler->next;
     sampler->picked = sampler->picks.count ?: 1;
-    // One slow pass, as when many threads have just been started, says little about the next.
-    schedule_pass(sampler, (took < sampler->pass_ns ? took : sampler->pass_ns) * SCAN_PAUSE);
-    sampler->pass_ns = took;
+    // New threads are visited twice, so two slow passes say little about the next.
+    schedule_pass(sampler, MIN(took, MIN(sampler->pass_ns[0], sampler->pass_ns[1])) * SCAN_PAUSE);
+    sampler->pass_ns[sampler->census.pass % 2] = took;
     uint64_t load = sampler->picks.count * sampler->probe_ns;
     for (size_t helpers = 1;
          helpers < sampler->picks.count && load > helpers * sampler->current.interval_ns; helpers++)

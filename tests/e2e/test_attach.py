@@ -123,6 +123,7 @@ def test_a_stopped_recorder_holds_nothing(service):
         recorder.finish().assert_hot("service", "in_thread")
 
 
+@pytest.mark.alone
 def test_a_stopped_recorder_holds_no_thread_that_it_was_waiting_for():
     pool = [build("shares", "shares.c"), "long_waits", "60000"]
     with Service(*pool) as app, Recorder("--source=lookahead", "--overhead=50", "-p", app.pid,
@@ -135,7 +136,7 @@ def test_a_stopped_recorder_holds_no_thread_that_it_was_waiting_for():
             for thread in os.listdir(f"/proc/{app.pid}/task"):
                 assert status_field(thread, "TracerPid") == "0"
             recorder.send_signal(signal.SIGCONT)
-        assert recorder.finish().summary["windows"]["taken"]
+        assert recorder.finish().summary["windows"]["stopped_us"]
 
 
 def test_continuing_a_recorder_that_is_about_to_stop(service, root):
@@ -186,7 +187,7 @@ def test_the_recording_ends_while_a_call_is_being_mended(case, peer_reads_on):
                     assert len(peer.recv(8 << 20, socket.MSG_WAITALL)) == 8 << 20
                 output = recorder.finish(by=None)
             assert output.summary["windows"]["calls_cut_short"] == (not peer_reads_on)
-            assert ("still blocked" in output.stderr) == (not peer_reads_on)
+            assert ("could not be finished" in output.stderr) == (not peer_reads_on)
         finally:
             app.kill()
 
