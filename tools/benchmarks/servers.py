@@ -32,15 +32,18 @@ class Plan:
     rounds: int
 
 
+def denying(way: str) -> list[Word]:
+    return [compiled(ROOT / "tests/programs/deny.c"), WAYS[way]] if WAYS[way] else []
+
+
 def record(server: Server, plan: Plan, way: str, number: int) -> Path:
     """Attaches to a new server for as long as the load lasts, and returns the .fdata file."""
     directory = server.path(f"{way}{number}")
     profile = directory / f"{server.name}.fdata"
     profile.unlink(missing_ok=True)
-    denying: list[Word] = [compiled(ROOT / "tests/programs/deny.c"), WAYS[way]] if WAYS[way] else []
     with ThreadPoolExecutor() as pool, server.started(server.binary) as running:
         recorder = pool.submit(
-            run, *denying, plan.build / "p2b-record", "--source=lookahead", "-o", directory,
+            run, *denying(way), plan.build / "p2b-record", "--source=lookahead", "-o", directory,
             f"--overhead={plan.overhead}", f"--duration={plan.seconds}", f"--pid={running.pid}")
         server.load([running], plan.seconds)
         log = recorder.result().stderr
