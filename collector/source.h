@@ -4,6 +4,7 @@
 #include "aggregator/event.h"
 #include "aggregator/worth.h"
 #include "base/error.h"
+#include "collector/maturity.h"
 #include "collector/perf/host.h"
 #include "collector/target/target.h"
 
@@ -51,9 +52,8 @@ struct source {
     // Waits until there are events, `wake_fd` is readable or the time is up; then delivers what
     // there is.
     void (*pump)(struct source *source, const struct event_sink *sink, int wake_fd, int timeout_ms);
-    // Says whether the profile so far has converged. NULL unless the source samples densely while
-    // it has not.
-    void (*set_converged)(struct source *source, bool has_converged);
+    // NULL unless the source samples densely until the profile has converged.
+    void (*set_maturity)(struct source *source, enum maturity maturity);
     // Stops sampling and delivers the rest.
     void (*finish)(struct source *source, const struct event_sink *sink);
     void (*destroy)(struct source *source); // through source_close()

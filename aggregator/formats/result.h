@@ -35,6 +35,14 @@ struct binary_result {
     char *problem;         // why a binary that should have files has none
 };
 
+// Whether it matters, and is no library of the system, so that the user is likely to build it.
+static inline bool binary_result_is_the_users(const struct binary_result *result)
+{
+    return result->share >= SHARE_THAT_MATTERS &&
+           strncmp(result->path, "/usr/lib", strlen("/usr/lib")) != 0 &&
+           strncmp(result->path, "/lib", strlen("/lib")) != 0;
+}
+
 // By falling share.
 typedef VECTOR(struct binary_result) result_list;
 

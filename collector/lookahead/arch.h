@@ -70,8 +70,6 @@ struct cpu *cpu_create(struct memory *memory);
 // Between windows: does now what would otherwise lengthen the next stop. False if the caches are
 // too full for another window.
 bool cpu_prepare(struct cpu *cpu);
-// As memory_warm().
-void cpu_warm(const struct cpu *cpu);
 // Drops all translated code. Must go with memory_forget(), which reuses the names of code pages.
 void cpu_forget(struct cpu *cpu);
 

@@ -13,6 +13,7 @@
 
 enum {
     USUAL_EFFORT = 256000, // some 10,000 branches; docs/figures.md has the reasons
+    SHARPENING_EFFORT = USUAL_EFFORT / 4,
     LEAST_EFFORT = USUAL_EFFORT / 64,
     FIRST_EFFORT_PER_US = 120, // of the usual stop
     DEEPEST = 32768,
@@ -30,14 +31,15 @@ static double usual_stop_ns(const struct pacer *pacer)
     return USUAL_STOP_SHARE * (double)pacer->settings.max_stop_ns;
 }
 
-static void set_effort(struct pacer *pacer, double effort)
-{
-    pacer->effort = fmin(fmax(effort, LEAST_EFFORT), USUAL_EFFORT);
-}
-
 static bool is_dense(const struct pacer *pacer)
 {
-    return pacer->allowance > 0 && !pacer->has_converged;
+    return pacer->allowance > 0 && pacer->maturity != MATURITY_CONVERGED;
+}
+
+static void set_effort(struct pacer *pacer, double effort)
+{
+    bool sharpens = is_dense(pacer) && pacer->maturity == MATURITY_ENOUGH;
+    pacer->effort = fmin(fmax(effort, LEAST_EFFORT), sharpens ? SHARPENING_EFFORT : USUAL_EFFORT);
 }
 
 static double overhead_now(const struct pacer *pacer)

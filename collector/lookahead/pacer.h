@@ -4,10 +4,11 @@
 #pragma once
 
 #include "collector/lookahead/window.h"
+#include "collector/maturity.h"
 
 struct pace_settings {
     double overhead;      // a share, not a percentage
-    bool starts_dense;    // and ignores `overhead` until `has_converged`, up to a set cost
+    bool starts_dense;    // and ignores `overhead` until it has converged, up to a set cost
     uint32_t depth;       // 0 to go by effort
     uint64_t max_stop_ns; // for all the stops of a window together
 };
@@ -22,7 +23,7 @@ struct pacer {
     double yield;     // the share of attempts that give a window
     double effort;    // of a window at full size
     uint64_t windows;
-    bool has_converged; // the caller keeps this up; a new phase of the program may clear it again
+    enum maturity maturity; // the caller keeps this up; a new phase of the program may set it back
 };
 
 // What one pass over the running threads is to do.

@@ -44,7 +44,8 @@ struct sampler {
     uint64_t cpu_uncharged;         // counted, and due with the next attempt
     int timers;                     // from user_timers_begin()
     pid_t shunning[SHUNNING_SLOTS]; // processes for which a timer failed; newer push older out
-    bool scanning, has_timekeeper, crowded, copies_stacks;
+    bool scanning, has_timekeeper, copies_stacks;
+    enum load load;
     pick_list picks;
     finding_list findings;
     struct worker workers[WORKER_LIMIT];
@@ -120,7 +121,7 @@ static void make_pass(struct worker *worker)
     uint64_t took = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
     pthread_mutex_lock(&sampler->lock);
     sampler->scanning = false;
-    sampler->crowded = sampler->census.crowded;
+    sampler->load = sampler->census.load;
     // Watching a program that sleeps takes nothing from it.
     if (!sampler->census.runnable) {
         count_cpu_time(worker);
@@ -136,9 +137,10 @@ static void make_pass(struct worker *worker)
     // New threads are visited twice, so two slow passes say little about the next.
     schedule_pass(sampler, MIN(took, MIN(sampler->pass_ns[0], sampler->pass_ns[1])) * SCAN_PAUSE);
     sampler->pass_ns[sampler->census.pass % 2] = took;
-    uint64_t load = sampler->picks.count * sampler->probe_ns;
+    uint64_t work_ns = sampler->picks.count * sampler->probe_ns;
     for (size_t helpers = 1;
-         helpers < sampler->picks.count && load > helpers * sampler->current.interval_ns; helpers++)
+         helpers < sampler->picks.count && work_ns > helpers * sampler->current.interval_ns;
+         helpers++)
         call_for_help(sampler);
 }
 
@@ -157,12 +159,12 @@ static bool probe_next(struct worker *worker, struct hold *hold)
     struct pick pick = sampler->picks.items[--sampler->picks.count];
     struct pace pace = sampler->current;
     pace.limits.copies_stack = sampler->copies_stacks;
-    bool crowded = sampler->crowded;
+    enum load load = sampler->load;
     pid_t *shunning = &sampler->shunning[pick.task.process % SHUNNING_SLOTS];
     struct probe_plan plan = {pace.limits,
                               sampler->pacer.settings.max_stop_ns,
                               call_patience(sampler),
-                              !crowded,
+                              load != LOAD_FULL,
                               sampler->timers >= 0 && *shunning != pick.task.process,
                               &sampler->stopping};
     pthread_mutex_unlock(&sampler->lock);
@@ -172,7 +174,7 @@ static bool probe_next(struct worker *worker, struct hold *hold)
     if (finding.shuns_timers)
         *shunning = pick.task.process;
     count_cpu_time(worker);
-    uint64_t ours = sampler->cpu_uncharged, cost = cost_of(&finding, ours, pick.cpu_share, crowded);
+    uint64_t ours = sampler->cpu_uncharged, cost = cost_of(&finding, ours, pick.cpu_share, load);
     sampler->cpu_uncharged = 0;
     pacer_charge(&sampler->pacer, &pace,
                  (struct attempt){pick.stands_for_ns, cost, finding.stopped_ns, !finding.skip,
@@ -279,10 +281,10 @@ uint64_t sampler_time_to_tend(struct sampler *sampler)
     return until_pass + STUCK_NS;
 }
 
-void sampler_set_converged(struct sampler *sampler, bool has_converged)
+void sampler_set_maturity(struct sampler *sampler, enum maturity maturity)
 {
     pthread_mutex_lock(&sampler->lock);
-    sampler->pacer.has_converged = has_converged;
+    sampler->pacer.maturity = maturity;
     pthread_mutex_unlock(&sampler->lock);
 }
 

@@ -26,7 +26,7 @@ MUST_USE struct error *sampler_create(const struct target *target, struct pace_s
 struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings);
 // The nanoseconds after which that must be called again, lest all workers be waiting by then.
 uint64_t sampler_time_to_tend(struct sampler *sampler);
-void sampler_set_converged(struct sampler *sampler, bool has_converged);
+void sampler_set_maturity(struct sampler *sampler, enum maturity maturity);
 // Waits for the workers to let go of the program. Call sampler_tend() once more afterwards.
 void sampler_stop(struct sampler *sampler);
 void sampler_destroy(struct sampler *sampler);

@@ -146,9 +146,9 @@ static void pump(struct source *base, const struct event_sink *sink, int wake_fd
     source->was_woken = poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, timeout_ms) > 0;
 }
 
-static void set_converged(struct source *base, bool has_converged)
+static void set_maturity(struct source *base, enum maturity maturity)
 {
-    sampler_set_converged(((struct lookahead_source *)base)->sampler, has_converged);
+    sampler_set_maturity(((struct lookahead_source *)base)->sampler, maturity);
 }
 
 static void finish(struct source *base, const struct event_sink *sink)
@@ -201,7 +201,7 @@ struct error *lookahead_source_open(const struct source_options *options,
     source->call_chains = options->call_chains;
     source->base =
         (struct source){.pump = pump,
-                        .set_converged = pace.starts_dense ? set_converged : NULL,
+                        .set_maturity = pace.starts_dense ? set_maturity : NULL,
                         .finish = finish,
                         .destroy = destroy,
                         .tracker = TRACKER_PROC,

@@ -163,9 +163,7 @@ static void print_command(struct data_file file, const struct binary_result *res
 static const struct binary_result *own_program(const result_list *results)
 {
     vector_each (result, results) {
-        bool is_installed = strncmp(result->path, "/usr/lib", strlen("/usr/lib")) == 0 ||
-                            strncmp(result->path, "/lib", strlen("/lib")) == 0;
-        if (result->share >= SHARE_THAT_MATTERS && !is_installed)
+        if (binary_result_is_the_users(result))
             return result;
     }
     return results->count ? results->items : NULL;

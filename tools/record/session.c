@@ -65,7 +65,7 @@ struct error *session_open(struct session *session)
     const struct source *source = session->source;
     if (source->kind == SOURCE_LOOKAHEAD)
         session->control =
-            control_open(&session->target, wanted.overhead_percent, source->set_converged);
+            control_open(&session->target, wanted.overhead_percent, source->set_maturity);
     session->run = (struct run_description){.command = options->command,
                                             .target = session->target.description,
                                             .source = source_kind_name(source->kind),
@@ -166,7 +166,7 @@ static bool judge(struct collection *collection, uint64_t now)
     const struct options *options = collection->session->options;
     struct source *source = collection->session->source;
     bool with_stored = options->until_enough && options->output.append;
-    if ((!options->until_enough && !source->set_converged) || now < collection->judge_at ||
+    if ((!options->until_enough && !source->set_maturity) || now < collection->judge_at ||
         (with_stored && collection->snapshots.writing))
         return false;
     uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -174,8 +174,10 @@ static bool judge(struct collection *collection, uint64_t now)
     double shortfall = sufficiency_shortfall(&options->output, collection->aggregator.profile,
                                              worth_so_far(collection), with_stored);
     collection->judge_at = now + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) * JUDGING_PAUSE;
-    if (source->set_converged)
-        source->set_converged(source, shortfall <= DENSE_UNTIL_SHORTFALL);
+    if (source->set_maturity)
+        source->set_maturity(source, shortfall <= DENSE_UNTIL_SHORTFALL ? MATURITY_CONVERGED
+                                     : shortfall <= 1                   ? MATURITY_ENOUGH
+                                                                        : MATURITY_THIN);
     return options->until_enough && shortfall <= ENOUGH_AT_SHORTFALL;
 }
 

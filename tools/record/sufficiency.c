@@ -27,7 +27,7 @@ static double worst_shortfall(const struct publish_options *options, const struc
         worst = fmax(worst, shortfall_of_named(&results, *named));
     vector_each (result, &results) {
         if (!options->named.count &&
-            (result == results.items || result->share >= SHARE_THAT_MATTERS))
+            (result == results.items || binary_result_is_the_users(result)))
             worst = fmax(worst, shortfall_of(result));
     }
     return worst;

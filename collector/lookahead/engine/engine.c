@@ -14,10 +14,8 @@ bool engine_init(struct engine *engine)
 void engine_prepare(struct engine *engine, const struct process_view *view, int fd)
 {
     engine->view = view;
-    if (view->has_spare_cpu) {
-        cpu_warm(engine->cpu);
+    if (view->has_spare_cpu)
         memory_warm(engine->memory, view, fd);
-    }
     bool has_room = memory_prepare(engine->memory, view, fd);
     if (!cpu_prepare(engine->cpu) || !has_room) {
         memory_forget(engine->memory);

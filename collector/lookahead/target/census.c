@@ -117,7 +117,8 @@ static uint64_t draw(struct census *census, struct member *member, bool runnable
         recent->running ? (double)recent->running / (double)(recent->running + recent->waiting)
                         : census->fair_share;
     census->runnable += runnable;
-    census->crowded |= runnable && share < 0.75;
+    if (runnable && share < 0.75)
+        census->load = LOAD_FULL;
     bool picked = runnable && random_fraction(&census->seed) < share;
 
     if (!now.running)
@@ -213,16 +214,17 @@ static void follow_listing(struct census *census)
 }
 
 // Other programs count too, as the client of a server may be among them.
-static bool machine_is_full(void)
+static enum load load_of_machine(void)
 {
     AUTO_FREE char *load = file_read_text("/proc/loadavg");
     char *at = load ? strchr(load, '/') : NULL;
     if (!at)
-        return false;
+        return LOAD_HALF;
     *at = '\0';
     at = strrchr(load, ' ');
     long others = at ? strtol(at, NULL, 10) - 1 : 0; // that run or wait, besides us
-    return others >= sysconf(_SC_NPROCESSORS_ONLN);
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    return others >= cpus ? LOAD_FULL : 2 * others >= cpus ? LOAD_HALF : LOAD_LIGHT;
 }
 
 void census_pass(struct census *census, pick_list *picks)
@@ -232,7 +234,7 @@ void census_pass(struct census *census, pick_list *picks)
     census->passed_at = now;
     census->pass++;
     census->runnable = 0;
-    census->crowded = false;
+    census->load = LOAD_LIGHT;
     if (census->target->kind == TARGET_COMMAND)
         add_children(census, our_main_thread(), true);
     else if (target_is_cpu_wide(census->target))
@@ -249,7 +251,8 @@ void census_pass(struct census *census, pick_list *picks)
     }
     census->next_idle =
         census->next_idle + IDLE_VISITS < idle ? census->next_idle + IDLE_VISITS : 0;
-    census->crowded |= census->runnable >= census->cpus || machine_is_full();
+    if (census->load != LOAD_FULL)
+        census->load = census->runnable >= census->cpus ? LOAD_FULL : load_of_machine();
     census->fair_share = fmin((double)census->cpus / (double)(census->runnable ?: 1), 1);
 
     size_t kept = 0;

@@ -13,6 +13,14 @@ struct pick {
 
 typedef VECTOR(struct pick) pick_list;
 
+enum load {
+    LOAD_LIGHT,
+    // Half the CPUs are busy, so the spare ones may be their hyperthreads. A virtual machine need
+    // not say whether they are.
+    LOAD_HALF,
+    LOAD_FULL, // no CPU is spare
+};
+
 struct census {
     const struct target *target;
     VECTOR(struct member) members;
@@ -24,7 +32,7 @@ struct census {
     size_t cpus;       // that we may use
     size_t runnable;   // threads, in the last pass
     double fair_share; // of a CPU, for one of them
-    bool crowded;      // the last pass found no CPU to spare
+    enum load load;    // as the last pass found it
 };
 
 // A command is a child of our main thread. So will its orphans be, if we are a subreaper; any other

@@ -10,8 +10,6 @@
 enum {
     LONGEST_BLOCK = PAGE_BYTES * MOST_UOPS + 2,
     TOUCH_AHEAD = 1 << 20, // bytes
-    WARM_LIMIT = 4 << 20,
-    WARM_AHEAD = 64 << 10,
 };
 
 struct blocks *blocks_create(void)
@@ -48,15 +46,6 @@ bool blocks_prepare(struct blocks *blocks)
     size_t used = blocks->used * sizeof(struct uop);
     arena_touch(blocks->uops, &blocks->touched, used, used + TOUCH_AHEAD);
     return true;
-}
-
-void blocks_warm(const struct blocks *blocks)
-{
-    size_t used = blocks->used * sizeof(struct uop);
-    arena_warm(blocks->slots, sizeof blocks->slots);
-    arena_warm(blocks->uops, used < WARM_LIMIT ? used : WARM_LIMIT);
-    arena_warm(&blocks->uops[blocks->used], WARM_AHEAD);
-    compiler_warm(&blocks->compiler);
 }
 
 void blocks_forget(struct blocks *blocks)

@@ -32,7 +32,6 @@ struct blocks {
 struct blocks *blocks_create(void);
 // As cpu_prepare().
 bool blocks_prepare(struct blocks *blocks);
-void blocks_warm(const struct blocks *blocks);
 void blocks_forget(struct blocks *blocks);
 
 static inline uint64_t block_key(const struct code_page *code, run_addr address)

@@ -9,7 +9,6 @@ enum {
     HOT_BYTES = 48 << 20,
     COLD_BYTES = 16 << 20,
     LONGEST_TEMPLATE = 128,
-    WARM_BYTES = 8 << 20,
 };
 
 // ModRM bytes, as (reg field, r/m field).
@@ -385,10 +384,4 @@ bool compiler_init(struct compiler *compiler, const struct uop *uops)
         return false;
     compiler_forget(compiler);
     return true;
-}
-
-void compiler_warm(const struct compiler *compiler)
-{
-    size_t used = (size_t)(compiler->hot.address - compiler->space.executable);
-    arena_warm(compiler->space.executable, used < WARM_BYTES ? used : WARM_BYTES);
 }

@@ -22,8 +22,6 @@ struct compiler {
 // All blocks must lie within 2 GiB after `uops`. False with errno set on failure.
 bool compiler_init(struct compiler *compiler, const struct uop *uops);
 void compiler_forget(struct compiler *compiler);
-// As memory_warm().
-void compiler_warm(const struct compiler *compiler);
 
 // Compiles the uops from `first` up to `end`, which must not change afterwards. Returns 0 if there
 // is no room. Call code_space_publish() before running the result.

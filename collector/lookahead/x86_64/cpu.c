@@ -36,11 +36,6 @@ bool cpu_prepare(struct cpu *cpu)
     return blocks_prepare(cpu->blocks) && stubs_prepare(cpu->stubs);
 }
 
-void cpu_warm(const struct cpu *cpu)
-{
-    blocks_warm(cpu->blocks);
-}
-
 void cpu_forget(struct cpu *cpu)
 {
     blocks_forget(cpu->blocks);

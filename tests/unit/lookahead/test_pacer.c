@@ -115,9 +115,9 @@ TEST(it_is_dense_whenever_the_profile_has_not_converged)
 {
     struct pacer pacer = dense_pacer();
     assert_in_range(percent_of_budget(simulate(&pacer, 2, 1e6, 1), 1), 30, 45);
-    pacer.has_converged = true;
+    pacer.maturity = MATURITY_CONVERGED;
     assert_in_range(percent_of_budget(simulate(&pacer, 600, 1e6, 1), 0.02), 90, 105);
-    pacer.has_converged = false;
+    pacer.maturity = MATURITY_THIN;
     assert_in_range(percent_of_budget(simulate(&pacer, 2, 1e6, 1), 1), 30, 45);
 }
 
