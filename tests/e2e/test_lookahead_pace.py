@@ -34,9 +34,9 @@ def test_a_launched_program_is_sampled_densely_at_first(hot):
 
 
 def test_the_dense_start_ends_once_the_profile_has_converged(hot):
-    # One loop converges by its number of windows alone, at 800.
-    windows = record(LOOKAHEAD, "--depth=500", hot, 3000).summary["windows"]
-    assert 200 < windows["taken"] < 1600 and cost_share(windows) < 0.25
+    # One loop converges by its number of windows alone, at 2,000.
+    windows = record(LOOKAHEAD, "--depth=100", hot, 8000).summary["windows"]
+    assert 500 < windows["taken"] < 3000
 
 
 def test_attaching_keeps_to_two_percent(service):

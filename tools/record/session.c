@@ -16,7 +16,7 @@
 
 // As shares of the samples that are just enough. The first is low, as dense samples are cheap and
 // still sharpen the counts. The second leaves room for the last samples to show something new.
-#define DENSE_UNTIL_SHORTFALL 0.125
+#define DENSE_UNTIL_SHORTFALL 0.05
 #define ENOUGH_AT_SHORTFALL 0.85
 
 enum {
