@@ -17,9 +17,6 @@ enum {
     FIRST_LOOK_NS = 1000 * 1000, // at the signal mask of a thread that has not stopped
     SHORTEST_BURST_NS = 50 * 1000,
     LONGEST_BURST_NS = 2 * 1000 * 1000,
-    // Well above the time that a signal takes, so that the timer's first try can be told from its
-    // second.
-    SHORTEST_PERIOD_NS = 60 * 1000,
     PERIOD_SPREAD_NS = 120 * 1000,
 };
 
@@ -131,7 +128,7 @@ enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, s
     int signal = signals_choose(plan->unused & signals_unused_by(finding->task));
     AUTO(user_timer_close)
     struct user_timer timer =
-        user_timer_open(finding->task, signal, SHORTEST_PERIOD_NS + up_to(spread));
+        user_timer_open(finding->task, signal, user_timers_shortest_period() + up_to(spread));
     if (timer.fd < 0)
         return catch_by_preemption(finding, plan, hold, state);
     enum skip skip = seize(finding, plan, hold);

@@ -32,7 +32,8 @@ def programs():
 
 @pytest.fixture(params=WAYS)
 def way(request):
-    return WAYS[request.param]
+    # The emulated CPU gets next to nothing done within the usual limit.
+    return WAYS[request.param] + (("--max-stop=200ms",) if request.param == "lookahead" else ())
 
 
 @pytest.fixture

@@ -4,8 +4,24 @@
 #include <linux/perf_event.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+
+enum {
+    SHORTEST_PERIOD_NS = 60 * 1000,
+    LONGEST_LAG_NS = 2 * 1000 * 1000,
+    LAGS_A_PERIOD = 4,
+};
+
+// The least time that a timer has run on past its period; 0 before the first. It is some
+// microseconds on most machines, and a hundred times that in an emulator.
+static _Atomic uint64_t least_lag_ns;
+
+uint64_t user_timers_shortest_period(void)
+{
+    return MAX(SHORTEST_PERIOD_NS, LAGS_A_PERIOD * least_lag_ns);
+}
 
 static int open_event(pid_t thread, uint64_t period_ns)
 {
@@ -59,6 +75,9 @@ bool user_timer_stopped(const struct user_timer *timer, const struct hold *hold)
 bool user_timer_was_punctual(const struct user_timer *timer)
 {
     uint64_t ran_ns;
-    return read(timer->fd, &ran_ns, sizeof ran_ns) == sizeof ran_ns &&
-           ran_ns < 2 * timer->period_ns;
+    if (read(timer->fd, &ran_ns, sizeof ran_ns) != sizeof ran_ns)
+        return false;
+    uint64_t lag = ran_ns > timer->period_ns ? ran_ns - timer->period_ns : 1;
+    least_lag_ns = MIN(lag, least_lag_ns ?: LONGEST_LAG_NS);
+    return lag < timer->period_ns;
 }

@@ -15,6 +15,9 @@ struct user_timer {
 // kernel takes milliseconds to open its first event, and none to open the next.
 int user_timers_begin(void);
 
+// Well above the time that a signal takes, so that a timer's first try can be told from its second.
+uint64_t user_timers_shortest_period(void);
+
 // There is none if `signal` is 0, or the event is denied.
 struct user_timer user_timer_open(struct task_id task, int signal, uint64_t period_ns);
 void user_timer_close(struct user_timer *timer);
