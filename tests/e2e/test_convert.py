@@ -201,7 +201,11 @@ def test_heat_map_and_density_equal_perf2bolts(recorded):
     logs = [run(CONVERT, *words, "--heatmap=ours").stdout,
             perf2bolt(*words, "--heatmap=theirs").stdout]
     for suffix in (".csv", "-section-hotness.csv"):
-        assert Path(f"ours{suffix}").read_text() == Path(f"theirs{suffix}").read_text()
+        ours, theirs = (re.split(r"(\d+\.\d{4})", Path(name + suffix).read_text())
+                        for name in ("ours", "theirs"))
+        assert ours[::2] == theirs[::2]
+        # perf2bolt rounds through single precision, which can change the last digit.
+        assert [*map(float, ours[1::2])] == pytest.approx([*map(float, theirs[1::2])], abs=1.1e-4)
     for suffix in ("", "-4096", "-262144"):
         ours, theirs = (re.sub(r"\x1b.*?m", "", Path(name + suffix).read_text())
                         for name in ("ours", "theirs"))

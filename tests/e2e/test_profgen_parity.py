@@ -52,7 +52,8 @@ def test_every_count_is_equal(built, program, flags):
 @pytest.mark.parametrize("program, flags", MAIN_BUILDS, ids="".join)
 def test_contexts_overlap(built, program, flags):
     app = built(program, flags)
-    record("--call-graph", app, depth=32)
+    # The tools differ on an odd stack, which must not be a percent of them all.
+    record("--call-graph", app, *[5000][:program == CPP], depth=32)
     Path("script").write_text(perf_data.script_with_chains(Path("perf.data")))
     profile = ours(app, "--perfscript=script")
     assert profile.read_text().count(" @ ") > 10

@@ -51,9 +51,8 @@ def test_cmake():
 
 
 def test_cmake_with_plain_samples_only_orders_functions():
-    log = run(*cmake_project(recipe("CMake").replace(
-        "--train",
-        "--train RECORD_OPTIONS --source ip BOLT_OPTIONS -reorder-functions=hfsort -dyno-stats"))).stdout
+    options = "RECORD_OPTIONS --source ip BOLT_OPTIONS -reorder-functions=hfsort -dyno-stats"
+    log = run(*cmake_project(recipe("CMake").replace("--train", f"--train {options}"))).stdout
     assert_optimised(log, "build/app.bolt")
     assert "basic block reordering" not in log and "dynostats" in log
 

@@ -1,4 +1,4 @@
-"""Whether a profile is called enough just when more data would no longer make the program faster."""
+"""Whether a profile is called enough just when more data would not make the program faster."""
 import json
 import shutil
 from pathlib import Path
