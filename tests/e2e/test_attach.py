@@ -125,10 +125,10 @@ def test_a_stopped_recorder_holds_nothing(service):
 
 @pytest.mark.alone
 def test_a_stopped_recorder_holds_no_thread_that_it_was_waiting_for():
-    pool = [build("shares", "shares.c"), "long_waits", "60000"]
-    with Service(*pool) as app, Recorder("--source=lookahead", "--overhead=50", "-p", app.pid,
-                                         prefix=("taskset", "-c", min(os.sched_getaffinity(0)))
-                                         ) as recorder:
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    with Service(build("pool", "bystanders.c"), "slow_pool", 60000) as app, \
+            Recorder("--source=lookahead", "--overhead=100", "--depth=65536", "-p", app.pid,
+                     prefix=pinned) as recorder:
         for _ in range(30):
             time.sleep(0.05)
             recorder.send_signal(signal.SIGTSTP)

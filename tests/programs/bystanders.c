@@ -1,5 +1,5 @@
-// A child ends while its parent thread may be traced, so its SIGCHLD is queued though it is
-// ignored.
+// Threads that wait while they, or others of their process, are traced. A child's SIGCHLD is then
+// queued though it is ignored.
 #include "hardships.h"
 
 #include <poll.h>
@@ -64,11 +64,28 @@ static void late_signal(void)
     printf("%d %d\n", late, waits);
 }
 
+static void *serve_seldom(void *argument)
+{
+    while (time_left()) {
+        work(100000);
+        usleep((useconds_t)(50000 + random() % 50000));
+    }
+    return argument;
+}
+
+static void slow_pool(void)
+{
+    for (int i = 0; i < 10; i++)
+        start_thread(serve_seldom, NULL);
+    serve_seldom(NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct torture cases[] = {
         {"filtered_sleeper", filtered_sleeper},
         {"late_signal", late_signal},
+        {"slow_pool", slow_pool},
         {0},
     };
     return run_named(cases, argc, argv);

@@ -1,6 +1,7 @@
 // compare_twins BRANCHES PROGRAM [ARG...]: runs a deterministic program twice, in step. One is
 // followed through its system calls just as p2b-record does it, sandbox and all. Its twin is
 // single-stepped, and must take the same branches. Prints the totals, or the first difference.
+#include "base/clock.h"
 #include "collector/lookahead/follow.h"
 #include "tests/support/check.h"
 #include "tests/support/lookahead/stepper.h"
@@ -84,6 +85,7 @@ static bool take_window(struct twins *twins, struct sandbox *sandbox, struct fin
     struct thread_state state;
     finding->task = twins->followed.task;
     finding->is_young = true; // so that it stays held
+    finding->call_patience_ns = NS_PER_SECOND;
     return thread_state_read_general(&state, finding->task.thread) &&
            !follow_prepare(sandbox, finding, &twins->followed) &&
            !follow_thread(sandbox, finding, &twins->followed, &state,
