@@ -14,6 +14,8 @@
 enum {
     USUAL_EFFORT = 256000, // some 10,000 branches; docs/figures.md has the reasons
     SHARPENING_EFFORT = USUAL_EFFORT / 4,
+    // Most of a stop's time is then its fixed cost, so only the deadline shrinks a window further.
+    WORTHWHILE_EFFORT = USUAL_EFFORT / 16,
     LEAST_EFFORT = USUAL_EFFORT / 64,
     FIRST_EFFORT_PER_US = 120, // of the usual stop
     DEEPEST = 32768,
@@ -81,9 +83,11 @@ struct pace pacer_next(struct pacer *pacer)
 // where the computing is slow, as at system calls, and what follows those would be seen too seldom.
 static void resize(struct pacer *pacer, struct attempt attempt)
 {
-    double step = attempt.met_deadline                                ? pow(SIZE_STEP, -6)
-                  : (double)attempt.stopped_ns > usual_stop_ns(pacer) ? 1 / SIZE_STEP
-                                                                      : SIZE_STEP;
+    bool is_long = (double)attempt.stopped_ns > usual_stop_ns(pacer);
+    double step = attempt.met_deadline                ? pow(SIZE_STEP, -6)
+                  : !is_long                          ? SIZE_STEP
+                  : pacer->effort > WORTHWHILE_EFFORT ? 1 / SIZE_STEP
+                                                      : pow(SIZE_STEP, 0.25);
     set_effort(pacer, pacer->effort * step);
 }
 

@@ -170,12 +170,15 @@ static struct pace_settings pace_for(const struct source_options *options,
                                      const struct target *target)
 {
     bool launched = target->kind == TARGET_COMMAND, is_bound = options->overhead_percent > 0;
+    double percent = is_bound ? options->overhead_percent : DEFAULT_OVERHEAD_PERCENT;
+    // Whoever allows a greater slowdown wants the profile more than the latency.
+    double attached = ATTACHED_MAX_STOP_NS * MAX(percent / DEFAULT_OVERHEAD_PERCENT, 1);
     // A depth that was asked for may not fit into a short stop.
-    uint64_t max_stop = launched || options->depth ? OTHER_MAX_STOP_NS : ATTACHED_MAX_STOP_NS;
-    return (struct pace_settings){
-        (is_bound ? options->overhead_percent : DEFAULT_OVERHEAD_PERCENT) / 100,
-        launched && !is_bound, (uint32_t)options->depth ?: options->deepest,
-        options->max_stop_ns ?: max_stop};
+    uint64_t max_stop =
+        launched || options->depth ? OTHER_MAX_STOP_NS : MIN((uint64_t)attached, OTHER_MAX_STOP_NS);
+    return (struct pace_settings){percent / 100, launched && !is_bound,
+                                  (uint32_t)options->depth ?: options->deepest,
+                                  options->max_stop_ns ?: max_stop};
 }
 
 static char *describe(struct pace_settings pace)

@@ -129,8 +129,8 @@ def test_a_stopped_recorder_holds_no_thread_that_it_was_waiting_for():
     with Service(build("pool", "bystanders.c"), "slow_pool", 60000) as app, \
             Recorder("--source=lookahead", "--overhead=100", "--depth=65536", "-p", app.pid,
                      prefix=pinned) as recorder:
-        for _ in range(30):
-            time.sleep(0.05)
+        for turn in range(16):
+            time.sleep(0.05 + turn % 4 / 10)
             recorder.send_signal(signal.SIGTSTP)
             wait_until(lambda: state_of(recorder.pid) == "T")
             for thread in os.listdir(f"/proc/{app.pid}/task"):

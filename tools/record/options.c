@@ -70,7 +70,7 @@ static const struct argp_option OPTIONS[] = {
     {"overhead", OPTION_OVERHEAD, "PERCENT", 0,
      "Look-ahead: the slowdown to allow (default 2, after a dense start for PROGRAM)", 0},
     {"max-stop", OPTION_MAX_STOP, "TIME", 0,
-     "Look-ahead: the longest stop (default 1ms if attached, else 20ms)", 0},
+     "Look-ahead: the longest stop (default 1ms if attached at 2%, else up to 20ms)", 0},
     {"depth", OPTION_DEPTH, "N", 0, "Look-ahead: a fixed number of branches in each window", 0},
     {"freq", 'F', "HZ", 0, "Hardware and ip: samples a second, or 'max'", 0},
     {"count", 'c', "N", 0, "Hardware, spe and ip: events between samples", 0},

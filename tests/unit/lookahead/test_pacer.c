@@ -129,7 +129,7 @@ TEST(an_hour_that_never_converges_costs_little_more_than_the_overhead)
 
 TEST(windows_are_sized_for_the_longest_stop)
 {
-    for (uint64_t ns_per_effort = 2; ns_per_effort <= 32; ns_per_effort *= 4) {
+    for (uint64_t ns_per_effort = 2; ns_per_effort <= 8; ns_per_effort *= 2) {
         struct pacer pacer;
         pacer_init(&pacer, (struct pace_settings){0.02, .max_stop_ns = MS}, 1);
         uint64_t stop = 0;
@@ -141,6 +141,19 @@ TEST(windows_are_sized_for_the_longest_stop)
         }
         assert_in_range(stop, 240000, 300000);
     }
+}
+
+TEST(windows_stay_worthwhile_where_no_stop_is_short)
+{
+    struct pacer pacer;
+    pacer_init(&pacer, (struct pace_settings){0.02, .max_stop_ns = MS}, 1);
+    struct pace pace = {0};
+    for (int i = 0; i < 500; i++) {
+        pace = pacer_next(&pacer);
+        uint64_t stop = 450000 + pace.limits.effort * 8;
+        pacer_charge(&pacer, &pace, (struct attempt){pace.delay_ns, stop, stop, true, stop > MS});
+    }
+    assert_in_range(pace.limits.effort, 14000, 18000);
 }
 
 int main(void)
@@ -155,6 +168,7 @@ int main(void)
         cmocka_unit_test(it_is_dense_whenever_the_profile_has_not_converged),
         cmocka_unit_test(an_hour_that_never_converges_costs_little_more_than_the_overhead),
         cmocka_unit_test(windows_are_sized_for_the_longest_stop),
+        cmocka_unit_test(windows_stay_worthwhile_where_no_stop_is_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
