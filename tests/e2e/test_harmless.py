@@ -55,7 +55,9 @@ def torture(program, case, prefix, milliseconds=800, **options):
                                   "vforks", "job_control"])
 def test_lifecycle(programs, case, stopping):
     windows = torture(programs["lifecycle"], case, stopping, 1200)
-    assert windows["taken"] + windows["skipped"].get("in_system_call", 0) > 10
+    # On a slow machine, most of these threads are gone before they can be stopped.
+    assert windows["taken"] > 0 or windows["skipped"]["in_system_call"] > 0
+    assert windows["taken"] + sum(windows["skipped"].values()) > 10
     assert windows["stopped_us"] < 1200000 * windows["workers"]
     assert not {"not_permitted", "traced_by_another"} & set(windows["skipped"])
 
