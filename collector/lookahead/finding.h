@@ -35,6 +35,7 @@ struct finding {
     uint64_t call_patience_ns; // for each call that blocks
     bool must_stay_childless;  // while it is held; see refusal.h
     bool shuns_timers;         // it came to block, handle or wait for the timer's signal
+    bool lacks_signal;         // for a timer, when it was picked
     pid_t parent;
     enum skip skip;
     enum mending mending;

@@ -68,7 +68,9 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
     bool uses_timer = plan->has_timers && !may_lose_privileges(task, young);
     struct catch_plan catch = {plan->has_spare_cpu, uses_timer ? signals_unused_by(task) : 0,
                                before, plan->cancelled};
-    finding->shuns_timers = uses_timer && !catch.unused && signals_are_awaited_by(task);
+    finding->lacks_signal = uses_timer && !signals_choose(catch.unused);
+    if (plan->distrusts_signals)
+        catch.unused = 0;
     // With no CPU to spare, the thread's own is the cheapest, as the stop leaves it idle. But from
     // there we would only ever see a thread that sleeps often just as it wakes.
     bool same_cpu =
@@ -82,9 +84,6 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
     finding->shared_cpu = same_cpu;
     enum skip skip = follow_prepare(sandbox, finding, hold)
                          ?: stop_and_look(sandbox, finding, plan, &catch, &pinning, hold);
-    // As it wakes from such a wait, it shows the signals as unused, which would fool us in the end.
-    if (uses_timer && !finding->by_timer && signals_are_awaited_by(task))
-        finding->shuns_timers = true;
     uint64_t waited = task_read_times(task).waiting;
     // The wakings between its stops have been counted, and the last is like them.
     uint64_t waking =

@@ -21,6 +21,10 @@ static sigset_t block_all(void)
     sigset_t all;
     sigfillset(&all);
     CHECK(sigprocmask(SIG_BLOCK, &all, NULL) == 0);
+    // A timer that was set just before may still fire, which nothing can prevent.
+    for (long end = now_ms() + 20; now_ms() < end;)
+        work(10000);
+    sigtimedwait(&all, NULL, &(struct timespec){0});
     return all;
 }
 

@@ -23,7 +23,7 @@ static bool may_signal(const char *status)
 }
 
 // The signals that it waits for show as unblocked meanwhile.
-bool signals_are_awaited_by(struct task_id task)
+static bool waits_for_signals(struct task_id task)
 {
     AUTO_FREE char *call = file_read_text(TASK_PATH "/syscall", task.process, task.thread);
     return call && strtol(call, NULL, 10) == SYS_rt_sigtimedwait;
@@ -33,7 +33,7 @@ signal_set signals_unused_by(struct task_id task)
 {
     AUTO_FREE char *status = file_read_text(TASK_PATH "/status", task.process, task.thread);
     if (!status || !may_signal(status) ||
-        (*field(status, "\nState:\t") != 'R' && signals_are_awaited_by(task)))
+        (*field(status, "\nState:\t") != 'R' && waits_for_signals(task)))
         return 0;
     return ~(strtoull(field(status, "\nSigBlk:"), NULL, 16) |
              strtoull(field(status, "\nSigCgt:"), NULL, 16));

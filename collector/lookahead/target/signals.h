@@ -9,7 +9,5 @@ typedef uint64_t signal_set;
 // Those that it neither blocks, handles nor waits for. None if the kernel would not let a
 // descriptor of ours signal it.
 signal_set signals_unused_by(struct task_id task);
-// Whether it is asleep in sigwait or the like.
-bool signals_are_awaited_by(struct task_id task);
 // One of `unused` that is ignored by default, or 0.
 int signals_choose(signal_set unused);
