@@ -156,8 +156,12 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
                                            mispredicted,
                                            observed,
                                            witness});
-        if (to.binary && to.binary != last)
-            table = table_of(tally, to.binary), last = to.binary;
+        if (to.binary && to.binary != last) {
+            table = table_of(tally, to.binary);
+            last = to.binary;
+            table->stacks += table->latest_stack != witness;
+            table->latest_stack = witness;
+        }
         if (to.binary)
             trace_batch_add(&batch, table,
                             (struct trace){key, count, mispredicted, observed, witness});

@@ -52,6 +52,7 @@ struct trace *trace_table_append(struct trace_table *table, struct trace_key key
 
 void trace_table_add_all(struct trace_table *table, const struct trace_table *from, uint64_t factor)
 {
+    table->stacks = count_add(table->stacks, from->stacks, 1);
     trace_table_each (added, from) {
         struct trace *trace = trace_table_entry(table, added->key);
         trace_add_witness(trace, added->witness);

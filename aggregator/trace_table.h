@@ -57,6 +57,8 @@ struct trace_table {
     // of trace_table_mask(), and more of its hash in the others.
     uint32_t *index;
     size_t capacity, count;
+    uint64_t stacks;         // that had a branch into its binary, wherever they were taken
+    witness_id latest_stack; // of those
 };
 
 #define TRACE_TABLE_BYTES_EACH (sizeof(struct trace) + 2 * sizeof(uint32_t)) // of its capacity

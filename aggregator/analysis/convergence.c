@@ -1,6 +1,7 @@
 #include "aggregator/analysis/convergence.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 // Novelty falls about as the number of samples to the power of minus this.
 #define NOVELTY_DECAY 0.75
@@ -26,11 +27,12 @@ struct convergence convergence_measure(const struct binary *binary)
         lone += trace->witness == WITNESS_SEVERAL ? 0 : (double)trace->count;
         observed += (double)trace->observed;
     }
-    return (struct convergence){
-        .has_branches = true,
-        .samples = binary->samples > plain_samples ? binary->samples - plain_samples : 0,
-        .novelty = lone / all,
-        .is_blind = (double)binary->presummed > observed / 2};
+    // Counts that were read as sums say at most how many stacks were taken in the binary.
+    uint64_t taken_in_it = binary->samples > plain_samples ? binary->samples - plain_samples : 0;
+    return (struct convergence){.has_branches = true,
+                                .samples = MAX(binary->traces.stacks, taken_in_it),
+                                .novelty = lone / all,
+                                .is_blind = (double)binary->presummed > observed / 2};
 }
 
 uint64_t convergence_samples_wanted(struct convergence convergence)

@@ -6,7 +6,7 @@
 
 struct convergence {
     bool has_branches;
-    uint64_t samples; // branch stacks if it has branches, or else plain ones
+    uint64_t samples; // the branch stacks that ran through it, or if there are none, plain ones
     // The share of the executions that lie on traces which only one sample held. Had that sample
     // not been taken they would be missing, so it estimates the share that is still missing, as
     // Good and Turing did for species. Counting samples, and not observations, keeps a loop within

@@ -107,6 +107,7 @@ static void put_binary(byte_buffer *out, const struct binary *binary)
     put_number(out, binary->worth.nanoseconds);
     put_plain_samples(out, &binary->control_samples);
     put_number(out, binary->presummed);
+    put_number(out, binary->traces.stacks);
 }
 
 void raw_write(FILE *out, const struct profile *profile)
@@ -219,6 +220,7 @@ static void get_binary(struct cursor *in, struct profile *profile, uint32_t vers
     binary->worth.nanoseconds = cursor_uleb(in);
     get_plain_samples(in, &binary->control_samples, true);
     binary->presummed = count_add(binary->presummed, cursor_uleb(in), 1);
+    binary->traces.stacks = count_add(binary->traces.stacks, cursor_uleb(in), 1);
 }
 
 // The early versions have no rates. Look-ahead's counters say how much running time its branches

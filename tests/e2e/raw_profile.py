@@ -31,7 +31,8 @@ def read(path):
                 "traces": traces(), "plain": plain_samples(),
                 "contexts": [number(), rows(2), rows(5), rows(5)] if version >= 2
                 else [0, [], [], []],
-                **({"worth": [number(), number()], "control": rows(3), "presummed": number()}
+                **({"worth": [number(), number()], "control": rows(3), "presummed": number(),
+                    "stacks": number()}
                    if version >= 3 else {})}
 
     counters = {text().decode(): number() for _ in range(number())}

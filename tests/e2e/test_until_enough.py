@@ -29,8 +29,8 @@ def test_a_launched_program_runs_on(hot):
 
 
 def test_a_program_that_ends_first_is_still_thin(hot):
-    output = record(LOOKAHEAD, "--until-enough", hot, 20)
-    assert output.summary["ended_by"] == "exit"
+    output = record(LOOKAHEAD, "--until-enough", "--overhead=2", hot, 200)
+    assert output.summary["ended_by"] == "exit" and not is_enough(hot)
 
 
 @pytest.mark.parametrize("options, wanted", [((LOOKAHEAD,), 100), (("--source=ip",), 10000)])

@@ -117,6 +117,33 @@ TEST(a_sparse_run_that_outweighs_a_dense_one_is_what_counts)
     assert_float_equal(convergence_of(&profile).novelty, (dense + 1) / 2, 1e-6);
 }
 
+// As with a server that spends most of its time in the C library.
+TEST(a_stack_counts_once_for_each_binary_that_it_runs_through)
+{
+    AUTO(profile_clear) struct profile profile = {0}, stored = {0};
+    struct aggregator aggregator;
+    aggregator_init(&aggregator, &profile, false);
+    struct event_sink sink = aggregator_sink(&aggregator);
+    const run_addr app = {0x1000}, library = {0x9000};
+    event_emit(&sink, &(struct event){.kind = EVENT_MAP,
+                                      .pid = 1,
+                                      .map = {app, 0x1000, {0}, "/app", .build_id = "aa"}});
+    event_emit(&sink, &(struct event){.kind = EVENT_MAP,
+                                      .pid = 1,
+                                      .map = {library, 0x1000, {0}, "/lib", .build_id = "bb"}});
+    const struct branch call = {{app.v + 8}, library, 0}, back = {{library.v + 8}, app, 0};
+    struct branch branches[] = {call, back, call, back};
+    for (int i = 0; i < 150; i++)
+        event_emit(&sink, &(struct event){.kind = EVENT_SAMPLE,
+                                          .pid = 1,
+                                          .sample = {1, library, true, 4, branches}});
+    aggregator_finish(&aggregator);
+    add_through_a_file(&stored, &profile);
+    assert_int_equal(stored.binaries.count, 2);
+    vector_each (binary, &stored.binaries)
+        assert_int_equal(convergence_measure(*binary).samples, 150);
+}
+
 TEST(a_profile_of_an_early_version_cannot_tell)
 {
     AUTO(profile_clear) struct profile profile = {0};
@@ -132,6 +159,7 @@ int main(void)
         cmocka_unit_test(novelty_is_the_share_that_is_still_missing),
         cmocka_unit_test(stored_runs_add_up_to_the_novelty_of_one_long_run),
         cmocka_unit_test(a_sparse_run_that_outweighs_a_dense_one_is_what_counts),
+        cmocka_unit_test(a_stack_counts_once_for_each_binary_that_it_runs_through),
         cmocka_unit_test(a_profile_of_an_early_version_cannot_tell),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

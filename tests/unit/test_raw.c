@@ -48,6 +48,7 @@ static void add_random_counts(struct profile *profile, uint64_t seed)
                            1 + random_below(&seed, 2),
                            random_below(&seed, 2) ? WITNESS_FORGOTTEN : WITNESS_SEVERAL});
         binary->presummed += random_below(&seed, 2);
+        binary->traces.stacks += random_below(&seed, 2);
         trace_table_add(&binary->plain_samples, plain_sample_key(random_offset(&seed)), 1, 0);
         trace_table_add_trace(
             &binary->control_samples,
