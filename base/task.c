@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/xattr.h>
@@ -63,10 +64,15 @@ struct task_times task_read_times(struct task_id task)
     return times;
 }
 
-static uint64_t mask_after(const char *text, const char *label)
+static uint64_t number_after(const char *text, const char *label, int base)
 {
     const char *at = strstr(text, label);
-    return at ? strtoull(at + strlen(label), NULL, 16) : 0;
+    return at ? strtoull(at + strlen(label), NULL, base) : 0;
+}
+
+static uint64_t mask_after(const char *text, const char *label)
+{
+    return number_after(text, label, 16);
 }
 
 bool task_read_signals(struct task_id task, struct task_signals *signals)
@@ -76,12 +82,17 @@ bool task_read_signals(struct task_id task, struct task_signals *signals)
         return false;
     uint64_t harmless =
         signal_bit(SIGCHLD) | signal_bit(SIGURG) | signal_bit(SIGWINCH) | signal_bit(SIGCONT);
-    uint64_t blocked = mask_after(text, "\nSigBlk:");
+    uint64_t blocked = mask_after(text, "\nSigBlk:"), handled = mask_after(text, "\nSigCgt:");
+    bool is_filtered = number_after(text, "\nSeccomp:", 10) == SECCOMP_MODE_FILTER;
     *signals = (struct task_signals){
         .own = mask_after(text, "\nSigPnd:") & ~blocked,
         .shared = mask_after(text, "\nShdPnd:") & ~blocked,
         .blocked = blocked,
-        .ignored = mask_after(text, "\nSigIgn:") | (harmless & ~mask_after(text, "\nSigCgt:")),
+        .ignored = mask_after(text, "\nSigIgn:") | (harmless & ~handled),
+        .handled = handled,
+        .owner = (uid_t)number_after(text, "\nUid:", 10),
+        .seccomp_filters = (long)number_after(text, "\nSeccomp_filters:", 10) ?: is_filtered,
+        .is_running = strstr(text, "\nState:\tR"),
     };
     return true;
 }

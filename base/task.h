@@ -40,11 +40,15 @@ struct task_times {
 
 struct task_times task_read_times(struct task_id task);
 
-// Sets of signal_bit().
+// How it takes signals. The masks are sets of signal_bit().
 struct task_signals {
     uint64_t own, shared; // pending for the thread and for its process, and not blocked
     uint64_t blocked;
     uint64_t ignored; // by choice or by default
+    uint64_t handled;
+    uid_t owner;          // its real user, who may signal it
+    long seccomp_filters; // 1 for any number before Linux 5.9
+    bool is_running;
 };
 
 static inline uint64_t signal_bit(int signal)

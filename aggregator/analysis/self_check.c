@@ -2,6 +2,7 @@
 
 #include "aggregator/analysis/conservation.h"
 #include "aggregator/analysis/unseen.h"
+#include "aggregator/window_counters.h"
 #include "base/text.h"
 
 // docs/reporting.md has what good and bad profiles reach.
@@ -37,8 +38,23 @@ static char *describe_unseen(const struct linked_profile *linked, struct unseen_
         100 * unseen.share, name);
 }
 
+static char *describe_refusals(double share)
+{
+    return xasprintf("%.0f%% of the running time was in threads that a stop might have harmed, "
+                     "so their code may be missing; record it without its seccomp filter or "
+                     "leak checker, or with --source ip",
+                     100 * share);
+}
+
+double self_check_refused_share(const counter_set *counters)
+{
+    double refused = (double)counters_get(counters, COUNTER_SKIPPED_FILTERED_PARENT) +
+                     (double)counters_get(counters, COUNTER_SKIPPED_LEAK_CHECKER);
+    return refused > 0 ? refused / (refused + (double)counters_get(counters, COUNTER_WINDOWS)) : 0;
+}
+
 struct self_check self_check_run(struct linked_profile *linked, const struct binary *binary,
-                                 struct coverage coverage)
+                                 struct coverage coverage, double refused_share)
 {
     struct imbalance imbalance = conservation_check(linked);
     struct unseen_code unseen =
@@ -48,5 +64,8 @@ struct self_check self_check_run(struct linked_profile *linked, const struct bin
         vector_push(&check.flaws, describe_imbalance(linked, imbalance));
     if (unseen.share >= UNSEEN_LIMIT)
         vector_push(&check.flaws, describe_unseen(linked, unseen));
+    // Control samples would show whether other windows have made up for them.
+    if (refused_share >= UNSEEN_LIMIT && !unseen.control_samples)
+        vector_push(&check.flaws, describe_refusals(refused_share));
     return check;
 }

@@ -13,4 +13,6 @@ struct self_check {
 
 // The caller frees `flaws`.
 struct self_check self_check_run(struct linked_profile *linked, const struct binary *binary,
-                                 struct coverage coverage);
+                                 struct coverage coverage, double refused_share);
+// Of the windows that look-ahead wanted, those that it did without so as not to harm the program.
+double self_check_refused_share(const counter_set *counters);

@@ -33,7 +33,7 @@ bool study_binary(struct study *study, struct binary_result *result,
     struct linked_profile *linked = &study->linked;
     result->analysed = true;
     result->coverage = coverage_measure(linked, &study->edges);
-    result->check = self_check_run(linked, result->binary, result->coverage);
+    result->check = self_check_run(linked, result->binary, result->coverage, result->refused_share);
     result->symbols = linked->functions.symbol_source;
     result->has_relocations = linked->functions.has_relocations;
     result->translated = linked->functions.bat.count;

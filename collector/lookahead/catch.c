@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/u64_map.h"
+#include "collector/lookahead/parent.h"
 #include "collector/lookahead/refusal.h"
 #include "collector/lookahead/target/passage.h"
 #include "collector/lookahead/target/preemption.h"
@@ -15,6 +16,7 @@ enum {
     PATIENCE_NS = 250 * 1000 * 1000,
     WATCH_NS = 20 * 1000 * 1000, // of that, before the timer is started
     FIRST_LOOK_NS = 1000 * 1000, // at the signal mask of a thread that has not stopped
+    UNBLOCKING_NS = 1000 * 1000,
     SHORTEST_BURST_NS = 50 * 1000,
     LONGEST_BURST_NS = 2 * 1000 * 1000,
     PERIOD_SPREAD_NS = 120 * 1000,
@@ -48,28 +50,37 @@ static bool await_running(struct finding *finding, uint64_t burst)
     return false;
 }
 
-// False if it still runs, or would not stop for the timer's signal any more.
-static bool await_stop(struct finding *finding, const struct user_timer *timer, struct hold *hold,
-                       uint64_t since)
+// For a thread that no longer leaves the timer's signal unused. Mostly it is in pthread_create() or
+// about to exit, and either is soon over. One that keeps the signal blocked may come to see it.
+static bool await_unblocking(struct finding *finding, struct hold *hold)
+{
+    if (hold_await(hold, UNBLOCKING_NS))
+        return true;
+    finding->history.process.shuns_timers = true;
+    return false;
+}
+
+// SKIP_NONE once it has stopped.
+static enum skip await_stop(struct finding *finding, const struct user_timer *timer,
+                            struct hold *hold, uint64_t since)
 {
     for (uint64_t waited = monotonic_ns() - since; !hold_await(hold, FIRST_LOOK_NS + waited / 2);) {
         waited = monotonic_ns() - since;
         if (waited >= PATIENCE_NS || hold_must_hurry(hold))
-            return false;
-        if (!(signals_unused_by(finding->task) & signal_bit(timer->signal))) {
-            finding->shuns_timers = true;
-            return hold_await(hold, 0);
-        }
+            return SKIP_NOT_RUNNING;
+        if (!(signals_unused_now(finding->task) & signal_bit(timer->signal)))
+            return await_unblocking(finding, hold) ? SKIP_NONE : SKIP_SIGNALLED;
     }
-    return true;
+    return SKIP_NONE;
 }
 
 static enum skip await_timer(struct finding *finding, struct user_timer *timer, struct hold *hold,
                              struct thread_state *state)
 {
     for (uint64_t since = monotonic_ns();;) {
-        if (!await_stop(finding, timer, hold, since))
-            return finding->shuns_timers ? SKIP_SIGNALLED : SKIP_NOT_RUNNING;
+        enum skip skip = await_stop(finding, timer, hold, since);
+        if (skip)
+            return skip;
         bool is_ours = user_timer_stopped(timer, hold);
         hold->signal = is_ours ? 0 : hold->signal;
         bool is_settled = passage_settle(hold, state, &finding->mending);
@@ -79,7 +90,7 @@ static enum skip await_timer(struct finding *finding, struct user_timer *timer, 
         bool in_call = !is_settled || thread_state_system_call(state, &call);
         if (is_ours) {
             // It was raised in user mode, so it must have been blocked until this call.
-            finding->shuns_timers |= in_call;
+            history_note_timer(&finding->history, in_call);
             return !in_call && user_timer_was_punctual(timer) ? SKIP_NONE : SKIP_IN_SYSTEM_CALL;
         }
         // To give up here would rob the threads that get many signals of their windows.
@@ -93,6 +104,8 @@ static enum skip seize(struct finding *finding, const struct catch_plan *plan, s
 {
     if (refusal_for_leak_check(finding->task, &finding->layout))
         return SKIP_LEAK_CHECKER;
+    if (!parent_may_be_stopped(finding->task, &finding->history.process))
+        return SKIP_FILTERED_PARENT;
     int code = hold_seize(hold, finding->task, plan->cancelled);
     return code ? refusal_explain(finding->task, code) : SKIP_NONE;
 }
@@ -125,7 +138,7 @@ enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, s
     // One that is still asleep will start the timer at the start of a burst.
     uint64_t spread = PERIOD_SPREAD_NS + (await_running(finding, burst) ? 0 : burst);
     // A thread shows another mask while it waits for signals, so it is read twice.
-    int signal = signals_choose(plan->unused & signals_unused_by(finding->task));
+    int signal = signals_choose(plan->unused & signals_unused_now(finding->task));
     AUTO(user_timer_close)
     struct user_timer timer =
         user_timer_open(finding->task, signal, user_timers_shortest_period() + up_to(spread));

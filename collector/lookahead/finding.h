@@ -1,6 +1,7 @@
 // What came of one try at a window.
 #pragma once
 
+#include "collector/lookahead/history.h"
 #include "collector/lookahead/target/calls.h"
 #include "collector/lookahead/target/layout.h"
 
@@ -14,7 +15,7 @@ enum skip {
     SKIP_NOT_PERMITTED,
     SKIP_32_BIT,
     SKIP_LEAK_CHECKER,
-    SKIP_FILTERED_PARENT, // see refusal.h
+    SKIP_FILTERED_PARENT, // see parent.h
     SKIP_CODE_CHANGED,
     SKIP_SANDBOX_FAILED,
     SKIP_COUNT,
@@ -31,11 +32,8 @@ struct piece {
 
 struct finding {
     struct task_id task;
-    bool is_young;             // as in struct pick
-    uint64_t call_patience_ns; // for each call that blocks
-    bool must_stay_childless;  // while it is held; see refusal.h
-    bool shuns_timers;         // it came to block, handle or wait for the timer's signal
-    bool lacks_signal;         // for a timer, when it was picked
+    bool is_young;          // as in struct pick
+    struct history history; // brought up to date
     pid_t parent;
     enum skip skip;
     enum mending mending;
@@ -52,9 +50,11 @@ struct finding {
     uint64_t stopped_ns; // in all of them, until it had a CPU again
     bool shared_cpu;     // we ran where it had been running
     bool hold_lost;      // the calling thread must end; see hold.h
+    pid_t raised;        // the sandbox, while it and we have a raised priority
 };
 
-// Lets the thread go, unless that has been done. A running one is left to passage_let_go().
+// Lets the thread go and gives up our priority, unless that has been done. A running thread is left
+// to passage_let_go().
 void finding_release(struct finding *finding, struct hold *hold);
 // Frees the window, and keeps what says why and at what cost it was taken.
 void finding_deinit(struct finding *finding);

@@ -1,6 +1,7 @@
 #include "collector/lookahead/follow.h"
 
 #include "collector/lookahead/engine/effort.h"
+#include "collector/lookahead/parent.h"
 #include "collector/lookahead/refusal.h"
 #include "collector/lookahead/target/passage.h"
 
@@ -129,8 +130,9 @@ static bool cross_call(struct sandbox *sandbox, struct finding *finding, struct 
     thread_state_enter_call(&foreseen);
     struct system_call call;
     thread_state_system_call(&foreseen, &call);
+    struct process_history *process = &finding->history.process;
     if (!passage_is_safe(&call) || passage_maps_code(&call) ||
-        (finding->must_stay_childless && passage_makes_child(&call)))
+        (passage_makes_child(&call) && !parent_may_have_children(finding->task, process)))
         return false;
     uint64_t needed =
         CROSSING_NS + (passage_changes_mappings(&call) ? finding->layout.reading_ns : 0);
@@ -139,11 +141,14 @@ static bool cross_call(struct sandbox *sandbox, struct finding *finding, struct 
         return false;
     }
     enum passage passage =
-        passage_make(hold, &foreseen, finding->call_patience_ns, state, &finding->mending);
+        passage_make(hold, &foreseen, hold->call_patience_ns, state, &finding->mending);
     if (passage == PASSAGE_FAILED)
         return false;
     thread_state_system_call(state, &call);
     if (passage_changes_mappings(&call) && !update_view(sandbox, finding))
+        return false;
+    if ((passage_makes_child(&call) || passage_exposes_parent(&call)) &&
+        !parent_may_stay_stopped(finding->task, process))
         return false;
     finding->calls++;
     if (passage == PASSAGE_ELSEWHERE)

@@ -3,8 +3,9 @@
 #include "base/u64_map.h"
 #include "collector/lookahead/catch.h"
 #include "collector/lookahead/follow.h"
+#include "collector/lookahead/parent.h"
 #include "collector/lookahead/pinning.h"
-#include "collector/lookahead/refusal.h"
+#include "collector/lookahead/priority.h"
 #include "collector/rights.h"
 
 #include <linux/capability.h>
@@ -24,22 +25,45 @@ static bool may_lose_privileges(struct task_id task, bool young)
     return young && task.thread == task.process && !rights_has_capability(CAP_SYS_PTRACE);
 }
 
+// Those that a timer may raise in it.
+static signal_set trusted_signals(struct finding *finding, const struct probe_plan *plan,
+                                  const struct task_signals *signals)
+{
+    struct history *history = &finding->history;
+    if (!plan->has_timers || history->process.shuns_timers ||
+        may_lose_privileges(finding->task, finding->is_young))
+        return 0;
+    signal_set unused = signals_unused(finding->task, signals);
+    if (!signals_choose(unused))
+        history->looks_wanted = LOOKS_TO_TRUST;
+    else if (history->looks_wanted)
+        history->looks_wanted--;
+    else
+        return unused;
+    return 0;
+}
+
 static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
                                const struct probe_plan *plan, const struct catch_plan *catch,
-                               const struct pinning *pinning, struct hold *hold)
+                               const struct pinning *pinning, bool is_vulnerable, struct hold *hold)
 {
     struct thread_state state;
+    finding->raised = priority_raise(sandbox->pid) ? sandbox->pid : 0;
     enum skip skip = catch_thread(finding, catch, hold, &state);
     hold->held_ns += hold->stops ? STOPPING_NS : 0;
     hold->waiting_before = catch->times.waiting;
-    // It may have made one while we waited for it.
-    if (!skip && finding->must_stay_childless && refusal_has_children(finding->task))
+    // What its filters allow may give it a timer next time.
+    if (!skip && is_vulnerable)
+        (void)parent_may_have_children(finding->task, &finding->history.process);
+    // It may have made a child while we waited for it.
+    if (!skip && !parent_may_stay_stopped(finding->task, &finding->history.process))
         skip = SKIP_FILTERED_PARENT;
     if (!skip) {
         if (!finding->by_timer)
             pinning_return(pinning);
         hold->may_spin = plan->has_spare_cpu;
         hold->limit_ns = plan->max_stop_ns - RELEASING_NS;
+        hold->call_patience_ns = plan->call_patience_ns;
         skip = follow_thread(sandbox, finding, hold, &state, plan->limits);
     }
     // Its code may be gone soon after we let go, and the window then could not be checked.
@@ -57,20 +81,17 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
 {
     struct task_id task = finding->task;
     struct task_status status;
-    if (!task_read_status(task, &status))
+    struct task_signals signals;
+    if (!task_read_status(task, &status) || !task_read_signals(task, &signals))
         return SKIP_NOT_RUNNING;
     finding->parent = status.parent;
-    finding->must_stay_childless = status.threads > 1 && refusal_fears_child_signals(task);
-    if (finding->must_stay_childless && refusal_has_children(task))
-        return SKIP_FILTERED_PARENT;
+    bool is_vulnerable =
+        signals.seccomp_filters && parent_is_vulnerable(task, &finding->history.process);
     struct task_times before = task_read_times(task);
     bool young = finding->is_young;
-    bool uses_timer = plan->has_timers && !may_lose_privileges(task, young);
-    struct catch_plan catch = {plan->has_spare_cpu, uses_timer ? signals_unused_by(task) : 0,
-                               before, plan->cancelled};
-    finding->lacks_signal = uses_timer && !signals_choose(catch.unused);
-    if (plan->distrusts_signals)
-        catch.unused = 0;
+    // Under a timer it could run on and make children while we trace it.
+    signal_set unused = is_vulnerable ? 0 : trusted_signals(finding, plan, &signals);
+    struct catch_plan catch = {plan->has_spare_cpu, unused, before, plan->cancelled};
     // With no CPU to spare, the thread's own is the cheapest, as the stop leaves it idle. But from
     // there we would only ever see a thread that sleeps often just as it wakes.
     bool same_cpu =
@@ -82,8 +103,9 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
     view->has_other_threads = status.threads > 1;
     view->has_spare_cpu = plan->has_spare_cpu && !young;
     finding->shared_cpu = same_cpu;
-    enum skip skip = follow_prepare(sandbox, finding, hold)
-                         ?: stop_and_look(sandbox, finding, plan, &catch, &pinning, hold);
+    enum skip skip =
+        follow_prepare(sandbox, finding, hold)
+            ?: stop_and_look(sandbox, finding, plan, &catch, &pinning, is_vulnerable, hold);
     uint64_t waited = task_read_times(task).waiting;
     // The wakings between its stops have been counted, and the last is like them.
     uint64_t waking =
@@ -96,7 +118,7 @@ struct finding probe_thread(struct sandbox *sandbox, struct pick pick,
                             const struct probe_plan *plan, struct hold *hold)
 {
     *hold = (struct hold){.state = HOLD_FREE};
-    struct finding finding = {pick.task, pick.is_young, plan->call_patience_ns,
+    struct finding finding = {pick.task, pick.is_young, .history = plan->history,
                               .skip = SKIP_SANDBOX_FAILED};
     AUTO_ERROR struct error *error = sandbox->pid ? NULL : sandbox_start(sandbox);
     if (error)

@@ -11,9 +11,7 @@ struct probe_plan {
     uint64_t call_patience_ns;
     bool has_spare_cpu;
     bool has_timers; // as user_timers_begin() found
-    // The thread had a use for the signals just now. A thread that wakes from sigwait shows them as
-    // unused for a moment, so one look is not to be trusted.
-    bool distrusts_signals;
+    struct history history;
     const atomic_bool *cancelled;
 };
 

@@ -24,30 +24,6 @@ bool refusal_for_leak_check(struct task_id task, const struct layout *layout)
     return false;
 }
 
-static long count_filters(struct task_id task)
-{
-    static const char label[] = "\nSeccomp_filters:";
-    AUTO_FREE char *text = file_read_text(TASK_PATH "/status", task.process, task.thread);
-    const char *field = text ? strstr(text, label) : NULL;
-    // Before Linux 5.9 it only says whether there are any.
-    return field ? strtol(field + strlen(label), NULL, 10) : text && strstr(text, "\nSeccomp:\t2");
-}
-
-bool refusal_fears_child_signals(struct task_id task)
-{
-    long filters = count_filters(task);
-    struct task_signals signals;
-    return filters && filters > count_filters((struct task_id){getpid(), getpid()}) &&
-           task_read_signals(task, &signals) && signals.ignored & signal_bit(SIGCHLD);
-}
-
-bool refusal_has_children(struct task_id task)
-{
-    AUTO_VECTOR pid_list children = {0};
-    task_list_children(task, &children);
-    return children.count;
-}
-
 enum skip refusal_explain(struct task_id task, int code)
 {
     AUTO_FREE char *text = file_read_text(TASK_PATH "/status", task.process, task.thread);

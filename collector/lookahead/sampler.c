@@ -21,8 +21,6 @@ enum {
     CALL_PATIENCE_NS = 1000 * 1000 * 1000,
     PATIENT_WORKERS = 16,
     HURRIED_CALL_PATIENCE_NS = 50 * 1000 * 1000,
-    SHUNNING_SLOTS = 256,
-    LOOKS_TO_TRUST = 4, // in a row, that must find a signal unused after one did not
 };
 
 struct worker {
@@ -40,12 +38,11 @@ struct sampler {
     struct pacer pacer;
     struct pace next, current; // `current` made the picks
     uint64_t next_at, probe_ns, seed;
-    uint64_t pass_ns[2];              // what the last passes took
-    uint64_t cpu_seen;                // our process's time, as last counted
-    uint64_t cpu_uncharged;           // counted, and due with the next attempt
-    int timers;                       // from user_timers_begin()
-    pid_t shunning[SHUNNING_SLOTS];   // processes for which a timer failed; newer push older out
-    uint8_t distrust[SHUNNING_SLOTS]; // looks that are still wanted, by thread
+    uint64_t pass_ns[2];    // what the last passes took
+    uint64_t cpu_seen;      // our process's time, as last counted
+    uint64_t cpu_uncharged; // counted, and due with the next attempt
+    int timers;             // from user_timers_begin()
+    struct history_table histories;
     bool scanning, has_timekeeper, copies_stacks;
     enum load load;
     pick_list picks;
@@ -162,22 +159,18 @@ static bool probe_next(struct worker *worker, struct hold *hold)
     struct pace pace = sampler->current;
     pace.limits.copies_stack = sampler->copies_stacks;
     enum load load = sampler->load;
-    pid_t *shunning = &sampler->shunning[pick.task.process % SHUNNING_SLOTS];
-    uint8_t *distrust = &sampler->distrust[pick.task.thread % SHUNNING_SLOTS];
     struct probe_plan plan = {pace.limits,
                               sampler->pacer.settings.max_stop_ns,
                               call_patience(sampler),
                               load != LOAD_FULL,
-                              sampler->timers >= 0 && *shunning != pick.task.process,
-                              *distrust > 0,
+                              sampler->timers >= 0,
+                              history_get(&sampler->histories, pick.task),
                               &sampler->stopping};
     pthread_mutex_unlock(&sampler->lock);
     struct finding finding = probe_thread(&worker->sandbox, pick, &plan, hold);
     pthread_mutex_lock(&sampler->lock);
 
-    *distrust = finding.lacks_signal ? LOOKS_TO_TRUST : *distrust - (*distrust > 0);
-    if (finding.shuns_timers)
-        *shunning = pick.task.process;
+    history_put(&sampler->histories, pick.task, finding.history);
     count_cpu_time(worker);
     uint64_t ours = sampler->cpu_uncharged, cost = cost_of(&finding, ours, pick.cpu_share, load);
     sampler->cpu_uncharged = 0;

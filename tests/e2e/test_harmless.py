@@ -89,6 +89,30 @@ def test_a_childs_end_trips_no_filter_in_another_thread(programs, stopping):
     assert "seccomp filter" in output.stderr
 
 
+def test_nor_does_it_when_the_filter_comes_within_a_window(programs, stopping):
+    script = f"for i in $(seq 40); do {programs['bystanders']} filtered_sleeper 10 || exit; done"
+    assert record("--source=lookahead", "sh", "-c", script, prefix=stopping).stdout == "ok\n" * 40
+
+
+def filtered_parent(*arguments, prefix=()):
+    return record("--source=lookahead", "/usr/bin/python3", PROGRAMS / "filtered_parent.py",
+                  *arguments, prefix=prefix)
+
+
+def test_a_parent_is_sampled_if_its_filter_lets_sleeps_go_on(root):
+    windows = filtered_parent().summary["windows"]
+    assert windows["running_us"] > 500000 and "filtered_parent" not in windows["skipped"]
+
+
+def test_a_parent_is_left_alone_if_its_filter_does_not(root):
+    assert filtered_parent("restart_syscall").summary["windows"]["skipped"]["filtered_parent"] > 20
+
+
+def test_a_profile_that_lacks_a_parent_is_biased():
+    output = filtered_parent("restart_syscall", prefix=denying(PERF_EVENT_OPEN))
+    assert "a stop might have harmed" in output.stderr
+
+
 def test_a_wait_that_a_window_entered_keeps_its_timeout(programs):
     # Preemption traces the thread only within windows, which see each call begin.
     output = record("--source=lookahead", "--overhead=100", "--depth=65536", programs["bystanders"],

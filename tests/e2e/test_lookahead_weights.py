@@ -11,7 +11,6 @@ pytestmark = pytest.mark.alone
 PERF_EVENT_OPEN = 298
 LOOKAHEAD = "--source=lookahead"
 TRIES = 6
-STARTING_THREADS = ("idle_threads", "bursts", "long_waits")
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +32,6 @@ class Runs:
         self.turns = collections.Counter()
 
     def add(self, case, milliseconds, overhead=50):
-        self.case = case
         self.output = record(LOOKAHEAD, "--append", f"--overhead={overhead}", self.program, case,
                              milliseconds, prefix=self.prefix)
         self.turns.update(dict(zip(("one", "other"), map(int, self.output.stdout.split()[-2:]))))
@@ -59,9 +57,7 @@ class Runs:
                 break
         assert self.error() < 0.2, (self.counts(), self.turns)
         stops = self.output.summary["windows"]["stopped_by"]
-        # pthread_create blocks all signals for a moment, which may end the use of timers.
-        if self.way == "preemption" or self.case not in STARTING_THREADS:
-            assert stops[self.way] > 0.9 * sum(stops.values())
+        assert stops[self.way] > 0.9 * sum(stops.values())
 
 
 @pytest.mark.parametrize("case, milliseconds", [

@@ -26,13 +26,14 @@ struct hold {
     const atomic_bool *cancelled;
     enum hold_state state;
     int signal;
-    bool may_spin;           // we have a CPU to ourselves, which is slow to wake once it is idle
-    uint32_t stops;          // so far
-    uint64_t held_ns;        // in the stops that are over
-    uint64_t limit_ns;       // for `held_ns`, which callers keep to; 0 for none
-    uint64_t stopped_at;     // CLOCK_MONOTONIC, when we saw the last stop
-    uint64_t waiting_before; // its time on run queues at some moment before the hold, or 0
-    uint64_t cancelled_at;   // when we first saw `cancelled` set
+    bool may_spin;             // we have a CPU to ourselves, which is slow to wake once it is idle
+    uint32_t stops;            // so far
+    uint64_t held_ns;          // in the stops that are over
+    uint64_t limit_ns;         // for `held_ns`, which callers keep to; 0 for none
+    uint64_t call_patience_ns; // for each call that it blocks in
+    uint64_t stopped_at;       // CLOCK_MONOTONIC, when we saw the last stop
+    uint64_t waiting_before;   // its time on run queues at some moment before the hold, or 0
+    uint64_t cancelled_at;     // when we first saw `cancelled` set
 };
 
 // Starts to trace the thread, which does not disturb it. Returns 0, or why it cannot be traced as

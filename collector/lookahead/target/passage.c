@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -47,6 +48,13 @@ bool passage_makes_child(const struct system_call *call)
     default:
         return false;
     }
+}
+
+bool passage_exposes_parent(const struct system_call *call)
+{
+    return call->number == SYS_seccomp ||
+           (call->number == SYS_prctl && call->arguments[0] == PR_SET_SECCOMP) ||
+           (call->number == SYS_rt_sigaction && call->arguments[0] == SIGCHLD);
 }
 
 bool passage_maps_code(const struct system_call *call)

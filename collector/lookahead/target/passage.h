@@ -12,7 +12,10 @@ enum passage {
 
 // Whether the thread may be traced while it makes `call`.
 bool passage_is_safe(const struct system_call *call);
+// A process or a thread.
 bool passage_makes_child(const struct system_call *call);
+// Whether it may add a seccomp filter, or change what SIGCHLD does.
+bool passage_exposes_parent(const struct system_call *call);
 bool passage_maps_code(const struct system_call *call);
 bool passage_changes_mappings(const struct system_call *call);
 

@@ -8,6 +8,7 @@ typedef uint64_t signal_set;
 
 // Those that it neither blocks, handles nor waits for. None if the kernel would not let a
 // descriptor of ours signal it.
-signal_set signals_unused_by(struct task_id task);
+signal_set signals_unused(struct task_id task, const struct task_signals *signals);
+signal_set signals_unused_now(struct task_id task);
 // One of `unused` that is ignored by default, or 0.
 int signals_choose(signal_set unused);

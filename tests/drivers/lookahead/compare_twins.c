@@ -85,7 +85,7 @@ static bool take_window(struct twins *twins, struct sandbox *sandbox, struct fin
     struct thread_state state;
     finding->task = twins->followed.task;
     finding->is_young = true; // so that it stays held
-    finding->call_patience_ns = NS_PER_SECOND;
+    twins->followed.call_patience_ns = NS_PER_SECOND;
     return thread_state_read_general(&state, finding->task.thread) &&
            !follow_prepare(sandbox, finding, &twins->followed) &&
            !follow_thread(sandbox, finding, &twins->followed, &state,
