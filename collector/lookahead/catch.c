@@ -6,7 +6,6 @@
 #include "collector/lookahead/refusal.h"
 #include "collector/lookahead/target/passage.h"
 #include "collector/lookahead/target/preemption.h"
-#include "collector/lookahead/target/user_timer.h"
 
 #include <sched.h>
 
@@ -129,7 +128,7 @@ static enum skip catch_by_preemption(struct finding *finding, const struct catch
 }
 
 enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, struct hold *hold,
-                       struct thread_state *state)
+                       struct user_timer *timer, struct thread_state *state)
 {
     // Under a timer it could run on into its leak check while we trace it.
     if (!signals_choose(plan->unused) || layout_has_leak_checker(&finding->layout))
@@ -139,16 +138,18 @@ enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, s
     uint64_t spread = PERIOD_SPREAD_NS + (await_running(finding, burst) ? 0 : burst);
     // A thread shows another mask while it waits for signals, so it is read twice.
     int signal = signals_choose(plan->unused & signals_unused_now(finding->task));
-    AUTO(user_timer_close)
-    struct user_timer timer =
-        user_timer_open(finding->task, signal, user_timers_shortest_period() + up_to(spread));
-    if (timer.fd < 0)
+    *timer = user_timer_open(finding->task, signal, user_timers_shortest_period() + up_to(spread));
+    if (timer->fd < 0)
         return catch_by_preemption(finding, plan, hold, state);
     enum skip skip = seize(finding, plan, hold);
     if (skip)
         return skip;
     finding->by_timer = true;
     hold->may_spin = plan->may_spin && !finding->shared_cpu;
-    user_timer_start(&timer);
-    return await_timer(finding, &timer, hold, state);
+    user_timer_start(timer);
+    skip = await_timer(finding, timer, hold, state);
+    // It must not fire once we have let go.
+    if (skip)
+        user_timer_close(timer);
+    return skip;
 }

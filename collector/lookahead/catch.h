@@ -6,6 +6,7 @@
 
 #include "collector/lookahead/finding.h"
 #include "collector/lookahead/target/signals.h"
+#include "collector/lookahead/target/user_timer.h"
 
 struct catch_plan {
     bool may_spin;     // see struct hold
@@ -15,6 +16,7 @@ struct catch_plan {
 };
 
 // Unless it gives a reason to skip, the thread is stopped, and `state` has its general registers.
-// `hold` must be free. The caller must end it in either case, and put our affinity back.
+// `hold` must be free. The caller must end it in either case, and put our affinity back. It
+// must also close `timer`, which is spent; that takes too long to be done within the stop.
 enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, struct hold *hold,
-                       struct thread_state *state);
+                       struct user_timer *timer, struct thread_state *state);

@@ -48,8 +48,9 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
                                const struct pinning *pinning, bool is_vulnerable, struct hold *hold)
 {
     struct thread_state state;
+    AUTO(user_timer_close) struct user_timer timer = {.fd = -1};
     finding->raised = priority_raise(sandbox->pid) ? sandbox->pid : 0;
-    enum skip skip = catch_thread(finding, catch, hold, &state);
+    enum skip skip = catch_thread(finding, catch, hold, &timer, &state);
     hold->held_ns += hold->stops ? STOPPING_NS : 0;
     hold->waiting_before = catch->times.waiting;
     // What its filters allow may give it a timer next time.
