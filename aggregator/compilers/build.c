@@ -2,6 +2,8 @@
 
 #include "aggregator/compilers/by_context.h"
 #include "aggregator/compilers/flat.h"
+#include "aggregator/compilers/gcc_version.h"
+#include "aggregator/compilers/names.h"
 
 #define LINE_FLAGS "-g (or -gline-tables-only with -fdebug-info-for-profiling)"
 #define HOT_SHARE 0.99 // of all counts, as LLVM draws the line
@@ -76,6 +78,35 @@ static void raise_lines_to_their_calls(struct record *record)
     }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): the depth of scopes is limited
+static void add_with_inlined(struct source_profile *profile, struct record *sum,
+                             const struct record *from)
+{
+    record_add(sum, from);
+    for (size_t i = 0; !profile->has_contexts && i < from->callees.count; i++) {
+        const struct record *callee = from->callees.items[i];
+        add_with_inlined(profile, source_profile_callee(profile, sum, callee->site, callee->name),
+                         callee);
+    }
+}
+
+// The whole name stays too: call sites and contexts are matched by it.
+static void add_under_short_names(struct source_profile *profile)
+{
+    for (size_t i = 0, count = profile->records.count; i < count; i++) {
+        const struct record *record = profile->records.items[i];
+        size_t length = name_length_for_clang_outlined(record->name);
+        if (!record->name[length] || !record->is_written ||
+            (record->caller != &profile->root && !profile->has_contexts))
+            continue;
+        struct record *sum = source_profile_callee(
+            profile, &profile->root, 0, source_profile_name(profile, record->name, length));
+        // The probes of different bodies do not correspond.
+        if (!sum->checksum || sum->checksum == record->checksum)
+            add_with_inlined(profile, sum, record);
+    }
+}
+
 // Every unit has its own of these names.
 static bool is_initialiser(const char *name)
 {
@@ -103,7 +134,7 @@ static bool finish_records(struct source_profile *profile, bool merges_cold_cont
 
 // Bytes of code, each as often as it ran.
 struct reach {
-    double all, known, in_split_bodies;
+    double all, known, in_split_bodies, lost_on_rustc;
 };
 
 static struct reach measure_reach(struct keying *keying, const run_list *runs)
@@ -119,6 +150,7 @@ static struct reach measure_reach(struct keying *keying, const run_list *runs)
         reach.all += bytes;
         reach.known += source || probe_table_first_in(&keying->probes, function) ? bytes : 0;
         reach.in_split_bodies += strstr(function->name, ".part.") ? bytes : 0;
+        reach.lost_on_rustc += name_is_lost_on_rustc(function->name) ? bytes : 0;
     }
     return reach;
 }
@@ -141,6 +173,11 @@ static struct error *check_reach(struct keying *keying, const run_list *runs)
                 "%.0f%% of what ran is in functions that GCC split, whose counts it will not find "
                 "where it inlines them; record a build with -fno-partial-inlining",
                 100 * reach.in_split_bodies / reach.all));
+    if (keying->compiler == COMPILER_LLVM && reach.lost_on_rustc > 0.02 * reach.all)
+        vector_push(notes, xasprintf("%.0f%% of what ran is in functions that rustc cannot find by "
+                                     "their legacy names; record and build with "
+                                     "-Csymbol-mangling-version=v0",
+                                     100 * reach.lost_on_rustc / reach.all));
     if (!(compilers & keying->compiler) && compilers & (COMPILER_GCC | COMPILER_LLVM))
         vector_push(notes,
                     xasprintf("%s built it, and the profile suits that best; use --format %s",
@@ -182,13 +219,21 @@ struct error *source_profile_build(struct source_profile *profile, struct linked
     AUTO_FREE bool *is_wanted = find_wanted_functions(linked, &binary->contexts, &runs, &entries);
     AUTO(keying_deinit) struct keying keying = {0};
     TRY(keying_init(&keying, profile, &linked->flows, options, is_wanted));
+    if (options->reader == COMPILER_GCC)
+        profile->gcc_version =
+            options->gcc_version ?: gcc_version_choose(keying.lines, &runs, &profile->notes);
     if (options->reader == COMPILER_LLVM && !options->ignores_contexts &&
         should_use_contexts(profile, binary))
         context_profile_build(&keying, linked, &binary->contexts, &entries);
     else
         flat_profile_build(&keying, &runs, &entries);
+    if (options->reader == COMPILER_GCC)
+        gcc_fit_discriminators(profile);
     TRY(check_reach(&keying, &runs));
     bool has_counts = finish_records(profile, !options->keeps_cold_contexts);
+    if (options->reader == COMPILER_LLVM &&
+        (!keying.lines || debug_info_compilers(keying.lines) & COMPILER_LLVM))
+        add_under_short_names(profile);
     profile->observed_share = 1 / linked_mean_weight(linked);
     source_profile_limit(profile, LARGEST_COUNT);
     if (has_counts)

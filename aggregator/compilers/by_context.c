@@ -1,6 +1,7 @@
 #include "aggregator/compilers/by_context.h"
 
 #include "aggregator/compilers/context_names.h"
+#include "aggregator/compilers/names.h"
 
 #include <sys/param.h>
 
@@ -98,12 +99,14 @@ static void count_call(struct builder *builder, struct context_count call)
         from.function ? keying_call_place(keying, from.address) : (struct source_place){0};
     struct record *caller = context_names_record(&builder->names, from.address, place.scope);
     source_key site = caller ? keying_key(keying, place) : 0;
+    // The name would stand for the call that starts the coroutine.
+    bool is_target = !name_is_of_coroutine_part(to.function->name);
     if (!keying->lines) {
         if (caller)
-            count_in(caller, site, call.count, callee);
+            count_in(caller, site, call.count, is_target ? callee : NULL);
         return;
     }
-    if (caller)
+    if (caller && is_target)
         source_line_add_target(record_line(caller, site), callee, call.count);
     struct record *record =
         source_profile_callee(keying->profile, caller ?: &keying->profile->root, site, callee);

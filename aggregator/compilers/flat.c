@@ -1,5 +1,7 @@
 #include "aggregator/compilers/flat.h"
 
+#include "aggregator/compilers/names.h"
+
 #include <sys/param.h>
 
 struct builder {
@@ -27,9 +29,10 @@ static struct record *record_of(struct builder *builder, const struct scope *sco
     if (!caller || is_own_part)
         return caller;
     record = source_profile_callee(keying->profile, caller,
-                                   is_inlined ? keying_key(keying, scope_call_place(scope)) : 0,
+                                   is_inlined ? keying_inlined_key(keying, scope) : 0,
                                    keying_scope_name(keying, scope));
     record->checksum = scope->checksum;
+    record->gcc_version = scope->gcc_version;
     record->is_written = true;
     return u64_map_insert(&builder->records, (uintptr_t)scope)->pointer = record;
 }
@@ -117,6 +120,9 @@ static void count_entry(struct builder *builder, const struct transfer *entry)
     }
     // GCC would take a direct callee for a target of an indirect call on the same line.
     if (!caller || (for_gcc && insn_has_target(kind)))
+        return;
+    // The name would stand for the call that starts the coroutine.
+    if (!for_gcc && name_is_of_coroutine_part(entry->to.function->name))
         return;
     struct source_place place = keying_call_place(keying, entry->from.address);
     struct record *record = record_of(builder, place.scope);

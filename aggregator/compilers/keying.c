@@ -1,5 +1,8 @@
 #include "aggregator/compilers/keying.h"
 
+#include "aggregator/compilers/gcc_version.h"
+#include "aggregator/compilers/names.h"
+
 struct error *keying_init(struct keying *keying, struct source_profile *profile,
                           struct flow_cache *flows, const struct compiler_options *options,
                           const bool *is_wanted)
@@ -22,38 +25,35 @@ void keying_deinit(struct keying *keying)
     u64_map_clear(&keying->names);
 }
 
-// The length less a last part such as ".llvm.123".
-static size_t without_suffix(const char *name, size_t length, const char *suffix)
-{
-    const char *dot = memrchr(name, '.', length);
-    size_t size = strlen(suffix), end = dot ? (size_t)(dot + 1 - name) : 0;
-    return end > size && memcmp(name + end - size, suffix, size) == 0 ? end - size : length;
-}
-
 const char *keying_name(struct keying *keying, const char *name)
 {
     struct u64_slot *slot = u64_map_insert(&keying->names, (uintptr_t)name);
     if (!slot->pointer) {
-        size_t length =
-            keying->compiler == COMPILER_GCC
-                ? strcspn(name, ".") ?: strlen(name)
-                : without_suffix(name, without_suffix(name, strlen(name), ".llvm."), ".part.");
+        size_t length = keying->compiler == COMPILER_GCC
+                            ? name_length_for_gcc(name, keying->profile->gcc_version)
+                            : name_length_for_llvm(name);
         slot->pointer = (char *)source_profile_name(keying->profile, name, length);
     }
     return slot->pointer;
 }
 
+static bool is_mangled(const char *name)
+{
+    return strncmp(name, "_Z", 2) == 0;
+}
+
 const char *keying_scope_name(struct keying *keying, const struct scope *scope)
 {
+    if (keying->compiler != COMPILER_GCC || scope->caller || is_mangled(scope->name))
+        return keying_name(keying, scope->name);
     // GCC's DWARF has no linkage names for functions that are local to a unit, so overloads would
     // share a name. Its reader tries the symbol's first.
-    const struct function *function =
-        keying->compiler == COMPILER_GCC && !scope->caller && strncmp(scope->name, "_Z", 2) != 0
-            ? function_table_find(keying->flows->table,
-                                  ((const struct source_function *)scope)->parts.items[0].start)
-            : NULL;
-    return keying_name(keying, function && strncmp(function->name, "_Z", 2) == 0 ? function->name
-                                                                                 : scope->name);
+    link_addr entry = ((const struct source_function *)scope)->parts.items[0].start;
+    const struct function *function = function_table_find(keying->flows->table, entry);
+    if (!function || !is_mangled(function->name))
+        return keying_name(keying, scope->name);
+    return source_profile_name(keying->profile, function->name,
+                               symbol_length_for_gcc(function->name, keying->profile->gcc_version));
 }
 
 // clang packs a base, a duplication factor and a copy's number into one, low bits first.
@@ -70,20 +70,30 @@ static bool names_a_probe(uint32_t discriminator)
     return (discriminator & 7) == 7 && discriminator > 7;
 }
 
+static uint32_t base_discriminator(uint32_t packed)
+{
+    if (!names_a_probe(packed))
+        return take_component(&packed);
+    return packed >> 28 & 1 ? packed >> 16 & 7 : packed >> 3 & 0xffff;
+}
+
 source_key keying_key(const struct keying *keying, struct source_place place)
 {
     uint32_t discriminator = place.position.discriminator;
     if (keying->profile->has_probes)
         return source_key_of(place.position.line, discriminator);
-    // GCC 12 numbers its blocks only after it has read the profile.
-    if (keying->compiler == COMPILER_GCC)
-        discriminator = 0;
-    else if (!keying->profile->has_flow_sensitive_discriminators && names_a_probe(discriminator))
-        discriminator =
-            discriminator >> 28 & 1 ? discriminator >> 16 & 7 : discriminator >> 3 & 0xffff;
-    else if (!keying->profile->has_flow_sensitive_discriminators)
-        discriminator = take_component(&(uint32_t){discriminator});
+    if (keying->compiler == COMPILER_LLVM && !keying->profile->has_flow_sensitive_discriminators)
+        discriminator = base_discriminator(discriminator);
     return source_key_of((place.position.line - place.scope->first_line) & 0xffff, discriminator);
+}
+
+source_key keying_inlined_key(const struct keying *keying, const struct scope *scope)
+{
+    struct source_place call = scope_call_place(scope);
+    if (keying->compiler == COMPILER_GCC)
+        call.position.discriminator = gcc_call_discriminator(
+            scope->gcc_version, keying->profile->gcc_version, call.position.discriminator);
+    return keying_key(keying, call);
 }
 
 uint32_t keying_copies(const struct keying *keying, struct source_place place)

@@ -7,6 +7,7 @@
 
 struct compiler_options {
     enum compiler reader; // of the profile: GCC or LLVM
+    unsigned gcc_version; // of that reader; 0 for the one that built the binary
     const string_list *debug_directories;
     bool ignores_probes, ignores_contexts, keeps_cold_contexts;
 };
@@ -30,7 +31,10 @@ void keying_deinit(struct keying *keying);
 // Less what the compiler adds to a name after it has read the profile.
 const char *keying_name(struct keying *keying, const char *name);
 const char *keying_scope_name(struct keying *keying, const struct scope *scope);
+// For GCC it has the binary's own discriminator, until gcc_fit_discriminators().
 source_key keying_key(const struct keying *keying, struct source_place place);
+// That of the call at which `scope` was inlined.
+source_key keying_inlined_key(const struct keying *keying, const struct scope *scope);
 // How many times the compiler duplicated the code there, by unrolling or vectorising it.
 uint32_t keying_copies(const struct keying *keying, struct source_place place);
 // The line of an instruction, or the probe of a call.

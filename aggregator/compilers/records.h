@@ -36,7 +36,8 @@ struct record {
     source_key site;       // in the caller
     const char *name;
     uint64_t total, head, checksum;
-    bool is_written; // and not only on the way to others
+    unsigned gcc_version; // as in its scope
+    bool is_written;      // and not only on the way to others
     bool was_inlined;
     VECTOR(struct source_line) lines; // by key
     VECTOR(struct record *) callees;  // by site and name
@@ -50,6 +51,7 @@ struct source_profile {
     record_list records;  // all others, each after its caller
     struct u64_map names; // by hash
     bool has_contexts, has_probes, has_flow_sensitive_discriminators;
+    unsigned gcc_version;  // that will read it; 0 if it is for LLVM
     double observed_share; // what takes a count back to what was observed, on average
     string_list notes;     // for the user
 };

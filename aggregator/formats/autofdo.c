@@ -1,17 +1,23 @@
 #include "aggregator/formats/autofdo.h"
 
+#include "aggregator/compilers/gcc_version.h"
+
+#include <sys/param.h>
+
 #define MAGIC 0x67636461U
+#define TAG_SUMMARY 0xa8000000U
 #define TAG_NAMES 0xaa000000U
 #define TAG_FUNCTIONS 0xac000000U
 #define TAG_MODULES 0xae000000U
+#define UNKNOWN_FILE 0xffffffffU
 
 enum {
-    VERSION = 2,
     HISTOGRAM_OF_CALL_TARGETS = 7,
 };
 
 struct writer {
     FILE *out;
+    unsigned version;
     struct u64_map indexes; // of names, by their address
 };
 
@@ -26,11 +32,67 @@ static void put_u64(const struct writer *writer, uint64_t value)
 }
 
 // GCC does not look at a section's length.
-static void put_section(const struct writer *writer, uint32_t tag, size_t entries)
+static void put_section(const struct writer *writer, uint32_t tag)
 {
     put_u32(writer, tag);
     put_u32(writer, 0);
-    put_u32(writer, entries);
+}
+
+// Version 1 counts and pads it in words.
+static void put_string(const struct writer *writer, const char *text)
+{
+    size_t size = strlen(text) + 1, unit = writer->version == 1 ? sizeof(uint32_t) : 1;
+    put_u32(writer, howmany(size, unit));
+    fwrite(text, size, 1, writer->out);
+    fwrite(&(uint32_t){0}, roundup(size, unit) - size, 1, writer->out);
+}
+
+static void put_position(const struct writer *writer, source_key key)
+{
+    put_u32(writer, source_key_offset(key) << 16 | (uint16_t)key);
+}
+
+static int falling(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+// What GCC draws the line between hot and cold from.
+static void put_summary(const struct writer *writer, const struct source_profile *profile,
+                        size_t functions)
+{
+    static const uint32_t millionths[] = {10000,  100000, 200000, 300000, 400000, 500000,
+                                          600000, 700000, 800000, 900000, 950000, 990000,
+                                          999000, 999900, 999990, 999999};
+    AUTO_VECTOR VECTOR(uint64_t) counts = {0};
+    uint64_t total = 0, largest_head = 0;
+    vector_each (record, &profile->records) {
+        largest_head = MAX(largest_head, (*record)->head);
+        vector_each (line, &(*record)->lines) {
+            vector_push(&counts, line->count);
+            total += line->count;
+        }
+    }
+    vector_sort(&counts, falling);
+    put_u32(writer, TAG_SUMMARY);
+    put_u64(writer, total);
+    put_u64(writer, counts.count ? counts.items[0] : 0);
+    put_u64(writer, largest_head);
+    put_u64(writer, counts.count);
+    put_u64(writer, functions);
+    put_u64(writer, COUNT_OF(millionths));
+    uint64_t sum = 0, smallest = 0;
+    size_t taken = 0;
+    for (size_t i = 0; i < COUNT_OF(millionths); i++) {
+        double wanted = (double)total * millionths[i] / 1e6;
+        while (taken < counts.count && ((double)sum < wanted || counts.items[taken] == smallest)) {
+            smallest = counts.items[taken++];
+            sum += smallest;
+        }
+        put_u32(writer, millionths[i]);
+        put_u64(writer, smallest);
+        put_u64(writer, taken);
+    }
 }
 
 static uint64_t index_of(const struct writer *writer, const char *name)
@@ -51,11 +113,16 @@ static void put_names(struct writer *writer, const struct source_profile *profil
     u64_map_each (slot, &profile->names)
         vector_push(&names, (const char *)slot->pointer);
     vector_sort(&names, compare_names);
-    put_section(writer, TAG_NAMES, names.count);
+    put_section(writer, TAG_NAMES);
+    // A source file that GCC knows by another name would lose its counts, so we name none.
+    if (writer->version >= 3)
+        put_u32(writer, 0);
+    put_u32(writer, names.count);
     vector_each (name, &names) {
         u64_map_insert(&writer->indexes, (uintptr_t)*name)->count = (uint64_t)(name - names.items);
-        put_u32(writer, strlen(*name) + 1);
-        fwrite(*name, strlen(*name) + 1, 1, writer->out);
+        put_string(writer, *name);
+        if (writer->version >= 3)
+            put_u32(writer, UNKNOWN_FILE);
     }
 }
 
@@ -66,7 +133,7 @@ static void put_instance(const struct writer *writer, const struct record *recor
     put_u32(writer, record->lines.count);
     put_u32(writer, record->callees.count);
     vector_each (line, &record->lines) {
-        put_u32(writer, source_key_offset(line->key) << 16);
+        put_position(writer, line->key);
         put_u32(writer, line->targets.count);
         put_u64(writer, line->count);
         vector_each (target, &line->targets) {
@@ -76,24 +143,30 @@ static void put_instance(const struct writer *writer, const struct record *recor
         }
     }
     vector_each (callee, &record->callees) {
-        put_u32(writer, source_key_offset((*callee)->site) << 16);
+        put_position(writer, (*callee)->site);
         put_instance(writer, *callee);
     }
 }
 
 void autofdo_write(FILE *out, const struct source_profile *profile)
 {
-    struct writer writer = {.out = out};
-    put_u32(&writer, MAGIC);
-    put_u32(&writer, VERSION);
-    put_u32(&writer, 0);
-    put_names(&writer, profile);
+    struct writer writer = {out, .version = gcc_format_version(profile->gcc_version)};
     AUTO_VECTOR record_list records = source_profile_outermost(profile);
-    put_section(&writer, TAG_FUNCTIONS, records.count);
+    put_u32(&writer, MAGIC);
+    put_u32(&writer, writer.version);
+    put_u32(&writer, 0);
+    if (writer.version >= 3)
+        put_summary(&writer, profile, records.count);
+    put_names(&writer, profile);
+    put_section(&writer, TAG_FUNCTIONS);
+    put_u32(&writer, records.count);
     vector_each (record, &records) {
         put_u64(&writer, (*record)->head);
+        if (writer.version >= 3)
+            put_u64(&writer, 0); // when it first ran, which we do not know
         put_instance(&writer, *record);
     }
-    put_section(&writer, TAG_MODULES, 0);
+    put_section(&writer, TAG_MODULES);
+    put_u32(&writer, 0);
     u64_map_clear(&writer.indexes);
 }

@@ -1,4 +1,4 @@
-// GCC's AutoFDO profile, in the version 2 that GCC 12 reads.
+// GCC's AutoFDO profile, in the version that the profile's reader takes.
 #pragma once
 
 #include "aggregator/compilers/records.h"

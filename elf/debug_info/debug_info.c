@@ -35,6 +35,7 @@ struct unit {
     Dwarf_Die die;
     Dwarf_Die body; // see dwarf_file_unit_body(); unset if that failed
     enum compiler compiler;
+    unsigned gcc_version;
     bool is_read, is_searched_deeply;
     line_table lines;
     VECTOR(struct subprogram *) subprograms;
@@ -95,15 +96,15 @@ static uint32_t number_in(Dwarf_Attribute *attribute)
     return attribute && dwarf_formudata(attribute, &value) == 0 ? (uint32_t)value : 0;
 }
 
-// GCC gives a lambda no line, but gives one to the type of its object.
-static uint32_t line_of_closure(Dwarf_Die *function)
+// GCC gives a lambda or an implicit member no line, but gives one to the type of its object.
+static uint32_t line_of_class(Dwarf_Die *function)
 {
     Dwarf_Attribute found;
     Dwarf_Die die;
     Dwarf_Attribute *next = dwarf_attr_integrate(function, DW_AT_object_pointer, &found);
     for (int steps = 0; steps < STEPS_TO_A_CLASS && next && dwarf_formref_die(next, &die);
          steps++) {
-        if (dwarf_tag(&die) == DW_TAG_structure_type)
+        if (dwarf_tag(&die) == DW_TAG_structure_type || dwarf_tag(&die) == DW_TAG_class_type)
             return number_in(dwarf_attr_integrate(&die, DW_AT_decl_line, &found));
         next = dwarf_attr_integrate(&die, DW_AT_type, &found);
     }
@@ -116,10 +117,10 @@ static struct scope scope_of(const struct unit *unit, Dwarf_Die *die)
     Dwarf_Attribute *name = dwarf_attr_integrate(die, DW_AT_linkage_name, &found)
                                 ?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &found)
                                        ?: dwarf_attr_integrate(die, DW_AT_name, &found);
-    struct scope scope = {.name = dwarf_formstring(name) ?: ""};
+    struct scope scope = {.name = dwarf_formstring(name) ?: "", .gcc_version = unit->gcc_version};
     scope.first_line = number_in(dwarf_attr_integrate(die, DW_AT_decl_line, &found));
     if (!scope.first_line && unit->compiler == COMPILER_GCC)
-        scope.first_line = line_of_closure(die);
+        scope.first_line = line_of_class(die);
     // Every count would go to the wrong line.
     if (!scope.first_line && unit->compiler == COMPILER_LLVM &&
         !dwarf_hasattr_integrate(die, DW_AT_artificial))
@@ -213,15 +214,22 @@ static void find_inlined_calls(struct debug_info *info, struct subprogram *subpr
 
 // NOLINTEND(misc-no-recursion)
 
-static enum compiler compiler_of(Dwarf_Die *unit)
+static void identify_compiler(struct unit *unit, Dwarf_Die *body)
 {
     Dwarf_Attribute attribute;
-    const char *producer = dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute)) ?: "";
-    if (strstr(producer, "clang") || strstr(producer, "LLVM"))
-        return COMPILER_LLVM;
-    return strncmp(producer, "GNU ", strlen("GNU ")) == 0 && !strstr(producer, "GNU AS")
-               ? COMPILER_GCC
-               : COMPILER_OTHER;
+    const char *producer = dwarf_formstring(dwarf_attr(body, DW_AT_producer, &attribute)) ?: "";
+    // Such as "GNU C++17 14.2.0 -O2", whose options may name anything.
+    const char *version = strncmp(producer, "GNU ", strlen("GNU ")) == 0
+                              ? strchr(producer + strlen("GNU "), ' ')
+                              : NULL;
+    if (version && strncmp(producer, "GNU AS ", strlen("GNU AS ")) != 0) {
+        unit->compiler = COMPILER_GCC;
+        unit->gcc_version = (unsigned)strtoul(version, NULL, 10);
+    } else if (strstr(producer, "clang") || strstr(producer, "LLVM")) {
+        unit->compiler = COMPILER_LLVM;
+    } else {
+        unit->compiler = COMPILER_OTHER;
+    }
 }
 
 static void search_unit(struct debug_info *info, struct unit *unit)
@@ -248,9 +256,21 @@ static void read_unit(struct debug_info *info, struct unit *unit)
     cursor_take(&program, offset, 1);
     if (!line_table_read(&unit->lines, program, info->image))
         note_damage(info, "a line table is malformed");
-    info->compilers |= unit->compiler = compiler_of(&body);
+    identify_compiler(unit, &body);
+    info->compilers |= unit->compiler;
     unit->body = body;
     search_unit(info, unit);
+}
+
+static struct scope outermost_scope(struct subprogram *subprogram)
+{
+    const struct unit *unit = subprogram->unit;
+    struct scope scope = scope_of(unit, &subprogram->die);
+    // GCC states no line for a function that it made, as of a coroutine or an OpenMP region.
+    if (!scope.first_line && unit->compiler == COMPILER_GCC)
+        scope.first_line =
+            line_table_opening_line(&unit->lines, subprogram->function.parts.items[0].start);
+    return scope;
 }
 
 static struct subprogram *subprogram_at(struct debug_info *info, link_addr address,
@@ -267,7 +287,7 @@ static struct subprogram *subprogram_at(struct debug_info *info, link_addr addre
         subprogram = owner_of(&(*unit)->spans, address);
     }
     if (subprogram && !subprogram->function.scope.name)
-        subprogram->function.scope = scope_of(*unit, &subprogram->die);
+        subprogram->function.scope = outermost_scope(subprogram);
     return subprogram && *subprogram->function.scope.name ? subprogram : NULL;
 }
 

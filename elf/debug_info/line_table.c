@@ -54,13 +54,17 @@ static bool read_header(struct cursor *in, struct line_header *header)
 // Of several rows at one address, the last describes the instruction.
 static void add_row(line_table *rows, size_t first, struct line_row row)
 {
-    if (rows->count > first && rows->items[rows->count - 1].address.v == row.address.v)
-        rows->count--;
+    if (rows->count > first && rows->items[rows->count - 1].address.v == row.address.v) {
+        const struct line_row *earlier = &rows->items[--rows->count];
+        if (earlier->position.line)
+            row.opening_line = earlier->opening_line;
+    }
     vector_push(rows, row);
 }
 
 static void emit_row(struct line_machine *machine)
 {
+    machine->state.opening_line = machine->state.position.line;
     add_row(&machine->rows, machine->sequence_start, machine->state);
     machine->state.position.discriminator = 0;
 }
@@ -165,4 +169,11 @@ struct source_position line_table_find(const line_table *table, link_addr addres
 {
     size_t after = vector_upper_bound(table, address.v, address.v);
     return after ? table->items[after - 1].position : (struct source_position){0};
+}
+
+uint32_t line_table_opening_line(const line_table *table, link_addr address)
+{
+    size_t after = vector_upper_bound(table, address.v, address.v);
+    const struct line_row *row = after ? &table->items[after - 1] : NULL;
+    return row && row->address.v == address.v ? row->opening_line : 0;
 }

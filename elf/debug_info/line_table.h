@@ -9,6 +9,7 @@
 struct line_row {
     link_addr address;
     struct source_position position; // up to the next row; all zeros after a sequence's end
+    uint32_t opening_line;           // of the first row at this address
 };
 
 // By address, with one row for each.
@@ -18,3 +19,6 @@ typedef VECTOR(struct line_row) line_table;
 // out. False if it is malformed.
 bool line_table_read(line_table *table, struct cursor program, const struct elf_image *image);
 struct source_position line_table_find(const line_table *table, link_addr address);
+// The line that is named first at exactly this address, or 0. At a function's entry it is the
+// function's own, where line_table_find() may already give that of a statement.
+uint32_t line_table_opening_line(const line_table *table, link_addr address);

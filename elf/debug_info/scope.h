@@ -12,9 +12,10 @@ struct source_position {
 struct scope {
     const struct scope *caller; // that it was inlined into, or NULL
     struct source_position call;
-    const char *name;    // the linkage name if there is one; never NULL
-    uint32_t first_line; // 0 for probes
-    uint64_t checksum;   // of its control flow; 0 except for probes
+    const char *name;     // the linkage name if there is one; never NULL
+    uint32_t first_line;  // 0 for probes
+    unsigned gcc_version; // the major one, if GCC compiled it; or 0
+    uint64_t checksum;    // of its control flow; 0 except for probes
 };
 
 struct source_place {

@@ -45,6 +45,21 @@ def test_plain_samples_give_a_profile():
     assert entry_counts(["-g", *suggested_flags(output), "-Werror"])["work"] > 0
 
 
+@pytest.mark.parametrize("flags, contexts", [
+    (LINES, ()), (PROBES, ()), (LINES, ("--call-graph",)), (PROBES, ("--call-graph",))])
+def test_clang_finds_clones_and_coroutines(flags, contexts):
+    flags = (*flags, "-std=c++20", "-Wno-unknown-pragmas")
+    compiling.record("--format=llvm", *contexts, build("app", "suffixes.cpp", *flags))
+    remarks = run("clang++-22", "-O2", *flags, "-fprofile-sample-use=p2b-out/app.prof", "-c",
+                  "-Rpass-analysis=sample-profile", PROGRAMS / "suffixes.cpp").stderr
+    applied = {int(line) for line in re.findall(r"cpp:(\d+):.*Applied [1-9]\d", remarks)}
+    source = (PROGRAMS / "suffixes.cpp").read_text().splitlines()
+    hot = {number for number, line in enumerate(source, 1) if line.strip() == "often();"}
+    assert len(hot) == 4 and hot <= applied
+    # Resuming it is no call of the function that starts it.
+    assert not re.search(r"^ .* _Z9coroutinei:\d\d", Path("p2b-out/app.prof").read_text(), re.M)
+
+
 def test_rustc_takes_the_profile():
     source = PROGRAMS / "collatz.rs"
     run("/usr/bin/rustc", "-O", "-g", source, "-o", "app")
@@ -56,6 +71,17 @@ def test_rustc_takes_the_profile():
         "-Zprofile-sample-use=p2b-out/app.prof",
         "--emit=llvm-ir", source, "-o", "app.ll")
     assert re.search(r'"function_entry_count", i64 [1-9]\d', Path("app.ll").read_text())
+
+
+@pytest.mark.parametrize("flags", [(), ("-Csymbol-mangling-version=v0",)])
+def test_names_that_rustc_cannot_find_are_pointed_out(flags):
+    rustc = ("env", "RUSTC_BOOTSTRAP=1", "/usr/bin/rustc", "-O", "-g", *flags,
+             PROGRAMS / "trait_method.rs")
+    run(*rustc, "-o", "app")
+    said = compiling.record("--format=llvm", "./app").stderr
+    run(*rustc, "-Zprofile-sample-use=p2b-out/app.prof", "--emit=llvm-ir", "-o", "app.ll")
+    is_found = re.search(r'"function_entry_count", i64 [1-9]\d', Path("app.ll").read_text())
+    assert bool(is_found) == bool(flags) == ("mangling-version=v0" not in said)
 
 
 def test_gcc_takes_the_profile():

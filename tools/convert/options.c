@@ -1,5 +1,6 @@
 #include "tools/convert/options.h"
 
+#include "aggregator/compilers/gcc_version.h"
 #include "base/text.h"
 #include "tools/common/arguments.h"
 #include "tools/common/values.h"
@@ -17,7 +18,7 @@
 // Values that are parsed once all are known.
 struct texts {
     string_list inputs, unsymbolized, formats, functions, operands;
-    const char *pid, *max_samples, *max_memory, *jobs, *profile_format, *binary;
+    const char *pid, *max_samples, *max_memory, *jobs, *profile_format, *binary, *gcc_version;
     bool uses_offsets, counts_from_first_segment, merges_cold_contexts, shows_mappings;
 };
 
@@ -41,6 +42,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .text = &options->output},
         {"format", "LIST", "Any of fdata, preagg, llvm, gcc and p2b, with commas",
          .list = &texts->formats},
+        {"gcc-version", "N", "Write for this GCC, not the one that built the binary",
+         .text = &texts->gcc_version},
         {"summary", "FILE", "Write what was read and dropped, as JSON", .text = &options->summary},
         {"heatmap", "FILE", "Write BOLT's heat map and its tables", .text = &options->heatmap},
         {"show-density", NULL, "Print the profile's density", .flag = &options->show_density},
@@ -239,6 +242,8 @@ struct error *options_parse(struct options *options, char **argv)
                      &options->input.reading.max_samples));
     if (texts.max_memory)
         TRY(value_size("--max-memory", texts.max_memory, &options->input.reading.max_memory));
+    if (texts.gcc_version)
+        TRY(gcc_version_parse(texts.gcc_version, &options->compiler.gcc_version));
     options->input.reading.pid = (pid_t)pid;
     options->input.jobs = jobs;
     TRY(parse_formats(options, &texts.formats, usual_format(argv[0], options, &texts)));

@@ -1,5 +1,6 @@
 #include "tools/record/options.h"
 
+#include "aggregator/compilers/gcc_version.h"
 #include "base/text.h"
 #include "collector/launch/launch.h"
 #include "collector/lookahead/window.h"
@@ -14,6 +15,7 @@ const char *argp_program_version = "p2b-record " P2B_VERSION;
 enum {
     OPTION_SOURCE = 256,
     OPTION_FORMAT,
+    OPTION_GCC_VERSION,
     OPTION_BINARY,
     OPTION_APPEND,
     OPTION_DEBUG_DIR,
@@ -56,6 +58,8 @@ static const struct argp_option OPTIONS[] = {
     {"output", 'o', "DIR", 0, "Write profiles into DIR (default p2b-out)", 0},
     {"format", OPTION_FORMAT, "LIST", 0,
      "Any of fdata (default), preagg, llvm and gcc, with commas", 0},
+    {"gcc-version", OPTION_GCC_VERSION, "N", 0,
+     "Write for this GCC, not the one that built the binary", 0},
     {"call-graph", OPTION_CALL_GRAPH, NULL, 0, "Count by calling context too, for --format llvm",
      0},
     {"binary", OPTION_BINARY, "PATH", 0, "Write a profile for this file only; repeatable", 0},
@@ -245,6 +249,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     switch (key) {
     case 'o':
         options->output.directory = value;
+        break;
+    case OPTION_GCC_VERSION:
+        error = gcc_version_parse(value, &options->output.compiler.gcc_version);
         break;
     case OPTION_FORMAT:
         error = format_set_parse(value, &options->output.formats);
