@@ -93,6 +93,8 @@ bool task_read_signals(struct task_id task, struct task_signals *signals)
         .owner = (uid_t)number_after(text, "\nUid:", 10),
         .seccomp_filters = (long)number_after(text, "\nSeccomp_filters:", 10) ?: is_filtered,
         .is_running = strstr(text, "\nState:\tR"),
+        .sleeps = number_after(text, "\nvoluntary_ctxt_switches:", 10),
+        .preemptions = number_after(text, "\nnonvoluntary_ctxt_switches:", 10),
     };
     return true;
 }

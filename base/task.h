@@ -49,6 +49,7 @@ struct task_signals {
     uid_t owner;          // its real user, who may signal it
     long seccomp_filters; // 1 for any number before Linux 5.9
     bool is_running;
+    uint64_t sleeps, preemptions; // the times that it has left a CPU
 };
 
 static inline uint64_t signal_bit(int signal)

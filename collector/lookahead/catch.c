@@ -136,8 +136,9 @@ enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, s
     uint64_t burst = usual_burst(plan->times);
     // One that is still asleep will start the timer at the start of a burst.
     uint64_t spread = PERIOD_SPREAD_NS + (await_running(finding, burst) ? 0 : burst);
-    // A thread shows another mask while it waits for signals, so it is read twice.
-    int signal = signals_choose(plan->unused & signals_unused_now(finding->task));
+    signal_set unused = finding->history.thread.is_trusted ? signals_unused_now(finding->task)
+                                                           : signals_surely_unused(finding->task);
+    int signal = signals_choose(plan->unused & unused);
     *timer = user_timer_open(finding->task, signal, user_timers_shortest_period() + up_to(spread));
     if (timer->fd < 0)
         return catch_by_preemption(finding, plan, hold, state);

@@ -4,13 +4,33 @@
 #define BLOCKED_TIMER_DECAY 0.97
 #define BLOCKED_TIMER_LIMIT 2.2
 
+enum {
+    STOPS_TO_TRUST = 4,
+};
+
 struct history history_get(const struct history_table *table, struct task_id task)
 {
     struct history history = {table->processes[task.process % HISTORY_SLOTS],
-                              table->looks_wanted[task.thread % HISTORY_SLOTS]};
+                              table->threads[task.thread % HISTORY_SLOTS]};
     if (history.process.process != task.process)
         history.process = (struct process_history){.process = task.process};
+    if (history.thread.thread != task.thread)
+        history.thread = (struct thread_history){.thread = task.thread};
     return history;
+}
+
+void history_note_signals_used(struct history *history)
+{
+    history->thread.is_trusted = false;
+    history->thread.stops_wanted = STOPS_TO_TRUST;
+}
+
+void history_note_signals_unused(struct history *history)
+{
+    struct thread_history *thread = &history->thread;
+    if (thread->stops_wanted)
+        thread->stops_wanted--;
+    thread->is_trusted = !thread->stops_wanted;
 }
 
 void history_note_timer(struct history *history, bool was_blocked)
@@ -22,7 +42,7 @@ void history_note_timer(struct history *history, bool was_blocked)
 
 void history_put(struct history_table *table, struct task_id task, struct history history)
 {
-    table->looks_wanted[task.thread % HISTORY_SLOTS] = history.looks_wanted;
+    table->threads[task.thread % HISTORY_SLOTS] = history.thread;
     struct process_history found = history.process, kept = history_get(table, task).process;
     if (!found.shuns_timers && found.blocked_timers <= 0 && !found.filters_read)
         return;

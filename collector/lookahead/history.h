@@ -1,5 +1,5 @@
 // What earlier picks have shown of a thread and its process. The tables have a fixed size, since we
-// see no exits, and a newer process pushes an older one out.
+// see no exits, and a newer one pushes an older one out.
 #pragma once
 
 #include "base/task.h"
@@ -14,25 +14,33 @@ struct process_history {
     bool filters_allow_restart;
 };
 
+// A thread that waits for signals shows them as unused until it has run again, so /proc can be
+// believed only of a thread that is on a CPU. A stop in user mode shows its true mask.
+struct thread_history {
+    pid_t thread;
+    bool is_trusted;      // a stop has found a timer's signal unused, and nothing has denied it
+    uint8_t stops_wanted; // that must find so in a row, since it had a use for the signals
+};
+
 struct history {
     struct process_history process;
-    // A thread that wakes from sigwait shows the signals as unused for a moment. So once it has had
-    // a use for them, this many more looks must find them unused before it gets a timer.
-    uint8_t looks_wanted;
+    struct thread_history thread;
 };
 
 enum {
-    HISTORY_SLOTS = 256,
-    LOOKS_TO_TRUST = 4,
+    HISTORY_SLOTS = 1024,
 };
 
 // All zeros is empty.
 struct history_table {
     struct process_history processes[HISTORY_SLOTS];
-    uint8_t looks_wanted[HISTORY_SLOTS]; // threads may share a slot, which only costs a timer
+    struct thread_history threads[HISTORY_SLOTS];
 };
 
 struct history history_get(const struct history_table *table, struct task_id task);
+// Notes that the thread blocks, handles or waits for the signals; or that a stop found it not to.
+void history_note_signals_used(struct history *history);
+void history_note_signals_unused(struct history *history);
 // Notes whether a timer's signal was held up by the thread's mask. The code that runs under such a
 // mask gets no windows from a timer. That is little in a program that starts a thread now and then,
 // but a process in which it happens often shuns timers from then on.

@@ -35,12 +35,8 @@ static signal_set trusted_signals(struct finding *finding, const struct probe_pl
         return 0;
     signal_set unused = signals_unused(finding->task, signals);
     if (!signals_choose(unused))
-        history->looks_wanted = LOOKS_TO_TRUST;
-    else if (history->looks_wanted)
-        history->looks_wanted--;
-    else
-        return unused;
-    return 0;
+        history_note_signals_used(history);
+    return history->thread.stops_wanted ? 0 : unused;
 }
 
 static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
@@ -53,6 +49,12 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
     enum skip skip = catch_thread(finding, catch, hold, &timer, &state);
     hold->held_ns += hold->stops ? STOPPING_NS : 0;
     hold->waiting_before = catch->times.waiting;
+    if (!skip && plan->has_timers && !finding->history.thread.is_trusted) {
+        if (signals_choose(signals_unblocked_in_stop(finding->task)))
+            history_note_signals_unused(&finding->history);
+        else
+            history_note_signals_used(&finding->history);
+    }
     // What its filters allow may give it a timer next time.
     if (!skip && is_vulnerable)
         (void)parent_may_have_children(finding->task, &finding->history.process);

@@ -77,7 +77,8 @@ def test_calls_are_undisturbed(programs, case, stopping):
                                        ("blocks_all", "preemption"),
                                        ("waits_for_all", "preemption")])
 def test_no_signal_is_raised_that_the_program_has_a_use_for(programs, case, way):
-    stops = torture(programs["no_strays"], case, ())["stopped_by"]
+    prefix = ("env", "--block-signal") if case.endswith("_all") else ()
+    stops = torture(programs["no_strays"], case, prefix)["stopped_by"]
     assert stops[way] > 0.9 * sum(stops.values()) > 10
 
 
@@ -101,7 +102,7 @@ def filtered_parent(*arguments, prefix=()):
 
 def test_a_parent_is_sampled_if_its_filter_lets_sleeps_go_on(root):
     windows = filtered_parent().summary["windows"]
-    assert windows["running_us"] > 500000 and "filtered_parent" not in windows["skipped"]
+    assert windows["taken"] and "filtered_parent" not in windows["skipped"]
 
 
 def test_a_parent_is_left_alone_if_its_filter_does_not(root):

@@ -16,15 +16,12 @@ static void stay_busy(void)
         work(10000);
 }
 
-static sigset_t block_all(void)
+// A timer may fire just after a thread has begun to block its signal, which nothing can prevent. So
+// these cases must be started with all signals blocked.
+static sigset_t all_blocked(void)
 {
     sigset_t all;
-    sigfillset(&all);
-    CHECK(sigprocmask(SIG_BLOCK, &all, NULL) == 0);
-    // A timer that was set just before may still fire, which nothing can prevent.
-    for (long end = now_ms() + 20; now_ms() < end;)
-        work(10000);
-    sigtimedwait(&all, NULL, &(struct timespec){0});
+    CHECK(sigprocmask(SIG_BLOCK, NULL, &all) == 0 && sigismember(&all, SIGURG));
     return all;
 }
 
@@ -43,7 +40,7 @@ static void handles_both(void)
 
 static void blocks_all(void)
 {
-    sigset_t pending = block_all();
+    sigset_t pending = all_blocked();
     stay_busy();
     CHECK(sigpending(&pending) == 0 && sigisemptyset(&pending));
 }
@@ -51,7 +48,7 @@ static void blocks_all(void)
 // While it waits, /proc shows the signals as unblocked.
 static void waits_for_all(void)
 {
-    sigset_t all = block_all();
+    sigset_t all = all_blocked();
     while (time_left()) {
         work(200000);
         CHECK(sigtimedwait(&all, NULL, &(struct timespec){.tv_nsec = 200000}) < 0 &&

@@ -5,7 +5,9 @@
 
 #include <linux/audit.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -15,7 +17,8 @@ bool filters_are_readable(void)
     return rights_has_capability(CAP_SYS_ADMIN) && !rights_under_seccomp();
 }
 
-bool filter_allows_restart(const struct sock_filter *code, size_t length)
+// False unless the filter allows the call whatever its arguments and its caller.
+static bool filter_allows_restart(const struct sock_filter *code, size_t length)
 {
     uint32_t value = 0;
     for (size_t at = 0; at < length; at++) {

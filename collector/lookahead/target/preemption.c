@@ -1,12 +1,12 @@
 #include "collector/lookahead/target/preemption.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/u64_map.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     SHORTEST_SLICE_NS = 100 * 1000,
@@ -37,10 +37,8 @@ void preemption_prepare(void)
 
 static uint64_t count_preemptions(struct task_id task)
 {
-    static const char label[] = "\nnonvoluntary_ctxt_switches:";
-    AUTO_FREE char *status = file_read_text(TASK_PATH "/status", task.process, task.thread);
-    const char *at = status ? strstr(status, label) : NULL;
-    return at ? strtoull(at + strlen(label), NULL, 10) : 0;
+    struct task_signals signals;
+    return task_read_signals(task, &signals) ? signals.preemptions : 0;
 }
 
 static bool move_to(int cpu, const cpu_set_t *allowed)

@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 // CAP_KILL does not count here, nor does being root in a user namespace.
@@ -33,6 +34,29 @@ signal_set signals_unused_now(struct task_id task)
 {
     struct task_signals signals;
     return task_read_signals(task, &signals) ? signals_unused(task, &signals) : 0;
+}
+
+signal_set signals_surely_unused(struct task_id task)
+{
+    signal_set unused = ~(signal_set)0;
+    // The kernel also shows that other mask for some microseconds while the thread runs.
+    for (int look = 0; look < 2; look++) {
+        uint64_t turns = task_read_times(task).turns;
+        struct task_signals signals;
+        if (!task_read_signals(task, &signals))
+            return 0;
+        bool is_on_a_cpu = turns > signals.sleeps + signals.preemptions;
+        if (signals.sleeps && !is_on_a_cpu)
+            return 0;
+        unused &= signals_unused(task, &signals);
+    }
+    return unused;
+}
+
+signal_set signals_unblocked_in_stop(struct task_id task)
+{
+    signal_set blocked;
+    return ptrace(PTRACE_GETSIGMASK, task.thread, sizeof blocked, &blocked) == 0 ? ~blocked : 0;
 }
 
 // Both say only that something may be worth a look, so programs put up with stray ones.
