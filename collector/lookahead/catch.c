@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/u64_map.h"
 #include "collector/lookahead/parent.h"
+#include "collector/lookahead/priority.h"
 #include "collector/lookahead/refusal.h"
 #include "collector/lookahead/target/passage.h"
 #include "collector/lookahead/target/preemption.h"
@@ -105,6 +106,8 @@ static enum skip seize(struct finding *finding, const struct catch_plan *plan, s
         return SKIP_LEAK_CHECKER;
     if (!parent_may_be_stopped(finding->task, &finding->history.process))
         return SKIP_FILTERED_PARENT;
+    // Not before, as watching for the thread to run could then keep others from their CPUs.
+    finding->raised = priority_raise(plan->sandbox) ? plan->sandbox : 0;
     int code = hold_seize(hold, finding->task, plan->cancelled);
     return code ? refusal_explain(finding->task, code) : SKIP_NONE;
 }

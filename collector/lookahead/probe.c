@@ -5,7 +5,6 @@
 #include "collector/lookahead/follow.h"
 #include "collector/lookahead/parent.h"
 #include "collector/lookahead/pinning.h"
-#include "collector/lookahead/priority.h"
 #include "collector/rights.h"
 
 #include <linux/capability.h>
@@ -45,7 +44,6 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
 {
     struct thread_state state;
     AUTO(user_timer_close) struct user_timer timer = {.fd = -1};
-    finding->raised = priority_raise(sandbox->pid) ? sandbox->pid : 0;
     enum skip skip = catch_thread(finding, catch, hold, &timer, &state);
     hold->held_ns += hold->stops ? STOPPING_NS : 0;
     hold->waiting_before = catch->times.waiting;
@@ -94,7 +92,7 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
     bool young = finding->is_young;
     // Under a timer it could run on and make children while we trace it.
     signal_set unused = is_vulnerable ? 0 : trusted_signals(finding, plan, &signals);
-    struct catch_plan catch = {plan->has_spare_cpu, unused, before, plan->cancelled};
+    struct catch_plan catch = {plan->has_spare_cpu, unused, before, sandbox->pid, plan->cancelled};
     // With no CPU to spare, the thread's own is the cheapest, as the stop leaves it idle. But from
     // there we would only ever see a thread that sleeps often just as it wakes.
     bool same_cpu =

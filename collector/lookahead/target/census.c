@@ -14,6 +14,10 @@ enum {
     TICK_NS = 10 * 1000 * 1000, // at its longest
     IDLE_AFTER_PASSES = 16,
     IDLE_VISITS = 64, // in one pass
+    // Of the threads that a pass finds, so many and two for each CPU are visited at once, and the
+    // rest as if idle. To visit thousands would keep us from the busy ones for longer than some
+    // programs run.
+    NEWCOMER_VISITS = 32,
 };
 
 struct member {
@@ -33,7 +37,9 @@ static void add_thread(struct census *census, struct task_id id)
     if (slot->count++)
         return;
     u64_map_insert(&census->processes, (uint32_t)id.process)->count++;
-    vector_push(&census->members, (struct member){id, .active_until = census->pass + 1});
+    bool is_visited = census->pass <= 1 || census->newcomers++ < NEWCOMER_VISITS + 2 * census->cpus;
+    vector_push(&census->members,
+                (struct member){id, .active_until = is_visited ? census->pass + 1 : 0});
 }
 
 // A sandbox becomes our main thread's child when the thread that started it ends. An orphan has
@@ -113,10 +119,12 @@ static uint64_t draw(struct census *census, struct member *member, bool runnable
     recent->running = recent->running / 4 * 3 + ran;
     recent->waiting = recent->waiting / 4 * 3 + (now.waiting - member->times.waiting);
     member->times = now;
-    double share = member->cpu_share =
-        recent->running ? (double)recent->running / (double)(recent->running + recent->waiting)
-                        : census->fair_share;
     census->runnable += runnable;
+    // A crowd of new threads may have come since the last pass.
+    double share = fmin(census->fair_share, (double)census->cpus / (double)(census->runnable ?: 1));
+    if (recent->running)
+        share = (double)recent->running / (double)(recent->running + recent->waiting);
+    member->cpu_share = share;
     if (runnable && share < 0.75)
         census->load = LOAD_FULL;
     bool picked = runnable && random_fraction(&census->seed) < share;
@@ -233,7 +241,7 @@ void census_pass(struct census *census, pick_list *picks)
     census->period_ns = now - census->passed_at;
     census->passed_at = now;
     census->pass++;
-    census->runnable = 0;
+    census->runnable = census->newcomers = 0;
     census->load = LOAD_LIGHT;
     if (census->target->kind == TARGET_COMMAND)
         add_children(census, our_main_thread(), true);

@@ -31,6 +31,7 @@ struct census {
     uint64_t pass, passed_at, period_ns, seed;
     size_t cpus;       // that we may use
     size_t runnable;   // threads, in the last pass
+    size_t newcomers;  // threads that it found
     double fair_share; // of a CPU, for one of them
     enum load load;    // as the last pass found it
 };
