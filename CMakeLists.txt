@@ -70,7 +70,7 @@ endfunction()
 p2b_library(base)
 add_subdirectory(bpf)
 p2b_library(elf p2b_base PkgConfig::libelf PkgConfig::libdw PkgConfig::capstone PkgConfig::zlib
-            PkgConfig::libmd ${ZYDIS_LIBRARY} ${ZYCORE_LIBRARY})
+            PkgConfig::libzstd PkgConfig::libmd ${ZYDIS_LIBRARY} ${ZYCORE_LIBRARY})
 p2b_library(aggregator p2b_elf PkgConfig::jansson Threads::Threads m ${CMAKE_DL_LIBS})
 p2b_library(collector p2b_aggregator p2b_bpf PkgConfig::libzstd)
 

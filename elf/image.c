@@ -102,6 +102,7 @@ struct elf_image *elf_image_copy(const struct elf_image *image)
     copy->path = xstrdup(image->path);
     copy->root = image->root ? xstrdup(image->root) : NULL;
     copy->debug_path = image->debug_path ? xstrdup(image->debug_path) : NULL;
+    copy->package_path = image->package_path ? xstrdup(image->package_path) : NULL;
     copy->build_id = xstrdup(image->build_id);
     memset(&copy->segments, 0, sizeof copy->segments);
     vector_each (segment, &image->segments)
@@ -117,6 +118,7 @@ void elf_image_close(struct elf_image *image)
     free(image->path);
     free(image->root);
     free(image->debug_path);
+    free(image->package_path);
     free(image->build_id);
     vector_free(&image->segments);
     free(image);

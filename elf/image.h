@@ -32,6 +32,7 @@ struct elf_image {
     char *path;
     char *root;         // the directory that was "/" to `path` when it was opened; may be NULL
     char *debug_path;   // where its debug file is, if that is known
+    char *package_path; // the same for its .dwp
     bool is_stand_in;   // found by build ID, so its name says nothing
     struct stat status; // when it was opened
     uint16_t machine;   // EM_*

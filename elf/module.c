@@ -1,6 +1,6 @@
 #include "elf/module.h"
 
-#include "elf/sections.h"
+#include "elf/compressed.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -30,14 +30,44 @@ static bool stays_as_code(const struct elf_section *section)
     return elf_section_is_code(&section->header) && strstr(section->name, ".init") != section->name;
 }
 
+typedef VECTOR(void *) buffer_list;
+
+static void buffer_list_free(buffer_list *buffers)
+{
+    vector_each (buffer, buffers)
+        free(*buffer);
+    vector_free(buffers);
+}
+
+// Relocations apply to the unpacked bytes, which `buffers` keeps until they are written.
+static bool unpack_sections(Elf *elf, buffer_list *buffers)
+{
+    for (struct elf_section section = {0}; elf_section_next(elf, &section);) {
+        if (!(section.header.sh_flags & SHF_COMPRESSED))
+            continue;
+        struct cursor bytes;
+        void *copy;
+        AUTO_ERROR struct error *error = elf_section_unpack(&section, &bytes, &copy);
+        if (error)
+            return false;
+        vector_push(buffers, copy);
+        Elf_Data *data = elf_section_data(&section);
+        data->d_buf = copy;
+        data->d_type = ELF_T_BYTE;
+        data->d_size = section.header.sh_size = cursor_left(&bytes);
+        section.header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+        if (!gelf_update_shdr(section.handle, &section.header))
+            return false;
+    }
+    return true;
+}
+
 static bool place_sections(Elf *elf)
 {
     uint64_t next = MODULE_ADDRESS;
     for (int code = 1; code >= 0; code--) {
         for (struct elf_section section = {0}; elf_section_next(elf, &section);) {
             GElf_Shdr *header = &section.header;
-            if (header->sh_flags & SHF_COMPRESSED && elf_compress(section.handle, 0, 0) < 0)
-                return false;
             if (!(header->sh_flags & SHF_ALLOC) || stays_as_code(&section) != code)
                 continue;
             header->sh_addr = roundup(next, header->sh_addralign ?: 1);
@@ -90,11 +120,12 @@ static bool relocate(Elf *elf, const struct elf_section *table, Elf_Data *symbol
 
 static bool link_in_place(int fd, off_t file_size)
 {
+    AUTO(buffer_list_free) buffer_list unpacked = {0};
     AUTO(elf_handle_cleanup) Elf *elf = elf_begin(fd, ELF_C_RDWR, NULL);
     struct elf_section section;
     GElf_Ehdr header;
-    if (!elf || !gelf_getehdr(elf, &header) || !place_sections(elf) ||
-        !elf_section_of_type(elf, SHT_SYMTAB, &section))
+    if (!elf || !gelf_getehdr(elf, &header) || !unpack_sections(elf, &unpacked) ||
+        !place_sections(elf) || !elf_section_of_type(elf, SHT_SYMTAB, &section))
         return false;
     Elf_Data *symbols = elf_section_data(&section);
     place_symbols(elf, symbols);

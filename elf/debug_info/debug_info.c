@@ -1,14 +1,15 @@
 #include "elf/debug_info/debug_info.h"
 
-#include "elf/debug_info/dwarf_file.h"
 #include "elf/debug_info/line_table.h"
+#include "elf/debug_info/split_unit.h"
 
 #include <dwarf.h>
 #include <sys/param.h>
 
 enum {
     UNITS_IN_MEMORY = 32,
-    STEPS_TO_A_CLASS = 8,      // through a parameter, a pointer and their qualifiers
+    STEPS_TO_A_CLASS = 8, // through a parameter, a pointer and their qualifiers
+    STEPS_TO_A_DECLARATION = 16,
     NESTING_LIMIT = 2000,      // of DIEs
     AT_DISCRIMINATOR = 0x2136, // DW_AT_GNU_discriminator, which older headers lack
 };
@@ -33,7 +34,8 @@ struct subprogram {
 
 struct unit {
     Dwarf_Die die;
-    Dwarf_Die body; // see dwarf_file_unit_body(); unset if that failed
+    struct split_unit *split; // NULL if it is whole
+    Dwarf_Die body; // holds its functions: `die`, or the split unit's; unset if that is missing
     enum compiler compiler;
     unsigned gcc_version;
     bool is_read, is_searched_deeply;
@@ -58,22 +60,36 @@ static void note_damage(struct debug_info *info, const char *cause)
             "its DWARF cannot be read (%s); check it with llvm-dwarfdump --verify", cause);
 }
 
-typedef VECTOR(struct code_range) range_list;
-
-// The ranges of a DIE that the linker kept.
-static range_list ranges_of(struct debug_info *info, Dwarf_Die *die)
+static void add_stated_ranges(struct debug_info *info, const struct unit *unit, Dwarf_Die *die,
+                              range_list *ranges)
 {
-    range_list ranges = {0};
+    Dwarf_Attribute list;
+    if (unit->split && dwarf_attr(die, DW_AT_ranges, &list)) {
+        if (!range_lists_read(&unit->split->range_lists, &list, ranges))
+            note_damage(info, "a list of ranges is malformed");
+        return;
+    }
     Dwarf_Addr base = 0;
     struct code_range range;
     ptrdiff_t at = 0;
-    while ((at = dwarf_ranges(die, at, &base, &range.start.v, &range.end.v)) > 0) {
-        if (range.start.v < range.end.v && elf_image_is_code(info->image, range.start) &&
-            elf_image_is_code(info->image, (link_addr){range.end.v - 1}))
-            vector_push(&ranges, range);
-    }
+    while ((at = dwarf_ranges(die, at, &base, &range.start.v, &range.end.v)) > 0)
+        vector_push(ranges, range);
     if (at < 0)
         note_damage(info, dwarf_errmsg(-1));
+}
+
+// The ranges of a DIE that the linker kept.
+static range_list ranges_of(struct debug_info *info, const struct unit *unit, Dwarf_Die *die)
+{
+    range_list ranges = {0};
+    add_stated_ranges(info, unit, die, &ranges);
+    size_t kept = 0;
+    vector_each (range, &ranges) {
+        if (range->start.v < range->end.v && elf_image_is_code(info->image, range->start) &&
+            elf_image_is_code(info->image, (link_addr){range->end.v - 1}))
+            ranges.items[kept++] = *range;
+    }
+    ranges.count = kept;
     return ranges;
 }
 
@@ -96,34 +112,56 @@ static uint32_t number_in(Dwarf_Attribute *attribute)
     return attribute && dwarf_formudata(attribute, &value) == 0 ? (uint32_t)value : 0;
 }
 
+// From the DIE, or else from what it is an instance or the definition of. Unlike
+// dwarf_attr_integrate(), this follows references into a supplement, and notes a broken one.
+static Dwarf_Attribute *inherited(struct debug_info *info, const Dwarf_Die *start, unsigned name,
+                                  Dwarf_Attribute *found)
+{
+    Dwarf_Die die = *start;
+    for (int steps = 0; steps < STEPS_TO_A_DECLARATION; steps++) {
+        if (dwarf_attr(&die, name, found))
+            return found;
+        if (!dwarf_attr(&die, DW_AT_abstract_origin, found) &&
+            !dwarf_attr(&die, DW_AT_specification, found))
+            return NULL;
+        if (!dwarf_file_follow(&info->file, found, &die))
+            break;
+    }
+    note_damage(info, "a reference to a declaration leads nowhere");
+    return NULL;
+}
+
 // GCC gives a lambda or an implicit member no line, but gives one to the type of its object.
-static uint32_t line_of_class(Dwarf_Die *function)
+static uint32_t line_of_class(struct debug_info *info, Dwarf_Die *function)
 {
     Dwarf_Attribute found;
     Dwarf_Die die;
-    Dwarf_Attribute *next = dwarf_attr_integrate(function, DW_AT_object_pointer, &found);
-    for (int steps = 0; steps < STEPS_TO_A_CLASS && next && dwarf_formref_die(next, &die);
-         steps++) {
+    Dwarf_Attribute *next = inherited(info, function, DW_AT_object_pointer, &found);
+    for (int steps = 0;
+         steps < STEPS_TO_A_CLASS && next && dwarf_file_follow(&info->file, next, &die); steps++) {
         if (dwarf_tag(&die) == DW_TAG_structure_type || dwarf_tag(&die) == DW_TAG_class_type)
-            return number_in(dwarf_attr_integrate(&die, DW_AT_decl_line, &found));
-        next = dwarf_attr_integrate(&die, DW_AT_type, &found);
+            return number_in(inherited(info, &die, DW_AT_decl_line, &found));
+        next = inherited(info, &die, DW_AT_type, &found);
     }
     return 0;
 }
 
-static struct scope scope_of(const struct unit *unit, Dwarf_Die *die)
+static struct scope scope_of(struct debug_info *info, const struct unit *unit, Dwarf_Die *die)
 {
     Dwarf_Attribute found;
-    Dwarf_Attribute *name = dwarf_attr_integrate(die, DW_AT_linkage_name, &found)
-                                ?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &found)
-                                       ?: dwarf_attr_integrate(die, DW_AT_name, &found);
-    struct scope scope = {.name = dwarf_formstring(name) ?: "", .gcc_version = unit->gcc_version};
-    scope.first_line = number_in(dwarf_attr_integrate(die, DW_AT_decl_line, &found));
+    Dwarf_Attribute *name = inherited(info, die, DW_AT_linkage_name, &found)
+                                ?: inherited(info, die, DW_AT_MIPS_linkage_name, &found)
+                                       ?: inherited(info, die, DW_AT_name, &found);
+    const char *text = dwarf_formstring(name);
+    if (name && !text)
+        note_damage(info, "a function's name is missing");
+    struct scope scope = {.name = text ?: "", .gcc_version = unit->gcc_version};
+    scope.first_line = number_in(inherited(info, die, DW_AT_decl_line, &found));
     if (!scope.first_line && unit->compiler == COMPILER_GCC)
-        scope.first_line = line_of_class(die);
+        scope.first_line = line_of_class(info, die);
     // Every count would go to the wrong line.
     if (!scope.first_line && unit->compiler == COMPILER_LLVM &&
-        !dwarf_hasattr_integrate(die, DW_AT_artificial))
+        !inherited(info, die, DW_AT_artificial, &found))
         scope.name = "";
     scope.call.line = number_in(dwarf_attr(die, DW_AT_call_line, &found));
     scope.call.discriminator = number_in(dwarf_attr(die, AT_DISCRIMINATOR, &found));
@@ -132,7 +170,7 @@ static struct scope scope_of(const struct unit *unit, Dwarf_Die *die)
 
 static void add_subprogram(struct debug_info *info, struct unit *unit, Dwarf_Die *die)
 {
-    AUTO_VECTOR range_list ranges = ranges_of(info, die);
+    AUTO_VECTOR range_list ranges = ranges_of(info, unit, die);
     if (!ranges.count)
         return;
     struct subprogram *subprogram = xcalloc(1, sizeof *subprogram);
@@ -200,10 +238,10 @@ static void find_inlined_calls(struct debug_info *info, struct subprogram *subpr
         if (tag != DW_TAG_inlined_subroutine)
             continue;
         struct scope *scope = xcalloc(1, sizeof *scope);
-        *scope = scope_of(subprogram->unit, &die);
+        *scope = scope_of(info, subprogram->unit, &die);
         scope->caller = caller;
         vector_push(&subprogram->inlined, scope);
-        AUTO_VECTOR range_list ranges = ranges_of(info, &die);
+        AUTO_VECTOR range_list ranges = ranges_of(info, subprogram->unit, &die);
         vector_each (range, &ranges)
             paint(subprogram, *range, scope);
         find_inlined_calls(info, subprogram, &die, scope, depth + 1);
@@ -214,10 +252,11 @@ static void find_inlined_calls(struct debug_info *info, struct subprogram *subpr
 
 // NOLINTEND(misc-no-recursion)
 
-static void identify_compiler(struct unit *unit, Dwarf_Die *body)
+static void identify_compiler(struct unit *unit)
 {
     Dwarf_Attribute attribute;
-    const char *producer = dwarf_formstring(dwarf_attr(body, DW_AT_producer, &attribute)) ?: "";
+    const char *producer =
+        dwarf_formstring(dwarf_attr(&unit->body, DW_AT_producer, &attribute)) ?: "";
     // Such as "GNU C++17 14.2.0 -O2", whose options may name anything.
     const char *version = strncmp(producer, "GNU ", strlen("GNU ")) == 0
                               ? strchr(producer + strlen("GNU "), ' ')
@@ -242,8 +281,7 @@ static void read_unit(struct debug_info *info, struct unit *unit)
 {
     unit->is_read = true;
     dwarf_file_release_pages(&info->file);
-    Dwarf_Die body;
-    struct error *error = dwarf_file_unit_body(&unit->die, &body);
+    struct error *error = split_unit_open(&info->file, &unit->die, &unit->split);
     if (error) {
         info->error = error_first(info->error, error);
         return;
@@ -252,20 +290,20 @@ static void read_unit(struct debug_info *info, struct unit *unit)
     Dwarf_Word offset = 0;
     if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0)
         return;
-    struct cursor program = info->file.line_programs;
+    struct cursor program = info->file.sections.bytes.of[DEBUG_LINE];
     cursor_take(&program, offset, 1);
     if (!line_table_read(&unit->lines, program, info->image))
         note_damage(info, "a line table is malformed");
-    identify_compiler(unit, &body);
+    unit->body = unit->split ? unit->split->die : unit->die;
+    identify_compiler(unit);
     info->compilers |= unit->compiler;
-    unit->body = body;
     search_unit(info, unit);
 }
 
-static struct scope outermost_scope(struct subprogram *subprogram)
+static struct scope outermost_scope(struct debug_info *info, struct subprogram *subprogram)
 {
     const struct unit *unit = subprogram->unit;
-    struct scope scope = scope_of(unit, &subprogram->die);
+    struct scope scope = scope_of(info, unit, &subprogram->die);
     // GCC states no line for a function that it made, as of a coroutine or an OpenMP region.
     if (!scope.first_line && unit->compiler == COMPILER_GCC)
         scope.first_line =
@@ -287,7 +325,7 @@ static struct subprogram *subprogram_at(struct debug_info *info, link_addr addre
         subprogram = owner_of(&(*unit)->spans, address);
     }
     if (subprogram && !subprogram->function.scope.name)
-        subprogram->function.scope = outermost_scope(subprogram);
+        subprogram->function.scope = outermost_scope(info, subprogram);
     return subprogram && *subprogram->function.scope.name ? subprogram : NULL;
 }
 
@@ -329,16 +367,17 @@ static void index_units(struct debug_info *info)
     Dwarf_Die die;
     uint8_t type;
     int status;
-    for (Dwarf_CU *at = NULL;
-         (status = dwarf_get_units(info->file.dwarf, at, &at, NULL, &type, &die, NULL)) == 0;) {
-        if (type != DW_UT_compile && type != DW_UT_skeleton)
+    for (Dwarf_CU *at = NULL; (status = dwarf_get_units(info->file.view.dwarf, at, &at, NULL, &type,
+                                                        &die, NULL)) == 0;) {
+        // libdw takes a DWARF 4 skeleton that has children for a split unit.
+        if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_split_compile)
             continue;
         struct unit *unit = xcalloc(1, sizeof *unit);
         unit->die = die;
         vector_push(&info->units, unit);
         if (info->units.count % UNITS_IN_MEMORY == 0)
             dwarf_file_release_pages(&info->file);
-        AUTO_VECTOR range_list ranges = ranges_of(info, &die);
+        AUTO_VECTOR range_list ranges = ranges_of(info, unit, &die);
         vector_each (range, &ranges)
             vector_push(&info->spans, (struct span){*range, info->spans.count, unit});
     }
@@ -383,6 +422,7 @@ void debug_info_close(struct debug_info *info)
         vector_free(&unit->subprograms);
         vector_free(&unit->spans);
         vector_free(&unit->lines);
+        split_unit_close(unit->split);
         free(unit);
     }
     vector_free(&info->units);

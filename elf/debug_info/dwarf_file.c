@@ -1,81 +1,58 @@
 #include "elf/debug_info/dwarf_file.h"
 
 #include "elf/debug_file.h"
-#include "elf/sections.h"
+#include "elf/debug_info/supplement.h"
 
 #include <dwarf.h>
-#include <sys/mman.h>
 
-enum {
-    LARGE_FILE_BYTES = 32 << 20,
-};
-
-static bool find_debug_section(Elf *elf, const char *name, struct elf_section *section)
+static bool has_lines(const struct dwarf_sections *sections)
 {
-    AUTO_FREE char *plain = xasprintf(".debug_%s", name), *packed = xasprintf(".zdebug_%s", name);
-    return (elf_section_named(elf, plain, section) || elf_section_named(elf, packed, section)) &&
-           section->header.sh_type != SHT_NOBITS;
+    return dwarf_sections_have(sections, DEBUG_LINE) && dwarf_sections_have(sections, DEBUG_INFO);
 }
 
-static bool map_if_it_has_lines(struct dwarf_file *file, const struct elf_image *image)
+static struct error *find_lines(struct dwarf_file *file, const struct elf_image *image,
+                                const string_list *debug_directories)
 {
-    elf_version(EV_CURRENT);
-    AUTO(elf_handle_cleanup) Elf *elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
-    struct elf_section section;
-    if (elf && find_debug_section(elf, "line", &section) &&
-        find_debug_section(elf, "info", &section))
-        file->elf = TAKE(elf);
-    return file->elf;
-}
-
-// libdw passes over a section that it cannot unpack as if it were not there.
-static struct error *check_unpacked(Elf *elf)
-{
-    static const char *const needed[] = {"info", "abbrev", "line",     "str",
-                                         "addr", "ranges", "rnglists", "str_offsets"};
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        struct elf_section section;
-        if (find_debug_section(elf, needed[i], &section) &&
-            section.header.sh_flags & SHF_COMPRESSED)
-            return error_new(
-                "this libdw cannot unpack its %s (zstd needs elfutils 0.189); link with "
-                "-gz=zlib, or run objcopy --decompress-debug-sections",
-                section.name);
+    TRY(dwarf_sections_map(&file->sections, image->fd, DWARF_LINKED));
+    if (has_lines(&file->sections))
+        return NULL;
+    dwarf_sections_deinit(&file->sections);
+    file->debug_file = debug_file_find(image, debug_directories);
+    if (file->debug_file) {
+        TRY(error_prefix(dwarf_sections_map(&file->sections, file->debug_file->fd, DWARF_LINKED),
+                         "%s: ", file->debug_file->path));
+        if (has_lines(&file->sections))
+            return NULL;
     }
-    return NULL;
+    return error_new("it has no line tables; build it with -g (for clang, "
+                     "-gline-tables-only -fdebug-info-for-profiling is enough), or name the "
+                     "place of its debug file with --debug-dir");
 }
 
 struct error *dwarf_file_open(struct dwarf_file *file, const struct elf_image *image,
                               const string_list *debug_directories)
 {
     mapping_guard_begin(&file->guard);
-    if (!map_if_it_has_lines(file, image)) {
-        file->debug_file = debug_file_find(image, debug_directories);
-        if (!file->debug_file || !map_if_it_has_lines(file, file->debug_file))
-            return error_new(
-                "it has no line tables; build it with -g (for clang, "
-                "-gline-tables-only -fdebug-info-for-profiling is enough), or name the "
-                "place of its debug file with --debug-dir");
-    }
-    file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    TRY(check_unpacked(file->elf));
-    struct elf_section section;
-    const Elf_Data *lines = file->dwarf && find_debug_section(file->elf, "line", &section)
-                                ? elf_section_data(&section)
-                                : NULL;
-    if (!lines)
-        return error_new("its DWARF cannot be read: %s", dwarf_errmsg(-1));
-    file->line_programs = cursor_over(lines->d_buf, lines->d_size);
-    if (elf_section_named(file->elf, ".gnu_debugaltlink", &section) && !dwarf_getalt(file->dwarf))
-        return error_new("dwz moved part of its DWARF to a file that is missing; put that where "
-                         "readelf -p .gnu_debugaltlink says");
+    TRY(find_lines(file, image, debug_directories));
+    file->companions = (struct companions){image, file->debug_file, debug_directories};
+    TRY(dwarf_view_init(&file->view, &file->sections, &file->sections.bytes));
+    TRY(supplement_open(&file->sections, &file->companions, &file->supplement));
+    if (!file->supplement.elf)
+        return NULL;
+    TRY(dwarf_view_init(&file->supplement_view, &file->supplement, &file->supplement.bytes));
+    dwarf_setalt(file->view.dwarf, file->supplement_view.dwarf);
     return NULL;
 }
 
 void dwarf_file_deinit(struct dwarf_file *file)
 {
-    dwarf_end(file->dwarf);
-    elf_end(file->elf);
+    dwarf_view_deinit(&file->view);
+    dwarf_view_deinit(&file->supplement_view);
+    dwarf_sections_deinit(&file->sections);
+    dwarf_sections_deinit(&file->supplement);
+    vector_each (package, &file->packages)
+        dwarf_sections_deinit(package);
+    vector_free(&file->packages);
     elf_image_close(file->debug_file);
     mapping_guard_end(&file->guard);
 }
@@ -89,26 +66,18 @@ struct error *dwarf_file_check(const struct dwarf_file *file)
 
 void dwarf_file_release_pages(const struct dwarf_file *file)
 {
-    // If libelf could not map the file, this is a copy from malloc(). At this size that is never
-    // aligned to a page, and so madvise() refuses it.
-    size_t size = 0;
-    char *start = elf_rawfile(file->elf, &size);
-    if (size > LARGE_FILE_BYTES)
-        madvise(start, size, MADV_DONTNEED);
+    dwarf_sections_release_pages(&file->sections);
+    dwarf_sections_release_pages(&file->supplement);
+    vector_each (package, &file->packages)
+        dwarf_sections_release_pages(package);
 }
 
-struct error *dwarf_file_unit_body(Dwarf_Die *unit, Dwarf_Die *body)
+bool dwarf_file_follow(const struct dwarf_file *file, Dwarf_Attribute *reference, Dwarf_Die *die)
 {
-    Dwarf_Attribute attribute;
-    const char *split = dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute)
-                                             ?: dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute));
-    *body = *unit;
-    if (!split ||
-        (dwarf_cu_info(unit->cu, NULL, NULL, NULL, body, NULL, NULL, NULL) == 0 && body->addr))
-        return NULL;
-    const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-    return error_new(
-        "its split DWARF needs %s, of the same build, beside it or in %s (a .dwp needs "
-        "elfutils 0.191); keep the .dwo files, or build without -gsplit-dwarf",
-        split, directory ?: "the build directory");
+    if (reference->form != DW_FORM_ref_sup4 && reference->form != DW_FORM_ref_sup8)
+        return dwarf_formref_die(reference, die);
+    // libdw would look for these in the file that they stand in.
+    uint64_t offset;
+    return dwarf_stated_number(reference, &offset) &&
+           dwarf_offdie(file->supplement_view.dwarf, offset, die);
 }

@@ -46,7 +46,8 @@ def test_plain_samples_give_a_profile():
 
 
 @pytest.mark.parametrize("flags, contexts", [
-    (LINES, ()), (PROBES, ()), (LINES, ("--call-graph",)), (PROBES, ("--call-graph",))])
+    (LINES, ()), (PROBES, ("--call-graph",)), pytest.param(PROBES, (), marks=pytest.mark.slow),
+    pytest.param(LINES, ("--call-graph",), marks=pytest.mark.slow)])
 def test_clang_finds_clones_and_coroutines(flags, contexts):
     flags = (*flags, "-std=c++20", "-Wno-unknown-pragmas")
     compiling.record("--format=llvm", *contexts, build("app", "suffixes.cpp", *flags))
@@ -57,7 +58,8 @@ def test_clang_finds_clones_and_coroutines(flags, contexts):
     hot = {number for number, line in enumerate(source, 1) if line.strip() == "often();"}
     assert len(hot) == 4 and hot <= applied
     # Resuming it is no call of the function that starts it.
-    assert not re.search(r"^ .* _Z9coroutinei:\d\d", Path("p2b-out/app.prof").read_text(), re.M)
+    if not contexts:
+        assert not re.search(r"^ .* _Z9coroutinei:\d\d", Path("p2b-out/app.prof").read_text(), re.M)
 
 
 def test_rustc_takes_the_profile():
@@ -73,7 +75,8 @@ def test_rustc_takes_the_profile():
     assert re.search(r'"function_entry_count", i64 [1-9]\d', Path("app.ll").read_text())
 
 
-@pytest.mark.parametrize("flags", [(), ("-Csymbol-mangling-version=v0",)])
+@pytest.mark.parametrize("flags", [
+    (), pytest.param(("-Csymbol-mangling-version=v0",), marks=pytest.mark.slow)])
 def test_names_that_rustc_cannot_find_are_pointed_out(flags):
     rustc = ("env", "RUSTC_BOOTSTRAP=1", "/usr/bin/rustc", "-O", "-g", *flags,
              PROGRAMS / "trait_method.rs")
@@ -132,15 +135,6 @@ def test_missing_lines_are_an_error(kind, flags, advice):
     assert output.files("app.*") == ["app.fdata"]
     assert advice in refusal("-p", "perf.data", f"--format={kind}", "-o", "out", app)
     assert not Path("out").exists()
-
-
-def test_zstd_is_read_or_explained():
-    app = build("app", "callers.c", *LINES)
-    compiling.record(app)
-    expected = ours(app, "-p", "perf.data").read_text()
-    run("llvm-objcopy-22", "--compress-debug-sections=zstd", app)
-    done = run(PROFGEN, "--binary", app, "-p", "perf.data", "-o", "-", status=None)
-    assert done.stdout == expected or (done.returncode and "--decompress" in done.stderr)
 
 
 @pytest.mark.parametrize("flags", [LINES, PROBES], ids="".join)

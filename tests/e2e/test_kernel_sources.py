@@ -63,3 +63,6 @@ def test_a_module(original):
                 for start, name in ((MODULE, "disk"), (MODULE + 0x4000, "other")))
         + moved_to(MODULE + 64) + moved_to(MODULE + 0x4000))
     assert facts(ours("disk.ko", "--perfscript=script")) == expected
+    run("llvm-objcopy-22", "--decompress-debug-sections", "disk.ko")
+    run("llvm-objcopy-22", "--compress-debug-sections=zstd", "disk.ko")
+    assert facts(ours("disk.ko", "--perfscript=script")) == expected

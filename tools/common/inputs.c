@@ -46,6 +46,11 @@ struct error *inputs_open_binary(const struct input_options *options, struct elf
                          "this file with --debug-dir",
                          path);
     TRY(module_link_if_needed(image));
+    if (options->package) {
+        AUTO(elf_image_cleanup) struct elf_image *package = NULL;
+        TRY(error_prefix(elf_image_open(options->package, &package), "--dwp: "));
+        (*image)->package_path = xstrdup(options->package);
+    }
     return options->debug_file ? name_debug_file(*image, options->debug_file) : NULL;
 }
 

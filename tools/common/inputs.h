@@ -8,7 +8,7 @@
 struct input_options {
     struct reading_options reading;
     size_t jobs;
-    const char *binary, *debug_file;
+    const char *binary, *debug_file, *package;
     bool ignore_build_id;
     string_list search_directories, debug_directories;
 };

@@ -73,6 +73,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .flag = &options->quiet},
         {"binary", "FILE", "BINARY, with llvm as the default format", .text = &texts->binary},
         {"debug-binary", "FILE", "The debug file of BINARY", .text = &input->debug_file},
+        {"dwp", "FILE", "The package of its split DWARF", .text = &input->package},
         {"ignore-stack-samples", NULL, "Leave out calling contexts",
          .flag = &options->compiler.ignores_contexts},
         {"csprof-merge-cold-context", NULL, "With =0, keep the contexts that are cold",
@@ -186,6 +187,7 @@ static struct error *settle_binary(struct options *options, struct texts *texts)
     const char *needy = options->heatmap               ? "--heatmap"
                         : options->show_density        ? "--show-density"
                         : options->input.debug_file    ? "--debug-binary"
+                        : options->input.package       ? "--dwp"
                         : texts->unsymbolized.count    ? "--unsymbolized-profile"
                         : options->writes_unsymbolized ? "--skip-symbolization"
                         : options->listing.is_wanted   ? "--show-disassembly-only"

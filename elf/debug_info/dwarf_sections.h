@@ -1,0 +1,77 @@
+// The DWARF sections of one file. We find and unpack them ourselves, and show libdw only their
+// bytes, since what it can open depends on its version.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <elfutils/libdw.h>
+
+enum dwarf_section {
+    DEBUG_INFO,
+    DEBUG_TYPES,
+    DEBUG_ABBREV,
+    DEBUG_STR,
+    DEBUG_STR_OFFSETS,
+    DEBUG_LINE,
+    DEBUG_LINE_STR,
+    DEBUG_ADDR,
+    DEBUG_RANGES,
+    DEBUG_RNGLISTS,
+    // libdw is not shown the rest.
+    DEBUG_CU_INDEX,
+    DEBUG_SUP,
+    DWARF_SECTION_COUNT,
+};
+
+// One that is missing is empty.
+struct dwarf_bytes {
+    struct cursor of[DWARF_SECTION_COUNT];
+};
+
+// The file is mapped, unlike an image, so that only the units that are used take memory.
+struct dwarf_sections {
+    Elf *elf;
+    struct dwarf_bytes bytes;
+    VECTOR(void *) unpacked;
+};
+
+enum dwarf_half {
+    DWARF_LINKED, // the sections that a linker keeps
+    DWARF_SPLIT,  // those that end in ".dwo"
+};
+
+// Both fill a zeroed one, which needs dwarf_sections_deinit() even after a failure. A file that is
+// missing, or no ELF file, has no sections. The descriptor is not kept.
+MUST_USE struct error *dwarf_sections_map(struct dwarf_sections *sections, int fd,
+                                          enum dwarf_half half);
+MUST_USE struct error *dwarf_sections_open(struct dwarf_sections *sections, const char *path,
+                                           enum dwarf_half half);
+// Leaves it zeroed.
+void dwarf_sections_deinit(struct dwarf_sections *sections);
+// Unmaps the pages that were read. They come back when they are used.
+void dwarf_sections_release_pages(const struct dwarf_sections *sections);
+
+static inline bool dwarf_sections_have(const struct dwarf_sections *sections,
+                                       enum dwarf_section section)
+{
+    return cursor_left(&sections->bytes.of[section]);
+}
+
+// libdw's handle on some bytes, which are not copied.
+struct dwarf_view {
+    Elf *elf;
+    Dwarf *dwarf;
+};
+
+// Fills a zeroed view, which needs dwarf_view_deinit() even after a failure, and must not outlive
+// `file`.
+MUST_USE struct error *dwarf_view_init(struct dwarf_view *view, const struct dwarf_sections *file,
+                                       const struct dwarf_bytes *bytes);
+// Leaves it zeroed.
+void dwarf_view_deinit(struct dwarf_view *view);
+
+// The number in an attribute. Of an offset it is the one that is stated, where libdw would look
+// for the section. False if there is none.
+bool dwarf_stated_number(const Dwarf_Attribute *attribute, uint64_t *number);

@@ -1,0 +1,74 @@
+#include "elf/debug_info/supplement.h"
+
+#include "base/text.h"
+#include "elf/sections.h"
+
+struct link {
+    const char *name; // NULL if there is no link
+    char *id;         // in hexadecimal: a build ID, or the checksum in .debug_sup
+};
+
+static void link_deinit(struct link *link)
+{
+    free(link->id);
+}
+
+// Both ends of a link have this section, with the same checksum.
+static struct link read_debug_sup(const struct dwarf_sections *file)
+{
+    struct cursor in = file->bytes.of[DEBUG_SUP];
+    if (!cursor_left(&in))
+        return (struct link){0};
+    cursor_take(&in, 3, 1); // the version, and which end this is
+    const char *name = cursor_string(&in);
+    uint64_t size = cursor_uleb(&in);
+    const void *checksum = cursor_take(&in, size, 1);
+    return (struct link){name, text_hex(checksum, checksum ? size : 0)};
+}
+
+static struct link read_link(const struct dwarf_sections *file)
+{
+    struct elf_section section;
+    const Elf_Data *data = elf_section_named(file->elf, ".gnu_debugaltlink", &section)
+                               ? elf_section_data(&section)
+                               : NULL;
+    if (!data)
+        return read_debug_sup(file);
+    struct cursor in = cursor_over(data->d_buf, data->d_size);
+    const char *name = cursor_string(&in);
+    return (struct link){name, text_hex(in.at, cursor_left(&in))};
+}
+
+static bool has_id(const struct dwarf_sections *candidate, const char *path, const char *id)
+{
+    AUTO(link_deinit) struct link own = read_debug_sup(candidate);
+    if (own.name)
+        return !*own.name && strcmp(own.id, id) == 0;
+    AUTO(elf_image_cleanup) struct elf_image *image = NULL;
+    AUTO_ERROR struct error *error = elf_image_open(path, &image);
+    return !error && *id && strcmp(image->build_id, id) == 0;
+}
+
+struct error *supplement_open(const struct dwarf_sections *file,
+                              const struct companions *companions,
+                              struct dwarf_sections *supplement)
+{
+    AUTO(link_deinit) struct link link = read_link(file);
+    if (!link.name)
+        return NULL;
+    AUTO(string_list_free) string_list paths = {0};
+    companions_by_name(companions, link.name, NULL, &paths);
+    companions_by_id(companions, link.id, ".debug", &paths);
+    vector_each (path, &paths) {
+        TRY(dwarf_sections_open(supplement, *path, DWARF_LINKED));
+        if (dwarf_sections_have(supplement, DEBUG_INFO) ||
+            dwarf_sections_have(supplement, DEBUG_STR)) {
+            if (has_id(supplement, *path, link.id))
+                return NULL;
+        }
+        dwarf_sections_deinit(supplement);
+    }
+    return error_new("dwz moved part of its DWARF to %s, which is missing or of another build; put "
+                     "that beside it, or name its place with --debug-dir",
+                     link.name);
+}
