@@ -11,7 +11,8 @@ enum {
 // Set `input` and zero the rest.
 struct lines {
     struct input *input;
-    size_t number; // of the latest, from 1
+    size_t number;  // of the latest, from 1
+    bool lacks_end; // the input stops within the latest
     VECTOR(char) text;
 };
 

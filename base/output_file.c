@@ -57,11 +57,26 @@ struct error *output_file_open(struct output_file *file, const char *path)
     return file->stream ? NULL : error_errno(errno, "cannot write %s", path);
 }
 
+struct error *output_keep_as_old(int at, const char *path)
+{
+    struct stat status;
+    if (fstatat(at, path, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode) ||
+        !status.st_size)
+        return NULL;
+    AUTO_FREE char *old = xasprintf("%s" OLD_SUFFIX, path);
+    unlinkat(at, old, 0);
+    if (linkat(at, path, at, old, 0) < 0 && renameat(at, path, at, old) < 0)
+        return error_errno(errno, "cannot keep %s as %s", path, old);
+    return NULL;
+}
+
 struct error *output_file_commit(struct output_file *file)
 {
     int code = fflush(file->stream) != 0 || ferror(file->stream) ? errno ?: EIO : 0;
     if (fclose(TAKE(file->stream)) != 0 && !code)
         code = errno;
+    if (!code && file->temporary && file->keeps_old)
+        TRY(output_keep_as_old(AT_FDCWD, file->path));
     if (!code && file->temporary && rename(file->temporary, file->path) < 0)
         code = errno;
     if (code)

@@ -7,10 +7,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#define OLD_SUFFIX ".old"
+
 // All zeros is one that is not open.
 struct output_file {
     FILE *stream;
     char *path, *temporary;
+    bool keeps_old; // may be set once it is open; see output_keep_as_old()
 };
 
 // "-" is standard output.
@@ -18,6 +21,10 @@ MUST_USE struct error *output_file_open(struct output_file *file, const char *pa
 MUST_USE struct error *output_file_commit(struct output_file *file);
 // Removes what has not been committed.
 void output_file_deinit(struct output_file *file);
+
+// For a file that is about to be replaced: makes it PATH.old, in place of any such file. It keeps
+// its own name too where the file system has hard links. `path` is relative to the directory `at`.
+MUST_USE struct error *output_keep_as_old(int at, const char *path);
 
 // Finds out before long work whether `path` could be written, and leaves it as it is. A binary
 // is refused.

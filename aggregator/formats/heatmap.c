@@ -137,26 +137,33 @@ static void write_sections(FILE *out, const struct heat *heat)
                 100 * (double)heat->unmapped / (double)heat->total);
 }
 
+static const struct {
+    const char *suffix;
+    uint64_t bucket_bytes;
+    void (*write)(FILE *out, const struct heat *heat);
+} FILES[] = {
+    {"", HEAT_LINE_BYTES, write_map},
+    {"-4096", 4096, write_map},
+    {"-262144", 262144, write_map},
+    {".csv", HEAT_LINE_BYTES, write_distribution},
+    {"-section-hotness.csv", HEAT_LINE_BYTES, write_sections},
+};
+
+void heatmap_list_files(const char *path, string_list *paths)
+{
+    for (size_t i = 0; i < COUNT_OF(FILES); i++)
+        vector_push(paths, xasprintf("%s%s", path, FILES[i].suffix));
+}
+
 struct error *heatmap_write(const char *path, const struct heat *heat)
 {
-    static const struct {
-        const char *suffix;
-        uint64_t bucket_bytes;
-        void (*write)(FILE *out, const struct heat *heat);
-    } files[] = {
-        {"", HEAT_LINE_BYTES, write_map},
-        {"-4096", 4096, write_map},
-        {"-262144", 262144, write_map},
-        {".csv", HEAT_LINE_BYTES, write_distribution},
-        {"-section-hotness.csv", HEAT_LINE_BYTES, write_sections},
-    };
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        AUTO_FREE char *name = xasprintf("%s%s", path, files[i].suffix);
+    for (size_t i = 0; i < COUNT_OF(FILES); i++) {
+        AUTO_FREE char *name = xasprintf("%s%s", path, FILES[i].suffix);
         AUTO(output_file_deinit) struct output_file file = {0};
         TRY(output_file_open(&file, name));
         AUTO(heat_deinit) struct heat coarse;
-        heat_coarsen(&coarse, heat, files[i].bucket_bytes);
-        files[i].write(file.stream, &coarse);
+        heat_coarsen(&coarse, heat, FILES[i].bucket_bytes);
+        FILES[i].write(file.stream, &coarse);
         TRY(output_file_commit(&file));
     }
     return NULL;

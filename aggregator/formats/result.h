@@ -32,8 +32,9 @@ struct binary_result {
     string_list notes;
 
     string_list files;
-    string_list unwritten; // that could not be, so earlier ones of these names stay
-    char *problem;         // why a binary that should have files has none
+    VECTOR(uint32_t) checksums; // of those, if they are in an output directory
+    string_list unwritten;      // that could not be, so earlier ones of these names stay
+    char *problem;              // why a binary that should have files has none
 };
 
 // Whether it matters, and is no library of the system, so that the user is likely to build it.
@@ -56,6 +57,7 @@ static inline void binary_result_deinit(struct binary_result *result)
     string_list_free(&result->check.flaws);
     string_list_free(&result->notes);
     string_list_free(&result->files);
+    vector_free(&result->checksums);
     string_list_free(&result->unwritten);
     free(result->problem);
 }

@@ -82,6 +82,10 @@ static json_t *row_of(const struct binary_result *result)
     json_object_set_new(row, "novelty", summary_of_novelty(result->convergence));
     set_analysis(row, result);
     json_object_set_new(row, "files", texts(&result->files));
+    json_t *checksums = json_array();
+    vector_each (checksum, &result->checksums)
+        json_array_append_new(checksums, json_count(*checksum));
+    json_object_set_new(row, "checksums", checksums);
     json_object_set_new(row, "problem", json_text(result->problem));
     return row;
 }
@@ -176,10 +180,13 @@ static struct binary_result result_in(const json_t *row)
         if (name && !strchr(name, '/') && format_of_file(name))
             vector_push(&result.files, xstrdup(name));
     }
+    const json_t *checksums = json_object_get(row, "checksums");
+    for (size_t i = 0; i < json_array_size(checksums); i++)
+        vector_push(&result.checksums, (uint32_t)json_integer_value(json_array_get(checksums, i)));
     return result;
 }
 
-void summary_read(int fd, earlier_summary *rows)
+bool summary_read(int fd, earlier_summary *rows)
 {
     int copy = dup(fd);
     FILE *in = copy < 0 ? NULL : fdopen(copy, "re");
@@ -187,13 +194,17 @@ void summary_read(int fd, earlier_summary *rows)
     if (in)
         fclose(in);
     const json_t *binaries = json_object_get(summary, "binaries");
-    for (size_t i = 0; i < json_array_size(binaries); i++) {
+    bool is_summary = json_is_array(binaries) &&
+                      json_is_integer(json_object_get(summary, "version")) &&
+                      json_object_get(summary, "source_reason");
+    for (size_t i = 0; is_summary && i < json_array_size(binaries); i++) {
         const json_t *row = json_array_get(binaries, i);
         vector_push(rows, (struct earlier_row){
                               xstrdup(json_text_in(row, "id")), number_in(row, "samples"),
                               json_is_object(json_object_get(row, "check")), result_in(row)});
     }
     json_decref(summary);
+    return is_summary;
 }
 
 void earlier_summary_free(earlier_summary *rows)

@@ -14,6 +14,7 @@ struct run_description {
     const char *target, *source, *event, *reason, *tracker, *tracker_reason;
     const char *ended_by; // NULL while it goes on
     bool kernel;
+    bool failed_at_once; // the program did, as from a mistyped argument
 };
 
 void summary_write(FILE *out, const struct run_description *run, const struct profile *profile,
@@ -33,6 +34,6 @@ struct earlier_row {
 
 typedef VECTOR(struct earlier_row) earlier_summary;
 
-// Appends the rows; none if the file is not a summary.
-void summary_read(int fd, earlier_summary *rows);
+// Appends the rows. False, with none, if the file is not a summary.
+bool summary_read(int fd, earlier_summary *rows);
 void earlier_summary_free(earlier_summary *rows);

@@ -31,13 +31,14 @@ static struct error *make_directories(const char *path)
 
 struct error *directory_open(struct directory *directory, const char *path)
 {
-    *directory = (struct directory){path, -1};
+    *directory = (struct directory){path, -1, false};
     TRY(make_directories(path));
     directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory->fd < 0)
         return error_errno(errno, "cannot open the directory %s", path);
     if (TEMP_FAILURE_RETRY(flock(directory->fd, LOCK_EX)) < 0)
         return error_errno(errno, "cannot lock %s", path);
+    directory->is_our_turn = true;
     FILE *trial = NULL;
     TRY(directory_begin(directory, &trial));
     fclose(trial);
@@ -47,6 +48,9 @@ struct error *directory_open(struct directory *directory, const char *path)
 
 void directory_close(struct directory *directory)
 {
+    if (directory->is_our_turn)
+        unlinkat(directory->fd, PARTIAL, 0);
+    directory->is_our_turn = false;
     if (directory->fd >= 0)
         close(take_fd(&directory->fd));
 }
@@ -71,7 +75,7 @@ struct error *directory_begin(const struct directory *directory, FILE **out)
     return NULL;
 }
 
-struct error *directory_commit(const struct directory *directory, FILE *out, const char *name,
+struct error *directory_finish(const struct directory *directory, FILE *out, const char *name,
                                bool durable)
 {
     int code = 0;
@@ -79,10 +83,12 @@ struct error *directory_commit(const struct directory *directory, FILE *out, con
         code = errno ?: EIO;
     if (fclose(out) != 0 && !code)
         code = errno;
-    if (!code && renameat(directory->fd, PARTIAL, directory->fd, name) < 0)
-        code = errno;
-    if (!code)
-        return NULL;
-    unlinkat(directory->fd, PARTIAL, 0);
-    return error_errno(code, "cannot write %s/%s", directory->path, name);
+    return code ? error_errno(code, "cannot write %s/%s", directory->path, name) : NULL;
+}
+
+struct error *directory_commit(const struct directory *directory, const char *name)
+{
+    if (renameat(directory->fd, PARTIAL, directory->fd, name) < 0)
+        return error_errno(errno, "cannot write %s/%s", directory->path, name);
+    return NULL;
 }

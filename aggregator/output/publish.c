@@ -1,18 +1,35 @@
 #include "aggregator/output/publish.h"
 
 #include "aggregator/formats/raw.h"
-#include "aggregator/output/directory.h"
+#include "aggregator/output/custody.h"
 #include "aggregator/output/ranking.h"
 #include "aggregator/output/study.h"
+#include "base/clock.h"
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <math.h>
 
 struct publisher {
     const struct publish_options *options;
+    struct publication *publication;
     struct directory directory;
-    earlier_summary earlier;
+    struct file_set earlier;
 };
+
+static struct error *publisher_open(struct publisher *publisher, struct publication *publication)
+{
+    *publisher = (struct publisher){.options = publication->options, .publication = publication};
+    TRY(directory_open(&publisher->directory, publisher->options->directory));
+    file_set_read(&publisher->earlier, &publisher->directory);
+    return NULL;
+}
+
+static void publisher_deinit(struct publisher *publisher)
+{
+    file_set_deinit(&publisher->earlier);
+    directory_close(&publisher->directory);
+}
 
 static struct error *load_stored(const struct directory *directory, struct profile *profile)
 {
@@ -23,41 +40,111 @@ static struct error *load_stored(const struct directory *directory, struct profi
     return error_prefix(error, "cannot append to %s/" RAW_FILE_NAME ": ", directory->path);
 }
 
-struct error *publish_check(const struct publish_options *options)
+struct error *publication_open(struct publication *publication)
 {
-    AUTO(directory_close) struct directory directory = {.fd = -1};
-    TRY(error_append(directory_open(&directory, options->directory),
+    const struct publish_options *options = publication->options;
+    AUTO(publisher_deinit) struct publisher publisher;
+    const struct directory *directory = &publisher.directory;
+    TRY(error_append(publisher_open(&publisher, publication)
+                         ?: claim_take(&publication->claim, directory, options->append),
                      "; choose another directory with -o"));
     AUTO(profile_clear) struct profile stored = {0};
     if (options->append)
-        TRY(error_append(load_stored(&directory, &stored), "; move it away, or drop --append"));
-    return NULL;
+        TRY(error_append(load_stored(directory, &stored), "; move it away, or drop --append"));
+    return error_append(custody_check(directory, &publisher.earlier),
+                        "; move it away, or choose another directory with -o");
+}
+
+void publication_close(struct publication *publication)
+{
+    claim_release(&publication->claim);
+    string_list_free(&publication->warnings);
 }
 
 struct error *publish_add_stored(const struct publish_options *options, struct profile *profile)
 {
     // The file is replaced in one step, so reading it needs no lock.
     AUTO(directory_close)
-    struct directory directory = {options->directory,
-                                  open(options->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    struct directory directory = {
+        options->directory, open(options->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), false};
     return load_stored(&directory, profile);
 }
 
-static struct error *store(const struct directory *directory, const struct profile *profile,
-                           const char *name)
+static struct error *make_room(const struct publisher *publisher, const char *name)
 {
+    return custody_make_room(&publisher->directory, &publisher->earlier, name,
+                             &publisher->publication->warnings);
+}
+
+static struct error *finish_and_commit(const struct publisher *publisher, FILE *out,
+                                       const char *name)
+{
+    TRY(directory_finish(&publisher->directory, out, name, false));
+    TRY(make_room(publisher, name));
+    return directory_commit(&publisher->directory, name);
+}
+
+// All zeros if there is none.
+static struct stat status_of_raw(const struct directory *directory)
+{
+    struct stat status = {0};
+    return fstatat(directory->fd, RAW_FILE_NAME, &status, 0) == 0 ? status : (struct stat){0};
+}
+
+// Whether the directory holds counts that will be in none of the new files.
+static bool replaces_another_run(const struct publisher *publisher)
+{
+    const struct file_set *earlier = &publisher->earlier;
+    if (!earlier->has_raw) {
+        vector_each (row, &earlier->rows) {
+            if (row->result.files.count)
+                return true;
+        }
+        return false;
+    }
+    struct stat raw = status_of_raw(&publisher->directory), own = publisher->publication->own_raw;
+    bool is_own = raw.st_ino == own.st_ino && timespec_ns(raw.st_mtim) == timespec_ns(own.st_mtim);
+    bool is_empty = earlier->has_summary && !earlier->is_stale && !earlier->rows.count;
+    return !publisher->options->append && !is_own && !is_empty;
+}
+
+static bool is_next_to_nothing(uint64_t samples, double share)
+{
+    return samples < 10 && share < 0.01;
+}
+
+// Two mistyped commands in a row would otherwise push a good profile out of the old set too.
+static bool is_outweighed(const struct file_set *earlier, const struct run_description *run,
+                          const struct profile *profile)
+{
+    double stored = earlier->has_summary ? 0 : INFINITY;
+    vector_each (row, &earlier->rows)
+        stored += (double)row->samples;
+    uint64_t recorded = 0;
+    vector_each (binary, &profile->binaries)
+        recorded = count_add(recorded, (*binary)->samples + (*binary)->presummed, 1);
+    double share = (double)recorded / fmax(stored, 1);
+    return !profile->binaries.count || is_next_to_nothing(recorded, share) ||
+           (run->failed_at_once && share < 0.5);
+}
+
+static struct error *store(const struct publisher *publisher, const struct profile *profile,
+                           bool keeps_old)
+{
+    struct publication *publication = publisher->publication;
+    const struct directory *directory = &publisher->directory;
     FILE *out = NULL;
     TRY(directory_begin(directory, &out));
     raw_write(out, profile);
-    return directory_commit(directory, out, name, true);
-}
-
-static struct error *merge_and_store(const struct publisher *publisher, struct profile *profile)
-{
-    struct error *error =
-        publisher->options->append ? load_stored(&publisher->directory, profile) : NULL;
-    profile_tidy(profile);
-    return error ?: store(&publisher->directory, profile, RAW_FILE_NAME);
+    TRY(directory_finish(directory, out, RAW_FILE_NAME, true));
+    if (keeps_old)
+        TRY(custody_keep_as_old(directory, &publisher->earlier, &publication->warnings));
+    TRY(make_room(publisher, RAW_FILE_NAME));
+    TRY(directory_commit(directory, RAW_FILE_NAME));
+    publication->own_raw = status_of_raw(directory);
+    publication->kept_old |= keeps_old;
+    publication->outcome = PUBLISH_STORED;
+    return NULL;
 }
 
 static char *store_under_new_name(const char *directory, const struct profile *profile)
@@ -116,7 +203,7 @@ static struct error *write_file(const struct publisher *publisher, const struct 
     struct error *error = directory_begin(&publisher->directory, &out);
     if (!error) {
         format->write(out, study);
-        error = directory_commit(&publisher->directory, out, name, false);
+        error = finish_and_commit(publisher, out, name);
     }
     string_list *list = error ? &result->unwritten : &result->files;
     vector_push(list, TAKE(name));
@@ -152,22 +239,11 @@ static struct earlier_row *earlier_row_of(const struct publisher *publisher,
                                           const struct binary *binary)
 {
     AUTO_FREE char *tag = binary_id_tag(&binary->id);
-    vector_each (row, &publisher->earlier) {
+    vector_each (row, &publisher->earlier.rows) {
         if (strcmp(row->tag, tag) == 0)
             return row;
     }
     return NULL;
-}
-
-// The earlier files that are still there.
-static format_set earlier_formats(const struct publisher *publisher, const struct earlier_row *row)
-{
-    format_set formats = 0;
-    vector_each (file, &row->result.files) {
-        if (faccessat(publisher->directory.fd, *file, F_OK, 0) == 0)
-            formats |= format_of_file(*file)->bit;
-    }
-    return formats;
 }
 
 // Keeps the files of a binary that this run added nothing to, which may be gone by now.
@@ -177,7 +253,8 @@ static void carry_over(const struct publisher *publisher, struct binary_result *
     int directory = publisher->directory.fd;
     vector_each (file, &earlier->files) {
         AUTO_FREE char *name = xasprintf("%s%s", result->name, format_of_file(*file)->extension);
-        if (renameat(directory, *file, directory, name) == 0)
+        AUTO_ERROR struct error *error = make_room(publisher, name);
+        if (!error && renameat(directory, *file, directory, name) == 0)
             vector_push(&result->files, TAKE(name));
     }
     result->analysed = earlier->analysed;
@@ -196,7 +273,7 @@ static void carry_over(const struct publisher *publisher, struct binary_result *
 // pass for a profile.
 static bool is_barely_hit(const struct binary_result *result)
 {
-    return result->share < 0.01 && result->binary->samples < 10;
+    return is_next_to_nothing(result->binary->samples, result->share);
 }
 
 static struct error *publish_binary(const struct publisher *publisher, struct binary_result *result)
@@ -209,7 +286,7 @@ static struct error *publish_binary(const struct publisher *publisher, struct bi
         formats = 0;
     }
     struct earlier_row *row = options->append ? earlier_row_of(publisher, result->binary) : NULL;
-    format_set held = row ? earlier_formats(publisher, row) : 0;
+    format_set held = row ? format_set_of_files(&row->result.files) : 0;
     if (held && row->samples == result->binary->samples &&
         row->result.branches == result->branches &&
         ((row->was_checked && !(formats & ~held)) || !result->binary->image)) {
@@ -228,7 +305,7 @@ static void remove_outdated_files(const struct publisher *publisher, const resul
         vector_each (file, &result->unwritten)
             u64_map_insert(&current, hash_text(*file));
     }
-    vector_each (row, &publisher->earlier) {
+    vector_each (row, &publisher->earlier.rows) {
         vector_each (file, &row->result.files) {
             if (!u64_map_find(&current, hash_text(*file)))
                 unlinkat(publisher->directory.fd, *file, 0);
@@ -236,40 +313,37 @@ static void remove_outdated_files(const struct publisher *publisher, const resul
     }
 }
 
-static void read_earlier_summary(struct publisher *publisher)
-{
-    AUTO_CLOSE int fd = -1;
-    error_free(directory_read(&publisher->directory, SUMMARY_FILE_NAME, &fd));
-    if (fd >= 0)
-        summary_read(fd, &publisher->earlier);
-}
-
-static struct error *write_summary(const struct directory *directory,
+static struct error *write_summary(const struct publisher *publisher,
                                    const struct run_description *run, const struct profile *profile,
-                                   const result_list *results)
+                                   result_list *results)
 {
+    vector_each (result, results) {
+        vector_each (file, &result->files)
+            vector_push(&result->checksums, custody_checksum(&publisher->directory, *file));
+    }
     FILE *out = NULL;
-    TRY(directory_begin(directory, &out));
+    TRY(directory_begin(&publisher->directory, &out));
     summary_write(out, run, profile, results);
-    return directory_commit(directory, out, SUMMARY_FILE_NAME, false);
+    return finish_and_commit(publisher, out, SUMMARY_FILE_NAME);
 }
 
-static void publisher_deinit(struct publisher *publisher)
+struct error *publish(struct publication *publication, const struct run_description *run,
+                      struct profile *profile, result_list *results)
 {
-    earlier_summary_free(&publisher->earlier);
-    directory_close(&publisher->directory);
-}
+    const struct publish_options *options = publication->options;
+    publication->outcome = PUBLISH_FAILED;
+    AUTO(publisher_deinit) struct publisher publisher;
+    TRY(publisher_open(&publisher, publication));
+    if (options->append)
+        TRY(load_stored(&publisher.directory, profile));
+    profile_tidy(profile);
+    bool replaces = replaces_another_run(&publisher);
+    if (replaces && is_outweighed(&publisher.earlier, run, profile)) {
+        publication->outcome = PUBLISH_WITHHELD;
+        return NULL;
+    }
+    TRY(store(&publisher, profile, replaces));
 
-struct error *publish(const struct publish_options *options, const struct run_description *run,
-                      struct profile *profile, result_list *results, bool *stored)
-{
-    AUTO(publisher_deinit) struct publisher publisher = {options, {.fd = -1}, {0}};
-    TRY(directory_open(&publisher.directory, options->directory));
-    TRY(merge_and_store(&publisher, profile));
-    if (stored)
-        *stored = true;
-
-    read_earlier_summary(&publisher);
     vector_each (binary, &profile->binaries)
         choose_image(options, *binary);
     ranking_build(profile, results);
@@ -278,6 +352,6 @@ struct error *publish(const struct publish_options *options, const struct run_de
         error = error_first(error, publish_binary(&publisher, result));
     remove_outdated_files(&publisher, results);
     return error_append(
-        error_first(error, write_summary(&publisher.directory, run, profile, results)),
+        error_first(error, write_summary(&publisher, run, profile, results)),
         "; that file is as it was, and p2b-convert can write it from " RAW_FILE_NAME);
 }

@@ -4,6 +4,7 @@
 #include "aggregator/compilers/keying.h"
 #include "aggregator/formats/format.h"
 #include "aggregator/formats/summary.h"
+#include "aggregator/output/claim.h"
 
 struct publish_options {
     const char *directory;
@@ -15,20 +16,39 @@ struct publish_options {
     struct compiler_options compiler; // less the reader and the directories
 };
 
-// Finds out before a run whether its profile could be published.
-MUST_USE struct error *publish_check(const struct publish_options *options);
+// What the latest publish() did with the counts.
+enum publish_outcome {
+    PUBLISH_FAILED,   // they are not stored
+    PUBLISH_WITHHELD, // they are too few to take the place of what is there, which stays
+    PUBLISH_STORED,
+};
+
+// One run's use of the directory, in which it may publish many times. Set `options` and zero the
+// rest.
+struct publication {
+    const struct publish_options *options;
+    struct claim claim;
+    struct stat own_raw; // as this run last wrote it
+    enum publish_outcome outcome;
+    bool kept_old;        // an earlier run's files were replaced, and now end in .old
+    string_list warnings; // for the caller to print and free
+};
+
+// Finds out before a run whether its profile could be published, and claims the directory for it.
+MUST_USE struct error *publication_open(struct publication *publication);
+// Safe to repeat, and on one that was never opened.
+void publication_close(struct publication *publication);
+
 // Adds the counts that the directory holds now, if any.
 MUST_USE struct error *publish_add_stored(const struct publish_options *options,
                                           struct profile *profile);
 
 // The raw profile goes first, and if that fails nothing changes. Each later file is tried whatever
-// became of the others, and the first error is returned. Files of an earlier run
-// that no longer hold are removed. When appending, `profile` takes in what was stored. `results`
-// says what was written, even on failure, and `*stored`, unless that is NULL, is set once the
-// counts are safe in the raw profile.
-MUST_USE struct error *publish(const struct publish_options *options,
-                               const struct run_description *run, struct profile *profile,
-                               result_list *results, bool *stored);
+// became of the others, and the first error is returned. When appending, `profile` takes in what
+// was stored; otherwise another run's files are kept as the old set. `results` says what was
+// written, even on failure.
+MUST_USE struct error *publish(struct publication *publication, const struct run_description *run,
+                               struct profile *profile, result_list *results);
 
 // For counts that could not be stored: writes them under a new name, in the directory or else in
 // $TMPDIR. Returns the path, or NULL.

@@ -6,8 +6,7 @@ static void *write_copy(void *argument)
 {
     struct snapshots *snapshots = argument;
     result_list results = {0};
-    snapshots->error = publish(snapshots->options, &snapshots->run, &snapshots->copy, &results,
-                               &snapshots->stored);
+    snapshots->error = publish(snapshots->publication, &snapshots->run, &snapshots->copy, &results);
     result_list_free(&results);
     profile_clear(&snapshots->copy);
     // The symbols of a large binary would otherwise stay in our resident size.
@@ -20,12 +19,11 @@ void snapshots_begin(struct snapshots *snapshots, const struct run_description *
                      struct worth worth)
 {
     snapshots->run = *run;
-    snapshots->stored = false;
     snapshots->done = false;
     snapshots->writing = true;
     profile_add_copy(&snapshots->copy, snapshots->live);
     profile_set_worth(&snapshots->copy, worth);
-    if (snapshots->options->append) {
+    if (snapshots->publication->options->append) {
         profile_add_copy(&snapshots->taken, snapshots->live);
         profile_reset_counts(snapshots->live);
     }
@@ -42,7 +40,7 @@ struct error *snapshots_collect(struct snapshots *snapshots)
     if (!pthread_equal(snapshots->thread, pthread_self()))
         pthread_join(snapshots->thread, NULL);
     snapshots->writing = false;
-    if (!snapshots->stored)
+    if (snapshots->publication->outcome != PUBLISH_STORED)
         profile_absorb(snapshots->live, &snapshots->taken);
     profile_clear(&snapshots->taken);
     return TAKE(snapshots->error);

@@ -8,7 +8,7 @@
 
 // Set the first two fields and zero the rest.
 struct snapshots {
-    const struct publish_options *options;
+    struct publication *publication; // is the thread's while one is `writing`
     struct profile *live;
 
     bool writing;
@@ -19,7 +19,6 @@ struct snapshots {
     // When appending, the counts leave `live`, or they would be added again. They go back if they
     // could not be stored.
     struct profile taken;
-    bool stored;
     struct error *error;
 };
 

@@ -66,6 +66,11 @@ static struct error *add_line(struct text_reader *reader, char *line)
     struct reading *reading = reader->reading;
     if (is_remark(line) || (!*line && reader->kind != TEXT_SCRIPT))
         return NULL;
+    if (*line && reader->lines.lacks_end)
+        vector_push(&reading->warnings,
+                    xasprintf("line %zu has no line end, and is read as it stands; if the file was "
+                              "cut there, its last number may be wrong and the rest is missing",
+                              reader->lines.number));
     if (reading->options->is_unsymbolized) {
         reader->kind = TEXT_UNSYMBOLIZED;
         return unsymbolized_add_line(&reader->unsymbolized, line);
@@ -104,11 +109,17 @@ static struct error *read_text(struct reading *reading, struct input *input, con
         struct error *error = lines_next(&reader.lines, &line);
         if (!error && !line)
             break;
-        TRY(error_prefix(error ?: add_line(&reader, line), "%s:%zu: ", path, reader.lines.number));
+        error = error ?: add_line(&reader, line);
+        if (reader.lines.lacks_end && reader.kind)
+            error = error_append(error, "; the file ends within this line, so it may be cut short");
+        TRY(error_prefix(error, "%s:%zu: ", path, reader.lines.number));
     }
     if (input->failure)
         return error_errno(input->failure, "%s: cannot read it", path);
     TRY(error_prefix(reading_check_size(reading), "%s: ", path));
+    // BOLT writes an empty one for a run that hit nothing. Any other empty file is a failed copy.
+    if (!reader.kind && !reader.banners && strcmp(strrchr(path, '.') ?: "", ".fdata") == 0)
+        reader.kind = TEXT_FDATA;
     if (!reader.kind)
         return error_new("%s: it %s; give " FORMATS_READ, path,
                          reader.banners ? "is in no format that p2b reads" : "is empty");
@@ -121,6 +132,18 @@ static struct error *read_text(struct reading *reading, struct input *input, con
                     xstrdup("its contexts are added up; give the recording itself to keep them"));
     aggregator_finish(&reading->aggregator);
     return error_prefix(reading_check_size(reading), "%s: ", path);
+}
+
+bool load_is_fdata(const char *path)
+{
+    AUTO(input_close) struct input input;
+    AUTO(lines_deinit) struct lines lines = {.input = &input};
+    AUTO_ERROR struct error *error = input_open(&input, path);
+    for (char *line; !error && !(error = lines_next(&lines, &line)) && line;) {
+        if (!is_remark(line) && kind_of(line))
+            return kind_of(line) == TEXT_FDATA;
+    }
+    return !error && !lines.number;
 }
 
 static bool starts_with(struct input *input, const char *magic)

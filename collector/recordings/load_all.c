@@ -33,6 +33,13 @@ static void warn_of_idle_options(struct reading *reading)
 
 static struct error *add_to_sum(struct loaded *sum, struct reading *reading, const char *path)
 {
+    // With no counts it is of no kind, and so goes with any other.
+    if (strcmp(reading->format, "fdata") == 0 && !reading->named.counts.count) {
+        AUTO_FREE char *text = xasprintf("%s: it is empty, and adds nothing", path);
+        string_set_add(&sum->warnings, text);
+        sum->empty_inputs++;
+        return NULL;
+    }
     warn_of_idle_options(reading);
     profile_absorb(&sum->profile, &reading->profile);
     vector_each (warning, &reading->warnings) {
@@ -104,6 +111,9 @@ struct error *load_all(struct loaded *loaded, const string_list *paths,
     load_some(&work);
     vector_each (thread, &readers)
         pthread_join(*thread, NULL);
+    if (!work.error && paths->count && loaded->empty_inputs == paths->count)
+        return error_new("%s: it is empty%s; give a profile with counts", paths->items[0],
+                         paths->count > 1 ? ", as are the other inputs" : "");
     return work.error;
 }
 

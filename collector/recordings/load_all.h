@@ -9,7 +9,8 @@ struct loaded {
     struct named_profile named;
     string_list warnings;        // each starts with its input's name
     string_list formats, events; // that occurred, sorted
-    size_t named_inputs;         // those that were .fdata
+    size_t named_inputs;         // those that were .fdata, with counts
+    size_t empty_inputs;         // and with none
 };
 
 // A missing input is reported before any is read. Of several errors, the first input's is returned.

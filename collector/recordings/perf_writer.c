@@ -25,6 +25,7 @@ struct preamble {
 struct error *perf_writer_open(struct perf_writer *writer, const char *path)
 {
     TRY(output_file_open(&writer->file, path));
+    writer->file.keeps_old = true;
     __fsetlocking(writer->file.stream, FSETLOCKING_BYCALLER);
     if (fseek(writer->file.stream, sizeof(struct preamble), SEEK_SET) < 0)
         return error_new("%s cannot take a perf.data, whose header is written last; name a file",

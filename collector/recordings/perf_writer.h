@@ -28,7 +28,8 @@ struct perf_writer {
     VECTOR(uint64_t) record; // after a word for its header
 };
 
-// The file appears at perf_writer_finish(). It cannot be a pipe.
+// The file appears at perf_writer_finish(), and one that was there becomes PATH.old. It cannot be a
+// pipe.
 MUST_USE struct error *perf_writer_open(struct perf_writer *writer, const char *path);
 struct event_sink perf_writer_sink(struct perf_writer *writer, struct perf_contents contents,
                                    struct event_sink next);

@@ -33,8 +33,10 @@ int main(int argc, char **argv)
     aggregator_finish(&aggregator);
 
     AUTO(result_list_free) result_list results = {0};
-    assert_ok(publish(
-        &(struct publish_options){.directory = argv[1], .formats = FORMAT_FDATA | FORMAT_PREAGG},
-        &(struct run_description){.source = "stacks", .kernel = true}, &profile, &results, NULL));
+    struct publish_options options = {.directory = argv[1],
+                                      .formats = FORMAT_FDATA | FORMAT_PREAGG};
+    AUTO(publication_close) struct publication publication = {.options = &options};
+    assert_ok(publish(&publication, &(struct run_description){.source = "stacks", .kernel = true},
+                      &profile, &results));
     return 0;
 }

@@ -45,7 +45,7 @@ class Recorder(subprocess.Popen):
     def await_line(self, part):
         while part not in (line := self.stderr.readline()):
             self.said += line
-            assert line, self.said
+            assert line and "no snapshot" not in line, self.said
         self.said += line
 
     def finish(self, by=signal.SIGINT, status=0):

@@ -63,6 +63,10 @@ def wait_until(condition, seconds=20):
         time.sleep(0.01)
 
 
+def contents(directory):
+    return {path.name: path.read_bytes() for path in Path(directory).iterdir()}
+
+
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
@@ -87,6 +91,7 @@ class Output:
     def __init__(self, directory, done=None):
         self.directory = Path(directory)
         self.stdout, self.stderr = (done.stdout, done.stderr) if done else ("", "")
+        assert "still holds the profiles of an earlier run" not in self.stderr
         self.summary = json.loads((self.directory / "summary.json").read_text())
         self.binaries = {row["name"]: row for row in self.summary["binaries"]}
         for kind in ("samples", "branches", "ranges"):

@@ -13,13 +13,9 @@ import pytest
 import perf_data
 from attaching import Recorder, Service
 from converting import CONVERT, convert, counts, refusal, summary_of
-from harness import RECORD, Output, build, record, run
+from harness import RECORD, Output, build, contents, record, run
 
 QUICK = ("--source=ip", "--tracker=perf")
-
-
-def contents(directory):
-    return {path.name: path.read_bytes() for path in Path(directory).iterdir()}
 
 
 @pytest.fixture(scope="session")
@@ -79,7 +75,8 @@ def test_when_one_output_fails_the_others_and_the_counts_are_saved(hot):
     os.makedirs("p2b-out/hot.fdata/in the way")
     output = record(*QUICK, "--format=fdata,preagg", hot, 100, status=125)
     assert "cannot write p2b-out/hot.fdata" in output.stderr and "profile.p2b" in output.stderr
-    assert output.binaries["hot"]["files"] == ["hot.preagg"] and not output.files("earlier*")
+    assert output.binaries["hot"]["files"] == ["hot.preagg"]
+    assert output.files("earlier*") == ["earlier.fdata.old"]
     assert b"hot_function" in convert("-p", "p2b-out", hot)
 
 
@@ -97,10 +94,12 @@ def test_killed_at_every_step_of_writing(hot, sabotage, append):
         assert status == -signal.SIGKILL
         now, runs = contents(directory), summary_of("-p", directory)["runs"]
         assert now["hot.fdata"] in (earlier["hot.fdata"], convert("-p", directory, hot))
+        assert append or earlier["profile.p2b"] in (now["profile.p2b"], now.get("profile.p2b.old"))
         outcomes.add(tuple(now[name] != earlier[name]
                            for name in ("profile.p2b", "hot.fdata", "summary.json")))
         mended = record("--append", *command, directory=directory)
-        assert mended.summary["runs"] == runs + 1 and mended.files() == sorted(earlier)
+        assert mended.summary["runs"] == runs + 1
+        assert [name for name in mended.files() if not name.endswith(".old")] == sorted(earlier)
         assert (directory / "hot.fdata").read_bytes() == convert("-p", directory, hot)
     assert outcomes == {(False, False, False), (True, False, False), (True, True, False)}
 

@@ -59,7 +59,8 @@ def test_summary_accounts_for_every_window(hot):
 
 def test_a_short_run_yields_something(hot):
     # A busy machine may not let us look at all within 20 ms.
-    assert sum("hot" in record(LOOKAHEAD, hot, 20).binaries for _ in range(10)) >= 5
+    assert sum("hot" in record(LOOKAHEAD, hot, 20, directory=f"out-{turn}").binaries
+               for turn in range(10)) >= 5
 
 
 def test_a_few_deep_windows_are_still_thin(hot):

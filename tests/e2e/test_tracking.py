@@ -50,14 +50,14 @@ def test_both_trackers_agree_under_churn(bpf, mover, load):
 def test_only_bpf_follows_text_to_a_new_address(bpf, mover, load):
     steps = (mover, 200, load["one"], "relocate", "run")
     record(*WAYS["bpf"], *steps).assert_hot("libone.so", "one", share=0.9)
-    blind = record(*WAYS["perf"], *steps).summary["samples"]
+    blind = record(*WAYS["perf"], *steps, directory="blind").summary["samples"]
     assert blind["dropped"]["unmapped"] > 0.9 * blind["seen"]
 
 
 def test_only_bpf_sees_generated_code_moved_over_text(bpf, mover, load):
     steps = (mover, 200, load["one"], "compile-and-remap", "run")
     assert share_outside(record(*WAYS["bpf"], *steps)) > 0.9
-    assert share_outside(record(*WAYS["perf"], *steps)) < 0.1
+    assert share_outside(record(*WAYS["perf"], *steps, directory="blind")) < 0.1
 
 
 @pytest.mark.parametrize("how", ["copy-back", "copy-after-unmap", "copy-and-remap"])

@@ -30,6 +30,13 @@ void console_detail(const char *format, ...)
     va_end(arguments);
 }
 
+void console_warn_of_each(string_list *warnings)
+{
+    vector_each (warning, warnings)
+        console_say("warning: %s", *warning);
+    string_list_free(warnings);
+}
+
 bool console_error(struct error *error)
 {
     bool failed = error != NULL;

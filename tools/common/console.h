@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vector.h"
 
 #include <stdbool.h>
 
@@ -12,6 +13,8 @@ extern const char console_program[];
 PRINTF_LIKE(1) void console_say(const char *format, ...);
 // The same without the prefix, indented.
 PRINTF_LIKE(1) void console_detail(const char *format, ...);
+// Prints the warnings, and empties the list.
+void console_warn_of_each(string_list *warnings);
 // Prints and frees the error; says whether there was one.
 bool console_error(struct error *error);
 

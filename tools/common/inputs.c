@@ -1,5 +1,6 @@
 #include "tools/common/inputs.h"
 
+#include "aggregator/formats/raw.h"
 #include "aggregator/matching/build_id.h"
 #include "aggregator/matching/match.h"
 #include "aggregator/output/ranking.h"
@@ -7,6 +8,7 @@
 #include "base/cpu_count.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "collector/recordings/load.h"
 #include "collector/recordings/perf_format.h"
 #include "collector/rights.h"
 #include "elf/module.h"
@@ -156,21 +158,33 @@ static uint64_t last_change_of(const string_list *paths)
     return latest;
 }
 
-struct error *inputs_check_output(const string_list *paths, const char *output)
+static bool is_among(const string_list *paths, const struct stat *file)
+{
+    vector_each (path, paths) {
+        struct stat input;
+        int failed = strcmp(*path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(*path, &input);
+        if (!failed && input.st_dev == file->st_dev && input.st_ino == file->st_ino)
+            return true;
+    }
+    return false;
+}
+
+struct error *inputs_check_output(const string_list *paths, const char *output,
+                                  enum output_kind kind)
 {
     TRY(output_file_check(output));
-    struct stat status, input;
+    struct stat status;
     if (stat(output, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
     if (output_starts_with(output, PERF_MAGIC))
         return error_new("%s is a recording, which would be lost; name another output", output);
-    const char *extension = strrchr(output, '.') ?: "";
-    bool accumulates = strcmp(extension, ".fdata") == 0 || strcmp(extension, ".p2b") == 0;
-    vector_each (path, paths) {
-        if (!accumulates && stat(*path, &input) == 0 && input.st_dev == status.st_dev &&
-            input.st_ino == status.st_ino)
-            return error_new("%s is an input too, and would be lost; name another output", output);
-    }
+    if (output_starts_with(output, RAW_MAGIC))
+        return kind == OUTPUT_RAW
+                   ? NULL
+                   : error_new("%s holds raw counts, which would be lost; name another output",
+                               output);
+    if (is_among(paths, &status) && !(kind == OUTPUT_FDATA && load_is_fdata(output)))
+        return error_new("%s is an input too, and would be lost; name another output", output);
     return NULL;
 }
 
@@ -195,12 +209,11 @@ bool inputs_read(struct inputs *inputs, const string_list *paths,
     struct loaded *loaded = &inputs->loaded;
     if (console_error(load_all(loaded, paths, &reading, options->jobs ?: DEFAULT_JOBS)))
         return false;
-    vector_each (warning, &loaded->warnings)
-        console_say("warning: %s", *warning);
+    console_warn_of_each(&loaded->warnings);
     AUTO_FREE char *events = text_join(&loaded->events, ", ");
     if (loaded->events.count > 1)
         console_say("warning: the inputs count different events, which are added up: %s", events);
-    if (loaded->named_inputs == paths->count)
+    if (loaded->named_inputs + loaded->empty_inputs == paths->count)
         return true;
     if (options->binary)
         return match_named(inputs, options);

@@ -23,9 +23,17 @@ struct inputs {
 // How many threads may work at once.
 size_t inputs_threads(const struct input_options *options);
 
-// Refuses an output that cannot be written, or would replace a recording, a binary or an input. An
-// .fdata or a .p2b may be added to.
-MUST_USE struct error *inputs_check_output(const string_list *paths, const char *output);
+// What an output holds, as far as that decides which files it may replace.
+enum output_kind {
+    OUTPUT_OTHER,
+    OUTPUT_FDATA, // may be a sum that one of the inputs is part of
+    OUTPUT_RAW,   // likewise
+};
+
+// Refuses an output that cannot be written, or would replace a recording or a binary; or raw counts
+// or an input, with another kind of file.
+MUST_USE struct error *inputs_check_output(const string_list *paths, const char *output,
+                                           enum output_kind kind);
 
 // The caller closes the image, even after a failure.
 MUST_USE struct error *inputs_open_binary(const struct input_options *options,

@@ -2,6 +2,7 @@
 
 #include "aggregator/formats/summary.h"
 #include "aggregator/window_counters.h"
+#include "base/output_file.h"
 #include "collector/perf/events.h"
 #include "collector/recordings/reading.h"
 #include "collector/spe/packets.h"
@@ -40,6 +41,12 @@ void overview_print_ranking(const char *directory, const struct profile *profile
     }
     if (hidden)
         console_detail("        and %zu more; see " SUMMARY_FILE_NAME, hidden);
+}
+
+void overview_print_old_set(const struct publication *publication)
+{
+    if (publication->kept_old)
+        console_say("the files of the run before now end in " OLD_SUFFIX);
 }
 
 void overview_print_losses(const counter_set *counters)

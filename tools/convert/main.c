@@ -1,5 +1,6 @@
 #include "tools/common/console.h"
 #include "tools/convert/listing.h"
+#include "tools/convert/outputs.h"
 #include "tools/convert/write.h"
 
 #include <signal.h>
@@ -18,7 +19,7 @@ int main(int argc, char **argv)
     // Failed writes are then errors, and leave nothing half done.
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return console_error(write_check(&options)) ||
+    return console_error(outputs_check(&options)) ||
            !inputs_read(&inputs, &options.paths, &options.input, write_needs_files(&options)) ||
            console_error(write_outputs(&options, &inputs));
 }

@@ -11,6 +11,7 @@
 #include "tools/common/advice.h"
 #include "tools/common/console.h"
 #include "tools/common/overview.h"
+#include "tools/convert/outputs.h"
 
 struct conversion {
     const struct options *options;
@@ -19,39 +20,20 @@ struct conversion {
     result_list results;
 };
 
-struct error *write_check(const struct options *options)
-{
-    const char *binary = options->input.binary;
-    const char *files[] = {binary || !options->formats ? options->output : NULL, options->summary,
-                           options->heatmap};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        if (files[i])
-            TRY(inputs_check_output(&options->paths, files[i]));
-    }
-    return NULL;
-}
-
 bool write_needs_files(const struct options *options)
 {
     return options->formats;
 }
 
-// With several formats, each takes the place of the output's extension.
-static char *path_for(const struct options *options, const char *extension)
-{
-    const char *output = options->output, *dot = strrchr(output, '.');
-    if (__builtin_popcount(options->formats) + options->writes_raw == 1)
-        return xstrdup(output);
-    bool has_extension = format_of_file(output) || (dot && strcmp(dot, ".p2b") == 0);
-    return xasprintf("%.*s%s", (int)(has_extension ? (size_t)(dot - output) : strlen(output)),
-                     output, extension);
-}
-
 static struct error *write_raw(const struct conversion *conversion)
 {
-    AUTO_FREE char *path = path_for(conversion->options, ".p2b");
+    AUTO_FREE char *path = outputs_path_for(conversion->options, ".p2b");
+    bool replaces_counts = output_starts_with(path, RAW_MAGIC);
+    if (replaces_counts && !conversion->loaded->profile.binaries.count)
+        return error_new("the inputs hold no counts, so %s stays as it is", path);
     AUTO(output_file_deinit) struct output_file file = {0};
     TRY(output_file_open(&file, path));
+    file.keeps_old = replaces_counts;
     raw_write(file.stream, &conversion->loaded->profile);
     return output_file_commit(&file);
 }
@@ -80,7 +62,7 @@ static struct error *write_unsymbolized(const struct options *options, const str
             "--skip-symbolization needs branch stacks, and the input has plain samples");
     if (result->binary->contexts.offered && !options->compiler.ignores_contexts)
         console_say("warning: --skip-symbolization leaves out contexts; --format p2b keeps them");
-    AUTO_FREE char *path = path_for(options, ".prof");
+    AUTO_FREE char *path = outputs_path_for(options, ".prof");
     AUTO(output_file_deinit) struct output_file file = {0};
     TRY(output_file_open(&file, path));
     unsymbolized_write(file.stream, &study->linked, options->input.reading.unsymbolized_base);
@@ -97,7 +79,7 @@ static struct error *write_format(struct conversion *conversion, const struct fo
                      "no profile for %s: ", options->input.binary));
     if (conversion->loaded->named_inputs)
         return write_merged(conversion, study, &result->files);
-    AUTO_FREE char *path = path_for(options, format->extension);
+    AUTO_FREE char *path = outputs_path_for(options, format->extension);
     AUTO(output_file_deinit) struct output_file file = {0};
     TRY(output_file_open(&file, path));
     format->write(file.stream, study);
@@ -164,9 +146,19 @@ static struct error *convert_all(struct conversion *conversion)
                                          .threads = inputs_threads(&options->input),
                                          .debug_directories = options->input.debug_directories,
                                          .compiler = options->compiler};
-    TRY(publish(&publishing, &conversion->run, profile, &conversion->results, NULL));
-    if (!options->quiet)
+    AUTO(publication_close) struct publication publication = {.options = &publishing};
+    TRY(publication_open(&publication));
+    struct error *error = publish(&publication, &conversion->run, profile, &conversion->results);
+    console_warn_of_each(&publication.warnings);
+    TRY(error);
+    if (publication.outcome == PUBLISH_WITHHELD)
+        return error_new(
+            "the inputs hold next to no counts, so %s stays as it is; name another directory",
+            options->output);
+    if (!options->quiet) {
         overview_print_ranking(options->output, profile, &conversion->results);
+        overview_print_old_set(&publication);
+    }
     overview_print_losses(&profile->counters);
     if (!options->quiet)
         advice_print(options->output, &conversion->results);
@@ -199,7 +191,7 @@ static struct error *write_profiles(struct conversion *conversion, const struct 
     if (named && (options->writes_raw || options->formats & ~(format_set)FORMAT_FDATA))
         return error_new(
             ".fdata inputs have names and no addresses, so they can be merged into .fdata only");
-    if (named == options->paths.count)
+    if (named + conversion->loaded->empty_inputs == options->paths.count)
         return merge_named(conversion);
     if (named && !inputs->binary)
         return error_new("an .fdata does not say which binary it is of; name that too");

@@ -3,8 +3,6 @@
 
 #include "tools/convert/options.h"
 
-// Refuses what can be seen to fail before any input is read.
-MUST_USE struct error *write_check(const struct options *options);
 // Whether the outputs need the files of binaries that were not named.
 bool write_needs_files(const struct options *options);
 MUST_USE struct error *write_outputs(const struct options *options, struct inputs *inputs);

@@ -1,3 +1,4 @@
+#include "collector/recordings/perf_format.h"
 #include "tools/common/console.h"
 #include "tools/record/check.h"
 #include "tools/record/messages.h"
@@ -16,23 +17,40 @@ static void rescue(const struct options *options, struct profile *profile)
                     runs > 1 ? " and the earlier ones" : "", path);
 }
 
-static bool write_and_report(const struct session *session, struct profile *profile)
+static bool write_and_report(struct session *session, struct profile *profile)
 {
     const struct options *options = session->options;
+    struct publication *publication = &session->publication;
     AUTO(result_list_free) result_list results = {0};
-    bool stored = false;
-    if (console_error(publish(&options->output, &session->run, profile, &results, &stored))) {
-        if (!stored)
+    struct error *error = publish(publication, &session->run, profile, &results);
+    console_warn_of_each(&publication->warnings);
+    // The program may run on for long.
+    publication_close(publication);
+    if (console_error(error)) {
+        if (publication->outcome == PUBLISH_FAILED)
             rescue(options, profile);
         return false;
     }
+    if (publication->outcome == PUBLISH_WITHHELD)
+        return !messages_withheld(session, profile);
     bool missing = messages_missing_profiles(options, &results);
     bool written = false;
     vector_each (result, &results)
         written = written || result->files.count;
     if (!options->quiet && (written || !missing))
-        messages_run(options, profile, &results);
+        messages_run(session, profile, &results);
     return !missing;
+}
+
+// A run that is no match for the earlier profiles is none for the earlier recording either.
+static struct error *finish_perf_data(struct session *session, const struct profile *profile)
+{
+    const char *path = session->options->perf_data;
+    bool is_slight = session->publication.outcome == PUBLISH_WITHHELD || !profile->binaries.count;
+    if (!is_slight || !output_starts_with(path, PERF_MAGIC))
+        return perf_writer_finish(&session->perf_data, profile);
+    console_say("warning: %s is still the recording of an earlier run", path);
+    return NULL;
 }
 
 // Returns a status as waitpid() gives it.
@@ -52,7 +70,7 @@ static int record(const struct options *options)
     AUTO(profile_clear) struct profile profile = {0};
     session_collect(&session, &profile);
     bool succeeded = write_and_report(&session, &profile);
-    if (options->perf_data && console_error(perf_writer_finish(&session.perf_data, &profile)))
+    if (options->perf_data && console_error(finish_perf_data(&session, &profile)))
         succeeded = false;
     profile_clear(&profile);
     session_await_command(&session);

@@ -70,21 +70,43 @@ static void print_windows(const counter_set *counters)
                     (double)counters_get(counters, COUNTER_RECORDER_CPU) / 1000);
 }
 
-void messages_run(const struct options *options, const struct profile *profile,
+static const char *how_to_get_samples(const struct options *options)
+{
+    if (options->kernel)
+        return "the target must be busy in the kernel while it is recorded";
+    if (options_attach(options))
+        return "the target must be busy in user space while it is recorded";
+    return "the program must run longer in user space, and must not be setuid";
+}
+
+void messages_run(const struct session *session, const struct profile *profile,
                   const result_list *results)
 {
+    const struct options *options = session->options;
     if (results->count)
         overview_print_ranking(options->output.directory, profile, results);
-    else if (options->kernel || options_attach(options))
-        console_say("warning: no samples, so no profile; the target must be busy in %s while it is "
-                    "recorded",
-                    options->kernel ? "the kernel" : "user space");
     else
-        console_say("warning: no samples in any ELF file, so no profile; the program must run "
-                    "longer in user space, and must not be setuid");
+        console_say("warning: no samples%s, so no profile; %s",
+                    options->kernel || options_attach(options) ? "" : " in any ELF file",
+                    how_to_get_samples(options));
+    overview_print_old_set(&session->publication);
     print_windows(&profile->counters);
     overview_print_losses(&profile->counters);
     advice_print(options->output.directory, results);
+}
+
+bool messages_withheld(const struct session *session, const struct profile *profile)
+{
+    const struct options *options = session->options;
+    bool is_error = options->output.named.count;
+    uint64_t samples = counters_get(&profile->counters, "samples.used");
+    console_say("%s: %s still holds the profiles of an earlier run, as this one got %s samples; %s",
+                is_error ? "error" : "warning", options->output.directory,
+                samples ? "next to no" : "no",
+                session->launch.status ? "the program failed" : how_to_get_samples(options));
+    if (!options->quiet)
+        overview_print_losses(&profile->counters);
+    return is_error;
 }
 
 static const struct binary_result *result_for(const result_list *results,

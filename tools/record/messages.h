@@ -7,8 +7,12 @@
 void messages_start(const struct session *session);
 
 // The binaries by share, what is wrong with the profiles, and the command to run next.
-void messages_run(const struct options *options, const struct profile *profile,
+void messages_run(const struct session *session, const struct profile *profile,
                   const result_list *results);
+
+// In its place, for a run that replaced nothing. Returns whether that is an error, as it is if a
+// profile of some file was asked for.
+bool messages_withheld(const struct session *session, const struct profile *profile);
 
 // Prints an error for each file named with --binary that has no profile, and what got the samples
 // instead. Returns whether there was one.

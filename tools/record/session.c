@@ -23,6 +23,7 @@ enum {
     JUDGING_PAUSE = 200, // times as long as it took, which keeps it to half a percent of a CPU
     DRAIN_INTERVAL_MS = 100,
     BUSY_PERCENT = 70,
+    FAILURE_AT_ONCE_MS = 1000,
     CHECK_INTERVAL_NS =
         50 * 1000 * 1000, // of the target and the memory; drains can be far more frequent
 };
@@ -43,7 +44,8 @@ static struct error *open_target(struct session *session)
 struct error *session_open(struct session *session)
 {
     const struct options *options = session->options;
-    TRY(publish_check(&options->output));
+    session->publication.options = &options->output;
+    TRY(publication_open(&session->publication));
     if (options->command) {
         TRY(launch_prepare(&session->launch, options->command));
         session->signals = session->launch.signals;
@@ -110,10 +112,15 @@ static struct worth worth_so_far(const struct collection *collection)
 static void collect_snapshot(struct collection *collection)
 {
     const struct options *options = collection->session->options;
+    struct publication *publication = &collection->session->publication;
     bool failed =
         console_error(error_prefix(snapshots_collect(&collection->snapshots), "snapshot: "));
+    console_warn_of_each(&publication->warnings);
     if (collection->snapshot_to_confirm && !failed && !options->quiet)
-        console_say("wrote a snapshot into %s", options->output.directory);
+        console_say(publication->outcome == PUBLISH_WITHHELD
+                        ? "no snapshot: there is too little yet to replace the profiles in %s"
+                        : "wrote a snapshot into %s",
+                    options->output.directory);
     collection->snapshot_to_confirm = false;
 }
 
@@ -223,7 +230,7 @@ void session_collect(struct session *session, struct profile *profile)
     uint64_t now = monotonic_ns();
     struct collection collection = {
         .session = session,
-        .snapshots = {.options = &session->options->output, .live = profile},
+        .snapshots = {.publication = &session->publication, .live = profile},
         .started_at = now,
         .released_at = now,
         .snapshot_at = now};
@@ -257,6 +264,7 @@ void session_collect(struct session *session, struct profile *profile)
     aggregator_finish(aggregator);
     profile_set_worth(profile, worth_so_far(&collection));
     session->run.ended_by = ended_by;
+    session->run.failed_at_once = session->launch.status && collection.wall_ms < FAILURE_AT_ONCE_MS;
 }
 
 void session_await_command(struct session *session)
@@ -269,6 +277,7 @@ void session_await_command(struct session *session)
 
 void session_deinit(struct session *session)
 {
+    publication_close(&session->publication);
     control_close(session->control);
     source_close(session->source);
     perf_writer_deinit(&session->perf_data);

@@ -18,6 +18,7 @@ struct session {
     struct control *control;      // may be NULL
     struct perf_writer perf_data; // open if asked for
     struct run_description run;
+    struct publication publication;
 };
 
 // The command, if any, is left waiting before its exec.

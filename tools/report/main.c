@@ -69,7 +69,7 @@ static struct error *options_parse(struct options *options, char **argv)
         TRY(value_size("--max-memory", max_memory, &input->reading.max_memory));
     options->view.top = rows;
     options->view.with_heat = options->page;
-    return options->page ? inputs_check_output(&options->paths, options->page) : NULL;
+    return options->page ? inputs_check_output(&options->paths, options->page, OUTPUT_OTHER) : NULL;
 }
 
 static void print_json(FILE *out, const json_t *report)
