@@ -4,6 +4,8 @@
 #include "aggregator/analysis/convergence.h"
 #include "aggregator/analysis/self_check.h"
 #include "aggregator/profile.h"
+#include "base/system_paths.h"
+#include "elf/language.h"
 
 #define SHARE_THAT_MATTERS 0.05
 
@@ -24,8 +26,9 @@ struct binary_result {
     struct self_check check;
     enum symbol_source symbols;
     char *debug_file;
-    bool has_relocations;
-    bool translated; // back to the binary that llvm-bolt made this one from
+    enum language language;
+    bool has_relocations; // when it was linked; they may have been stripped since
+    bool translated;      // back to the binary that llvm-bolt made this one from
     counter_set dropped;
     // Of its profiles for compilers.
     bool has_probes, is_flow_sensitive;
@@ -40,9 +43,7 @@ struct binary_result {
 // Whether it matters, and is no library of the system, so that the user is likely to build it.
 static inline bool binary_result_is_the_users(const struct binary_result *result)
 {
-    return result->share >= SHARE_THAT_MATTERS &&
-           strncmp(result->path, "/usr/lib", strlen("/usr/lib")) != 0 &&
-           strncmp(result->path, "/lib", strlen("/lib")) != 0;
+    return result->share >= SHARE_THAT_MATTERS && !path_is_system_library(result->path);
 }
 
 // By falling share.

@@ -11,6 +11,9 @@ static const char *const SYMBOL_SOURCES[] = {[SYMBOLS_NONE] = "none",
                                              [SYMBOLS_DEBUG_FILE] = "debug file",
                                              [SYMBOLS_KALLSYMS] = "kallsyms"};
 
+static const char *const LANGUAGES[] = {
+    [LANGUAGE_OTHER] = "other", [LANGUAGE_GO] = "go", [LANGUAGE_RUST] = "rust"};
+
 static json_t *texts(const string_list *list)
 {
     json_t *array = json_array();
@@ -60,6 +63,9 @@ static void set_analysis(json_t *row, const struct binary_result *result)
                                "debug_file", json_text(result->debug_file), "relocations",
                                result->has_relocations, "translated", result->translated, "check",
                                summary_of_check(&result->check), "dropped", dropped);
+    json_object_update_new(fields, json_pack("{ss sb sb}", "language", LANGUAGES[result->language],
+                                             "probes", result->has_probes, "flow_sensitive",
+                                             result->is_flow_sensitive));
     const char *key;
     json_t *value;
     json_object_foreach(fields, key, value)
@@ -160,6 +166,8 @@ static struct binary_result result_in(const json_t *row)
                      json_number_value(json_object_get(row, "density"))},
         .check = check_in(json_object_get(row, "check")),
         .has_relocations = json_is_true(json_object_get(row, "relocations")),
+        .has_probes = json_is_true(json_object_get(row, "probes")),
+        .is_flow_sensitive = json_is_true(json_object_get(row, "flow_sensitive")),
         .translated = json_is_true(json_object_get(row, "translated")),
         .debug_file =
             *json_text_in(row, "debug_file") ? xstrdup(json_text_in(row, "debug_file")) : NULL,
@@ -167,6 +175,10 @@ static struct binary_result result_in(const json_t *row)
     for (size_t i = 0; i < COUNT_OF(SYMBOL_SOURCES); i++) {
         if (strcmp(json_text_in(row, "symbols"), SYMBOL_SOURCES[i]) == 0)
             result.symbols = (enum symbol_source)i;
+    }
+    for (size_t i = 0; i < COUNT_OF(LANGUAGES); i++) {
+        if (strcmp(json_text_in(row, "language"), LANGUAGES[i]) == 0)
+            result.language = (enum language)i;
     }
     const char *reason;
     json_t *value;
@@ -201,7 +213,7 @@ bool summary_read(int fd, earlier_summary *rows)
         const json_t *row = json_array_get(binaries, i);
         vector_push(rows, (struct earlier_row){
                               xstrdup(json_text_in(row, "id")), number_in(row, "samples"),
-                              json_is_object(json_object_get(row, "check")), result_in(row)});
+                              json_is_string(json_object_get(row, "language")), result_in(row)});
     }
     json_decref(summary);
     return is_summary;

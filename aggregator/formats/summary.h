@@ -28,7 +28,7 @@ json_t *summary_of_novelty(struct convergence convergence);
 struct earlier_row {
     char *tag; // see binary_id_tag()
     uint64_t samples;
-    bool was_checked;
+    bool is_complete;            // has all that this release finds out
     struct binary_result result; // without binary, name, path and problem
 };
 

@@ -263,6 +263,9 @@ static void carry_over(const struct publisher *publisher, struct binary_result *
     earlier->check = (struct self_check){0};
     result->symbols = earlier->symbols;
     result->has_relocations = earlier->has_relocations;
+    result->language = earlier->language;
+    result->has_probes = earlier->has_probes;
+    result->is_flow_sensitive = earlier->is_flow_sensitive;
     result->translated = earlier->translated;
     result->debug_file = TAKE(earlier->debug_file);
     result->dropped = earlier->dropped;
@@ -289,7 +292,7 @@ static struct error *publish_binary(const struct publisher *publisher, struct bi
     format_set held = row ? format_set_of_files(&row->result.files) : 0;
     if (held && row->samples == result->binary->samples &&
         row->result.branches == result->branches &&
-        ((row->was_checked && !(formats & ~held)) || !result->binary->image)) {
+        ((row->is_complete && !(formats & ~held)) || !result->binary->image)) {
         carry_over(publisher, &row->result, result);
         return NULL;
     }

@@ -18,6 +18,14 @@ static struct error *analyse(struct study *study, struct binary *binary,
     return error_first(check_files(study, binary), error);
 }
 
+// Stripping removes them, but a debug file keeps the headers of all sections.
+static bool was_linked_with_relocations(const struct function_table *table)
+{
+    struct elf_section section;
+    return table->has_relocations ||
+           (table->debug_elf && elf_section_named(table->debug_elf, ".rela.text", &section));
+}
+
 bool study_binary(struct study *study, struct binary_result *result,
                   const string_list *debug_directories, size_t threads)
 {
@@ -35,7 +43,8 @@ bool study_binary(struct study *study, struct binary_result *result,
     result->coverage = coverage_measure(linked, &study->edges);
     result->check = self_check_run(linked, result->binary, result->coverage, result->refused_share);
     result->symbols = linked->functions.symbol_source;
-    result->has_relocations = linked->functions.has_relocations;
+    result->language = language_of(linked->functions.elf, &linked->functions.symbols);
+    result->has_relocations = was_linked_with_relocations(&linked->functions);
     result->translated = linked->functions.bat.count;
     if (linked->functions.debug_file)
         result->debug_file = xstrdup(linked->functions.debug_file->path);

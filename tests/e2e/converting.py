@@ -24,6 +24,7 @@ def refusal(*arguments, **options):
 
 
 def summary_of(*arguments, **options):
+    Path("out.p2b").unlink(missing_ok=True)
     run(CONVERT, "--summary", "summary.json", "-o", "out.p2b", *arguments, **options)
     return json.loads(Path("summary.json").read_text())
 

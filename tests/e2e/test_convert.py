@@ -67,7 +67,8 @@ def test_several_formats_and_the_summary(recorded):
         assert convert("-p", name, recorded.app) == Path("x.fdata").read_bytes()
     ours, live = Output("."), Output(recorded.directory)
     assert ours.summary["branches"] == live.summary["branches"]
-    assert {**ours.binaries["app"], "files": 0} == {**live.binaries["app"], "files": 0}
+    written = {"files": None, "checksums": None}
+    assert {**ours.binaries["app"], **written} == {**live.binaries["app"], **written}
 
 
 def test_the_sum_depends_on_neither_order_nor_jobs(recorded):

@@ -109,6 +109,7 @@ def test_damage_never_crashes():
             for _ in range(8 if data else 0):
                 data[int(len(data) * chance.random() ** 3)] = chance.choice([0, 1, 8, 127, 255])
             Path("damaged").write_bytes(data)
+            Path("out.p2b").unlink(missing_ok=True)
             done = run(CONVERT, "-p", "damaged", "-o", "out.p2b", status=None, timeout=20)
             assert done.returncode == ("p2b-convert: error: damaged" in done.stderr), done.stderr
 

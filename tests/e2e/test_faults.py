@@ -101,7 +101,8 @@ def test_killed_at_every_step_of_writing(hot, sabotage, append):
         assert mended.summary["runs"] == runs + 1
         assert [name for name in mended.files() if not name.endswith(".old")] == sorted(earlier)
         assert (directory / "hot.fdata").read_bytes() == convert("-p", directory, hot)
-    assert outcomes == {(False, False, False), (True, False, False), (True, True, False)}
+    assert outcomes == {(False, False, False), (True, False, False), (True, True, False),
+                        (True, True, True)}
 
 
 @pytest.mark.parametrize("form, victim", [("fdata", "app"), ("llvm", "app"), ("gcc", "app.debug")])

@@ -2,13 +2,10 @@
 
 #include "base/text.h"
 #include "tools/common/console.h"
+#include "tools/common/next_step.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-// docs/figures.md has the measurements behind these choices.
-#define BRANCH_FLAGS " -reorder-blocks=ext-tsp -split-functions -split-all-cold -split-eh"
-#define KERNEL_FLAGS " -reorder-blocks=ext-tsp"
 
 void advice_warn_of_mismatches(const struct binary_result *result)
 {
@@ -76,89 +73,6 @@ static void warn_of_thinness(const struct binary_result *result)
         console_say("warning: the profile of %s is %s", result->name, shortfall);
 }
 
-static bool is_at_its_path(const struct binary_result *result)
-{
-    AUTO(elf_image_cleanup) struct elf_image *image = NULL;
-    AUTO_ERROR struct error *error = elf_image_open(result->path, &image);
-    return !error && binary_matches(result->binary, image);
-}
-
-static void note_obstacles(const struct binary_result *result)
-{
-    const char *build_id = result->binary->id.build_id;
-    if (result->translated)
-        console_say("note: llvm-bolt wrote %s, so the profile is translated back to the original, "
-                    "which ORIGINAL stands for below",
-                    result->name);
-    else if (!is_at_its_path(result))
-        console_say("note: the %s that ran is in a container, or has been replaced; give llvm-bolt "
-                    "a copy of that build%s%s",
-                    result->path, *build_id ? ", with ID " : "", build_id);
-    if (result->symbols == SYMBOLS_NONE)
-        console_say(
-            "note: %s is stripped, and llvm-bolt needs symbols; name an unstripped copy with "
-            "--binary, or the place of its debug file with --debug-dir",
-            result->name);
-    else if (result->symbols == SYMBOLS_DEBUG_FILE)
-        console_say("note: %s is stripped; the profile uses the names in %s, so give llvm-bolt the "
-                    "unstripped build",
-                    result->name, result->debug_file);
-    if (!result->has_relocations)
-        console_say("note: %s was linked without -Wl,--emit-relocs, so llvm-bolt cannot move its "
-                    "functions",
-                    result->name);
-}
-
-// Debian and Ubuntu install it under a versioned name only.
-static char *bolt_program(void)
-{
-    for (int version = 31; version >= 15; version--) {
-        AUTO_FREE char *name =
-            version == 31 ? xstrdup("llvm-bolt") : xasprintf("llvm-bolt-%d", version);
-        AUTO_FREE char *search_path = xstrdup(getenv("PATH") ?: "");
-        for (char *rest = search_path, *directory; (directory = strsep(&rest, ":"));) {
-            AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
-            if (access(path, X_OK) == 0)
-                return TAKE(name);
-        }
-    }
-    return xstrdup("llvm-bolt");
-}
-
-static char *path_word(const char *path, const char *suffix)
-{
-    AUTO_FREE char *text = xasprintf("%s%s%s", path[0] == '-' ? "./" : "", path, suffix);
-    return text_shell_word(text);
-}
-
-char *advice_on_bolt_flags(const struct binary_result *result)
-{
-    if (binary_is_kernel_code(result->binary))
-        return xstrdup(result->branches ? KERNEL_FLAGS : "");
-    return xasprintf("%s%s%s%s", result->branches ? BRANCH_FLAGS : "",
-                     result->has_relocations ? " -reorder-functions=cdsort" : "",
-                     result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "",
-                     result->translated ? " --enable-bat" : "");
-}
-
-// The profile that was written.
-struct data_file {
-    const char *path;
-    bool is_preagg;
-};
-
-static void print_command(struct data_file file, const struct binary_result *result)
-{
-    AUTO_FREE char *flags = advice_on_bolt_flags(result);
-    AUTO_FREE char *program = bolt_program(), *data = path_word(file.path, "");
-    AUTO_FREE char *input = path_word(result->translated ? "ORIGINAL" : result->path, "");
-    AUTO_FREE char *output = path_word(result->name, ".bolt");
-    const char *reading = "";
-    if (file.is_preagg)
-        reading = result->branches ? " --pa" : " --pa --ba";
-    console_detail("%s %s -data %s%s -o %s%s", program, input, data, reading, output, flags);
-}
-
 // The one that the user is likeliest to build: the hottest that is not the system's, if it matters.
 static const struct binary_result *own_program(const result_list *results)
 {
@@ -169,65 +83,54 @@ static const struct binary_result *own_program(const result_list *results)
     return results->count ? results->items : NULL;
 }
 
-// The files that the user named; or else their program; or for BOLT the hottest that was linked for
-// it, or else the hottest.
+// A binary from before a rebuild, whose files --append has kept.
+static bool is_superseded(const result_list *results, const struct binary_result *candidate)
+{
+    vector_each (result, results) {
+        if (!candidate->binary->image && result->binary->image &&
+            strcmp(result->path, candidate->path) == 0)
+            return true;
+    }
+    return false;
+}
+
+// A new build is no less important for the runs that were spent on its forerunners.
+static double share_with_earlier_builds(const result_list *results,
+                                        const struct binary_result *latest)
+{
+    double share = latest->share;
+    vector_each (result, results) {
+        if (result != latest && !result->binary->image && strcmp(result->path, latest->path) == 0)
+            share += result->share;
+    }
+    return share;
+}
+
+// A distribution strips its programs, and links nothing for BOLT.
+static bool is_the_systems(const struct binary_result *result)
+{
+    if (binary_is_kernel_code(result->binary) || result->has_relocations)
+        return false;
+    return path_is_system_library(result->path) ||
+           (path_is_system_program(result->path) && result->symbols != SYMBOLS_OWN);
+}
+
+// The files that the user named; or else each of their own that carries weight.
 static bool deserves_advice(const result_list *results, const struct binary_result *candidate)
 {
-    const struct binary_result *best = NULL;
     vector_each (result, results) {
         if (result->named)
-            return candidate->named && candidate->files.count;
-        bool prepared = result->has_relocations && result->share >= SHARE_THAT_MATTERS;
-        if (result->files.count && (!best || (prepared && !best->has_relocations)))
-            best = result;
+            return candidate->named;
     }
-    if (best && format_set_of_files(&best->files) & FORMATS_FOR_COMPILERS)
-        best = own_program(results);
-    return candidate == best && candidate->files.count;
+    return !is_the_systems(candidate) && !is_superseded(results, candidate) &&
+           share_with_earlier_builds(results, candidate) >= SHARE_THAT_MATTERS;
 }
 
-static void advise_on_kernel(struct data_file file, const struct binary_result *result)
+static void note_earlier_builds(const result_list *results, const struct binary_result *latest)
 {
-    if (result->symbols == SYMBOLS_KALLSYMS) {
-        console_say(
-            "note: without its code, %s has function names only, and no branches within them; "
-            "profile.p2b keeps all the counts",
-            result->name);
-        return;
-    }
-    if (!result->branches) {
-        console_say("note: plain samples show the kernel's hot functions, but llvm-bolt can only "
-                    "reorder blocks there, which needs branch hardware");
-        return;
-    }
-    console_say("next:");
-    print_command(file, result);
-}
-
-static void advise_on_bolt(struct data_file file, const struct binary_result *result)
-{
-    note_obstacles(result);
-    if (!result->branches)
-        console_say("note: plain samples carry no branch directions, so the command below "
-                    "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
-    console_say("next:");
-    print_command(file, result);
-}
-
-static void advise_on_compiler(const char *path, bool is_gcc, const struct binary_result *result)
-{
-    AUTO_FREE char *word = text_shell_word(path);
-    console_say("next, build it again with its flags and these:");
-    if (binary_is_kernel_code(result->binary) && !is_gcc)
-        console_detail("make LLVM=1 CLANG_AUTOFDO_PROFILE=%s", word);
-    else if (is_gcc)
-        console_detail("gcc -fauto-profile=%s", word);
-    else
-        console_detail("clang -fprofile-sample-use=%s%s%s", word,
-                       result->has_probes ? " -fpseudo-probe-for-profiling" : "",
-                       result->is_flow_sensitive
-                           ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs"
-                           : "");
+    if (latest->binary->image && share_with_earlier_builds(results, latest) > latest->share)
+        console_say("warning: %s was rebuilt, and the runs of earlier builds are not part of %s",
+                    latest->path, latest->files.items[0]);
 }
 
 void advice_print_notes(const struct binary_result *result)
@@ -243,33 +146,32 @@ void advice_print_notes(const struct binary_result *result)
 void advice_print_for(const struct binary_result *result, const string_list *paths,
                       format_set formats)
 {
-    bool is_kernel = binary_is_kernel_code(result->binary);
     advice_print_notes(result);
     warn_of_thinness(result);
-    char *const *path = paths->items;
-    for (const struct format *format = FORMATS; format->bit; format++) {
-        if (!(formats & format->bit))
-            continue;
-        struct data_file file = {*path++, format->bit == FORMAT_PREAGG};
-        if (strcmp(file.path, "-") == 0)
-            continue;
-        if (format->bit & FORMATS_FOR_COMPILERS)
-            advise_on_compiler(file.path, format->bit == FORMAT_GCC, result);
-        else if (!file.is_preagg || !(formats & FORMAT_FDATA))
-            (is_kernel ? advise_on_kernel : advise_on_bolt)(file, result);
-    }
+    next_step_print(result, paths, formats);
 }
 
 void advice_print(const char *directory, const result_list *results)
 {
+    bool any_deserves = false;
     vector_each (result, results) {
-        if (!deserves_advice(results, result))
+        // Without files it is not advised on, and its row says why.
+        bool deserves = deserves_advice(results, result);
+        any_deserves |= deserves;
+        if (!deserves || !result->files.count)
             continue;
+        note_earlier_builds(results, result);
         AUTO(string_list_free) string_list paths = {0};
         vector_each (file, &result->files)
             vector_push(&paths, xasprintf("%s/%s", directory, *file));
         advice_print_for(result, &paths, format_set_of_files(&paths));
     }
+    if (!results->count || any_deserves)
+        return;
+    AUTO_FREE char *word = text_shell_word(directory);
+    console_say("note: none of your own binaries has %.0f%% of the counts; for advice on any "
+                "binary, run p2b-convert -p %s -o FILE BINARY",
+                100 * SHARE_THAT_MATTERS, word);
 }
 
 bool advice_report_lack_of_source(const result_list *results, format_set formats)

@@ -4,8 +4,8 @@
 #include "aggregator/formats/format.h"
 #include "aggregator/formats/result.h"
 
-// For the binaries that matter: what would keep llvm-bolt or the compiler from doing its best, and
-// its command.
+// For each binary that was named, or else each of the user's own that carries weight: the verdict
+// on its profile, and the next step.
 void advice_print(const char *directory, const result_list *results);
 // `paths` has one for each of `formats`, in the order of FORMATS.
 void advice_print_for(const struct binary_result *result, const string_list *paths,
@@ -21,6 +21,3 @@ bool advice_report_lack_of_source(const result_list *results, format_set formats
 char *advice_on_shortfall(const struct binary_result *result);
 // If much of what was counted does not fit the code.
 void advice_warn_of_mismatches(const struct binary_result *result);
-
-// The flags of llvm-bolt that suit an analysed binary, each after a space.
-char *advice_on_bolt_flags(const struct binary_result *result);

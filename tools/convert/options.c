@@ -98,12 +98,17 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {"csspgo-preinliner gen-cs-nested-profile",
          .refusal =
              "p2b leaves inlining to clang, and writes each context by itself; leave this out"},
-        {"use-md5 populate-profile-symbol-list", .refusal = BINARY_ADVICE},
+        {"use-md5", .refusal = BINARY_ADVICE " with --extbinary --use-md5"},
+        {"populate-profile-symbol-list",
+         .refusal =
+             BINARY_ADVICE " with --extbinary --prof-sym-list=FILE, where FILE has the names "
+                           "of the binary's functions, one on each line"},
         {.names = "show-detailed-warning"},
         {.names = "pa strict allow-stripped aggregate-only ignore-interrupt-lbr time-aggr "
                   "bolt-info parse-mem-profile filter-mem-profile"},
         {.names = "v profile-density-threshold profile-density-cutoff-hot", .value = "N"},
-        {"profile-format", "fdata", .text = &texts->profile_format},
+        {"profile-format", "NAME", "perf2bolt's name for --format: fdata or preagg",
+         .text = &texts->profile_format},
         {"w", "FILE", .refusal = YAML_ADVICE},
         {"itrace", "OPTIONS",
          .refusal = "p2b decodes no traces but SPE's, which needs no option; give the output of "
@@ -153,6 +158,21 @@ static struct error *parse_formats(struct options *options, const string_list *l
     const char *extension = strrchr(options->output, '.');
     options->writes_raw = extension && strcmp(extension, ".p2b") == 0;
     options->formats = options->writes_raw ? 0 : usual;
+    return NULL;
+}
+
+static struct error *add_profile_format(struct texts *texts)
+{
+    const char *name = texts->profile_format;
+    if (!name)
+        return NULL;
+    if (strcmp(name, "yaml") == 0)
+        return error_new("--profile-format=yaml: " YAML_ADVICE);
+    if (strcmp(name, "fdata") != 0 && strcmp(name, "preagg") != 0)
+        return error_new("--profile-format=%s: choose fdata or preagg", name);
+    // fdata is perf2bolt's default, and so asks for nothing.
+    if (strcmp(name, "preagg") == 0)
+        vector_push(&texts->formats, xstrdup(name));
     return NULL;
 }
 
@@ -248,12 +268,11 @@ struct error *options_parse(struct options *options, char **argv)
         TRY(gcc_version_parse(texts.gcc_version, &options->compiler.gcc_version));
     options->input.reading.pid = (pid_t)pid;
     options->input.jobs = jobs;
+    TRY(add_profile_format(&texts));
     TRY(parse_formats(options, &texts.formats, usual_format(argv[0], options, &texts)));
     vector_each (list, &texts.inputs)
         add_paths(*list, &options->paths);
 
-    if (texts.profile_format && strcmp(texts.profile_format, "fdata") != 0)
-        return error_new("--profile-format=%s: " YAML_ADVICE, texts.profile_format);
     TRY(settle_binary(options, &texts));
     TRY(settle_profgen_options(options, &texts));
     if (options->listing.is_wanted)

@@ -95,12 +95,12 @@ static void print_string(FILE *out, const json_t *text)
 static struct error *write_bolt_flags(const struct view *view)
 {
     const json_t *binary = json_array_get(json_object_get(view->json, "binaries"), 0);
-    const json_t *flags = json_object_get(binary, "bolt_flags"),
-                 *problem = json_object_get(binary, "problem");
-    return flags ? write_to("-", print_string, flags)
-                 : error_new("no flags for it: %s",
-                             json_string_value(problem)
-                                 ?: "give a recording or a .p2b, not an .fdata");
+    const json_t *flags = json_object_get(binary, "bolt_flags");
+    if (json_is_string(flags))
+        return write_to("-", print_string, flags);
+    const char *reason = json_string_value(json_object_get(binary, "bolt_objection"))
+                             ?: json_string_value(json_object_get(binary, "problem"));
+    return error_new("no flags for it: %s", reason ?: "give a recording or a .p2b, not an .fdata");
 }
 
 static struct error *write_report(const struct options *options, const struct view *a,

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "tools/common/advice.h"
 #include "tools/common/console.h"
+#include "tools/common/next_step.h"
 #include "tools/report/tables.h"
 
 // The bytes that a function was seen to run stand for its time.
@@ -98,8 +99,11 @@ static void add_binary(struct view *view, struct binary_result *result,
                                           result->coverage.density, "enough", !shortfall,
                                           "shortfall", json_text(shortfall)));
     json_object_set_new(row, "check", summary_of_check(&result->check));
-    AUTO_FREE char *flags = advice_on_bolt_flags(result);
-    json_object_set_new(row, "bolt_flags", json_text(flags + strspn(flags, " ")));
+    AUTO_FREE char *flags = next_step_bolt_flags(result);
+    const char *objection = next_step_bolt_objection(result);
+    json_object_set_new(row, "bolt_flags",
+                        json_text(objection ? NULL : flags + strspn(flags, " ")));
+    json_object_set_new(row, "bolt_objection", json_text(objection));
     add_heat(row, binary, &study.linked.functions, options->with_heat);
     struct binary_view counted = {.name = xstrdup(result->name)};
     error_free(named_profile_add_linked(&counted.counts, &study.linked, &study.edges));

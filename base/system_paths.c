@@ -1,0 +1,22 @@
+#include "base/system_paths.h"
+
+#include <string.h>
+
+// Whether it is in that directory of / or of /usr, or deeper.
+static bool is_below(const char *path, const char *directory)
+{
+    if (strncmp(path, "/usr/", strlen("/usr/")) == 0)
+        path += strlen("/usr");
+    return strncmp(path, directory, strlen(directory)) == 0;
+}
+
+bool path_is_system_library(const char *path)
+{
+    return is_below(path, "/lib/") || is_below(path, "/lib32/") || is_below(path, "/lib64/") ||
+           is_below(path, "/libx32/") || is_below(path, "/libexec/");
+}
+
+bool path_is_system_program(const char *path)
+{
+    return is_below(path, "/bin/") || is_below(path, "/sbin/");
+}

@@ -1,0 +1,57 @@
+#include "elf/language.h"
+
+#include <string.h>
+
+static bool is_go(Elf *elf)
+{
+    struct elf_section section;
+    return elf_section_named(elf, ".go.buildinfo", &section) ||
+           elf_section_named(elf, ".gopclntab", &section);
+}
+
+// Older releases of rustc do not sign their work.
+static bool is_signed_by_rustc(Elf *elf)
+{
+    static const char signature[] = "rustc version";
+    struct elf_section section;
+    const Elf_Data *data =
+        elf_section_named(elf, ".comment", &section) ? elf_section_data(&section) : NULL;
+    return data && memmem(data->d_buf, data->d_size, signature, strlen(signature));
+}
+
+// The newer scheme has a prefix of its own. The older one is C++'s, with a hash as the last part.
+static bool is_mangled_by_rustc(const char *name)
+{
+    if (strncmp(name, "_R", 2) == 0)
+        return true;
+    for (const char *hash = name; (hash = strstr(hash, "17h"));) {
+        hash += strlen("17h");
+        if (strspn(hash, "0123456789abcdef") == 16 && hash[16] == 'E')
+            return true;
+    }
+    return false;
+}
+
+static bool is_rust(Elf *elf, const symbol_list *symbols)
+{
+    size_t functions = 0, of_rust = 0;
+    bool has_main = false;
+    vector_each (symbol, symbols) {
+        if (symbol->type != STT_FUNC)
+            continue;
+        // Only a main function in Rust brings in the generic std::rt::lang_start.
+        if (strstr(symbol->name, "3std2rt10lang_start"))
+            return true;
+        functions++;
+        of_rust += is_mangled_by_rustc(symbol->name);
+        has_main |= strcmp(symbol->name, "main") == 0;
+    }
+    return functions ? !has_main && of_rust > functions / 2 : is_signed_by_rustc(elf);
+}
+
+enum language language_of(Elf *elf, const symbol_list *symbols)
+{
+    if (is_go(elf))
+        return LANGUAGE_GO;
+    return is_rust(elf, symbols) ? LANGUAGE_RUST : LANGUAGE_OTHER;
+}
