@@ -29,6 +29,6 @@ add_custom_command(
     COMMAND ${P2B_BPFTOOL} gen skeleton tracker.o >tracker.skel.h
     DEPENDS ${program_sources} messages.h
     COMMAND_EXPAND_LISTS)
-add_library(p2b_bpf STATIC helper.c tracker.skel.h)
+add_library(p2b_bpf STATIC call_hooks.c helper.c tracker.skel.h)
 target_include_directories(p2b_bpf SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(p2b_bpf PUBLIC p2b_base PkgConfig::libbpf)

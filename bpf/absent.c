@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-struct error *bpf_helper_open(struct bpf_scope scope, bpf_receiver *receive, void *context,
-                              struct bpf_helper **helper)
+struct error *bpf_helper_open(struct bpf_scope scope, enum bpf_hooks hooks, bpf_receiver *receive,
+                              void *context, struct bpf_helper **helper)
 {
-    (void)scope, (void)receive, (void)context, (void)helper;
+    (void)scope, (void)hooks, (void)receive, (void)context, (void)helper;
     return error_new("this p2b was built without the BPF helper (P2B_BPF=OFF)");
 }
 

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "bpf/call_hooks.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -58,6 +59,13 @@ static struct error *explain(int code, const char *step)
                        step);
 }
 
+static struct error *explain_hooks(enum bpf_hooks hooks, int code, const char *step)
+{
+    return hooks == BPF_HOOKS_ON_FUNCTIONS
+               ? error_errno(code, "the kernel refuses to %s BPF hooks on its functions", step)
+               : explain(code, step);
+}
+
 static int link_snapshot(const struct bpf_helper *helper, union bpf_iter_link_info whom)
 {
     LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &whom, .iter_info_len = sizeof whom);
@@ -65,7 +73,7 @@ static int link_snapshot(const struct bpf_helper *helper, union bpf_iter_link_in
                            &options);
 }
 
-static struct error *load(struct bpf_helper *helper, struct bpf_scope scope)
+static struct error *load(struct bpf_helper *helper, struct bpf_scope scope, enum bpf_hooks hooks)
 {
     struct stat namespace;
     if (stat("/proc/self/ns/pid", &namespace) < 0)
@@ -79,8 +87,9 @@ static struct error *load(struct bpf_helper *helper, struct bpf_scope scope)
     program->rodata->follows_all = scope.all;
     program->rodata->follows_cgroup = scope.cgroup >= 0;
     bpf_program__set_autoattach(program->progs.snapshot, false);
+    TRY(call_hooks_choose(program, hooks));
     if (tracker__load(program))
-        return explain(errno, "load");
+        return explain_hooks(hooks, errno, "load");
     if (scope.cgroup >= 0 &&
         bpf_map_update_elem(bpf_map__fd(program->maps.cgroup), &(uint32_t){0}, &scope.cgroup, 0))
         return error_errno(errno, "BPF cannot follow this cgroup (it needs cgroup v2)");
@@ -89,7 +98,9 @@ static struct error *load(struct bpf_helper *helper, struct bpf_scope scope)
         link_snapshot(helper, (union bpf_iter_link_info){.task = {.tid = 1, .pid = 1}});
     helper->can_single_out = contradiction < 0;
     helper->ring = ring_buffer__new(bpf_helper_fd(helper), pass_on, helper, NULL);
-    return !helper->ring || tracker__attach(program) ? explain(errno, "attach") : NULL;
+    if (!helper->ring || tracker__attach(program))
+        return explain_hooks(hooks, errno, "attach");
+    return hooks == BPF_HOOKS_ON_FUNCTIONS ? call_hooks_test(program) : NULL;
 }
 
 // Finds out in one system call what would otherwise take reading all the kernel's types.
@@ -99,13 +110,13 @@ static struct error *check_rights(void)
     return map < 0 ? explain(errno, "load") : NULL;
 }
 
-struct error *bpf_helper_open(struct bpf_scope scope, bpf_receiver *receive, void *context,
-                              struct bpf_helper **result)
+struct error *bpf_helper_open(struct bpf_scope scope, enum bpf_hooks hooks, bpf_receiver *receive,
+                              void *context, struct bpf_helper **result)
 {
     TRY(check_rights());
     struct bpf_helper *helper = xcalloc(1, sizeof *helper);
     *helper = (struct bpf_helper){.receive = receive, .context = context};
-    struct error *error = load(helper, scope);
+    struct error *error = load(helper, scope, hooks);
     if (error)
         bpf_helper_close(helper);
     else
@@ -135,12 +146,19 @@ int bpf_helper_fd(const struct bpf_helper *helper)
 // exit costs only memory.
 static uint64_t runs_skipped(const struct tracker *program)
 {
-    const struct bpf_program *vital[] = {program->progs.after_call, program->progs.on_fork,
+    const struct bpf_program *vital[] = {program->progs.after_mmap,
+                                         program->progs.after_mprotect,
+                                         program->progs.after_pkey_mprotect,
+                                         program->progs.after_mremap,
+                                         program->progs.after_shmat,
+                                         program->progs.after_any_call,
+                                         program->progs.on_fork,
                                          program->progs.on_exec};
     uint64_t skipped = 0;
     for (size_t i = 0; i < COUNT_OF(vital); i++) {
         struct bpf_prog_info info = {0};
-        bpf_obj_get_info_by_fd(bpf_program__fd(vital[i]), &info, &(uint32_t){sizeof info});
+        if (bpf_program__autoload(vital[i]))
+            bpf_obj_get_info_by_fd(bpf_program__fd(vital[i]), &info, &(uint32_t){sizeof info});
         skipped += info.recursion_misses;
     }
     return skipped;

@@ -11,6 +11,11 @@
 
 struct bpf_helper;
 
+enum bpf_hooks {
+    BPF_HOOKS_ON_FUNCTIONS, // of the calls that change mappings; many kernels refuse these
+    BPF_HOOKS_ON_ALL_CALLS, // tracepoints, which slow every system call on the machine
+};
+
 // Who is followed, besides those named with bpf_helper_follow() and the children of all these.
 struct bpf_scope {
     bool all;
@@ -20,7 +25,8 @@ struct bpf_scope {
 // `message` and its names are valid only during the call.
 typedef void bpf_receiver(void *context, const struct bpf_message *message);
 
-MUST_USE struct error *bpf_helper_open(struct bpf_scope scope, bpf_receiver *receive, void *context,
+MUST_USE struct error *bpf_helper_open(struct bpf_scope scope, enum bpf_hooks hooks,
+                                       bpf_receiver *receive, void *context,
                                        struct bpf_helper **helper);
 void bpf_helper_close(struct bpf_helper *helper);
 

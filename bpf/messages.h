@@ -12,6 +12,20 @@ enum bpf_message_kind {
     BPF_MESSAGE_EXIT,   // of the last thread
 };
 
+// The programs that have state of their own.
+enum bpf_hook {
+    BPF_AFTER_MMAP,
+    BPF_AFTER_MPROTECT,
+    BPF_AFTER_PKEY_MPROTECT,
+    BPF_AFTER_MREMAP,
+    BPF_AFTER_SHMAT,
+    BPF_BEFORE_MUNMAP,
+    BPF_AFTER_ANY_CALL,
+    BPF_ON_EXEC,
+    BPF_SNAPSHOT,
+    BPF_HOOK_COUNT,
+};
+
 enum {
     BPF_PID_LIMIT = 1 << 22, // the kernel's own
     BPF_NAMES_LIMIT = 4096,

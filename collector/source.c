@@ -125,5 +125,6 @@ void source_close(struct source *source)
     free(source->event);
     free(source->reason);
     free(source->tracker_reason);
+    string_list_free(&source->warnings);
     source->destroy(source);
 }

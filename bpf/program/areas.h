@@ -19,18 +19,11 @@ struct draft {
     char names[BPF_NAMES_LIMIT + BPF_NAME_LIMIT + 8];
 };
 
-// One for each program: the kernel runs a program once at a time on a CPU, but may preempt it for
+// One for each hook: the kernel runs a program once at a time on a CPU, but may preempt it for
 // another.
-enum draft_owner {
-    DRAFT_OF_CALL,
-    DRAFT_OF_EXEC,
-    DRAFT_OF_SNAPSHOT,
-    DRAFT_COUNT,
-};
-
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, DRAFT_COUNT);
+    __uint(max_entries, BPF_HOOK_COUNT);
     __type(key, __u32);
     __type(value, struct draft);
 } drafts SEC(".maps");

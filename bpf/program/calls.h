@@ -61,7 +61,7 @@ static __always_inline enum call_kind read_arm_call(const struct pt_regs___arm64
                                             : CALL_OTHER;
 }
 
-// Runs for every system call on the machine, so it calls no helper.
+// May run for every system call on the machine, so it calls no helper.
 static __always_inline enum call_kind read_call(const void *registers, struct call *call)
 {
     const struct pt_regs___x86 *x86 = registers;

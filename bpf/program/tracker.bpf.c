@@ -1,5 +1,4 @@
-// Reports the executable mappings of the target's processes as they change. It only reads. All its
-// hooks are tracepoints: many kernels lack or forbid hooks on functions, whose names also change.
+// Reports the executable mappings of the target's processes as they change. It only reads.
 #include "bpf/program/areas.h"
 #include "bpf/program/calls.h"
 #include "bpf/program/members.h"
@@ -18,6 +17,7 @@ enum {
 
 const volatile __u64 page_size;
 __u64 messages_lost;
+bool has_run[BPF_HOOK_COUNT];
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -92,8 +92,8 @@ static __always_inline bool allows_execution(__u64 protection)
     return protection & (task->personality & READ_IMPLIES_EXEC ? PROT_EXEC | PROT_READ : PROT_EXEC);
 }
 
-SEC("tp_btf/sys_exit")
-int after_call(const __u64 *arguments)
+// The arguments are the task's registers and the call's result.
+static __always_inline int after_call(const __u64 *arguments, enum bpf_hook hook)
 {
     struct call call;
     enum call_kind kind = read_call((void *)arguments[0], &call);
@@ -105,7 +105,7 @@ int after_call(const __u64 *arguments)
     __u64 size = kind == CALL_ATTACH  ? 1
                  : kind == CALL_REMAP ? call.arguments[2]
                                       : call.arguments[1];
-    struct scan scan = {.owner = DRAFT_OF_CALL, .pid = current_member()};
+    struct scan scan = {.owner = hook, .pid = current_member()};
     if (!scan.pid || (__s64)start < 0 || !size || scan_range(&scan, start, size))
         return 0;
     // Code is moved to a chosen place, while realloc calls mremap all the time.
@@ -118,8 +118,7 @@ int after_call(const __u64 *arguments)
 
 // An munmap is reported at its start, since by its end another thread may have mapped something
 // there. Data within one mapping is left out.
-SEC("tp_btf/sys_enter")
-int before_call(const __u64 *arguments)
+static __always_inline int before_call(const __u64 *arguments)
 {
     struct call call;
     __u32 pid = read_call((void *)arguments[0], &call) == CALL_UNMAP ? current_member() : 0;
@@ -133,12 +132,53 @@ int before_call(const __u64 *arguments)
     return 0;
 }
 
+// It writes once, so that CPUs do not fight over the cache line.
+static __always_inline void note_run(enum bpf_hook hook)
+{
+    if (!has_run[hook])
+        has_run[hook] = true;
+}
+
+// A program is tied to one function as it is loaded. The loader names those, or else leaves these
+// programs out for the two on tracepoints.
+#define AFTER_FUNCTION(name, hook)                                                                 \
+    SEC("fexit") int name(const __u64 *arguments)                                                  \
+    {                                                                                              \
+        note_run(hook);                                                                            \
+        return after_call(arguments, hook);                                                        \
+    }
+
+AFTER_FUNCTION(after_mmap, BPF_AFTER_MMAP)
+AFTER_FUNCTION(after_mprotect, BPF_AFTER_MPROTECT)
+AFTER_FUNCTION(after_pkey_mprotect, BPF_AFTER_PKEY_MPROTECT)
+AFTER_FUNCTION(after_mremap, BPF_AFTER_MREMAP)
+AFTER_FUNCTION(after_shmat, BPF_AFTER_SHMAT)
+
+SEC("fentry")
+int before_munmap(const __u64 *arguments)
+{
+    note_run(BPF_BEFORE_MUNMAP);
+    return before_call(arguments);
+}
+
+SEC("tp_btf/sys_enter")
+int before_any_call(const __u64 *arguments)
+{
+    return before_call(arguments);
+}
+
+SEC("tp_btf/sys_exit")
+int after_any_call(const __u64 *arguments)
+{
+    return after_call(arguments, BPF_AFTER_ANY_CALL);
+}
+
 // Mappings can be looked up but not listed from here. The program's first and last code, its loader
 // and the vDSO are nearly always all, and the kernel's total shows when they are not.
 SEC("tp_btf/sched_process_exec")
 int on_exec(void)
 {
-    struct scan scan = {.owner = DRAFT_OF_EXEC, .pid = current_member()};
+    struct scan scan = {.owner = BPF_ON_EXEC, .pid = current_member()};
     if (!scan.pid)
         return 0;
     send_range(BPF_MESSAGE_EXEC, scan.pid, 0, 0);
@@ -188,7 +228,7 @@ int on_end(const __u64 *arguments)
 SEC("iter/task_vma")
 int snapshot(struct bpf_iter__task_vma *context)
 {
-    __u32 owner = DRAFT_OF_SNAPSHOT;
+    __u32 owner = BPF_SNAPSHOT;
     struct draft *draft = bpf_map_lookup_elem(&drafts, &owner);
     struct task_struct *task = context->task;
     struct vm_area_struct *locked = context->vma;

@@ -69,6 +69,23 @@ static void destroy(struct source *base)
     free(source);
 }
 
+// Hooks that slow the whole machine are only for those who ask for the BPF helper by name.
+static struct error *open_feed(struct perf_source *source, enum tracker_kind wanted,
+                               const struct target *target, struct bpf_feed **feed)
+{
+    if (source->spe.events)
+        return error_new("SPE's records come too late to be merged with the BPF helper's");
+    AUTO_ERROR struct error *refusal = bpf_feed_open(target, BPF_HOOKS_ON_FUNCTIONS, feed);
+    if (!refusal || wanted != TRACKER_BPF)
+        return TAKE(refusal);
+    TRY(bpf_feed_open(target, BPF_HOOKS_ON_ALL_CALLS, feed));
+    vector_push(&source->base.warnings,
+                xasprintf("--tracker bpf slows every system call on this machine (%s); leave it "
+                          "out unless the program moves its code with mremap",
+                          refusal->message));
+    return NULL;
+}
+
 static struct error *open_tracker(struct perf_source *source, const struct source_options *options,
                                   const struct target *target)
 {
@@ -79,21 +96,20 @@ static struct error *open_tracker(struct perf_source *source, const struct sourc
         source->tracker = kernel_tracker_create(options->kernel);
         return NULL;
     }
-    AUTO_ERROR struct error *no_bpf =
-        options->tracker == TRACKER_PERF ? NULL
-        : source->spe.events
-            ? error_new("SPE's records come too late to be merged with the BPF helper's")
-            : user_tracker_open(target, true, &source->tracker);
-    if (no_bpf && options->tracker == TRACKER_BPF)
-        return error_append(TAKE(no_bpf), "; --tracker perf does without it");
-    base->tracker = source->tracker ? TRACKER_BPF : TRACKER_PERF;
-    base->tracker_reason = xstrdup(options->tracker ? "asked for with --tracker"
-                                   : no_bpf         ? no_bpf->message
-                                                    : "the best tracker there is");
-    if (source->tracker)
-        return NULL;
-    TRY(user_tracker_open(target, false, &source->tracker));
-    return perf_events_add_mappings(&source->events);
+    struct bpf_feed *feed = NULL;
+    if (options->tracker != TRACKER_PERF) {
+        AUTO_ERROR struct error *no_bpf = open_feed(source, options->tracker, target, &feed);
+        if (no_bpf && options->tracker == TRACKER_BPF)
+            return error_append(TAKE(no_bpf), "; --tracker perf does without it");
+        if (no_bpf)
+            base->tracker_reason = TAKE(no_bpf->message);
+    }
+    if (!base->tracker_reason)
+        base->tracker_reason =
+            xstrdup(options->tracker ? "asked for with --tracker" : "the best tracker there is");
+    base->tracker = feed ? TRACKER_BPF : TRACKER_PERF;
+    source->tracker = user_tracker_create(target, feed);
+    return feed ? NULL : perf_events_add_mappings(&source->events);
 }
 
 // In this order, no change of a mapping goes unseen and no sample comes before its mapping.

@@ -1,7 +1,6 @@
 #include "collector/tracking/bpf_feed.h"
 
 #include "base/clock.h"
-#include "bpf/helper.h"
 
 #include <sys/sysmacros.h>
 
@@ -158,12 +157,13 @@ bool bpf_feed_snapshot(struct bpf_feed *feed, struct task_id task, struct proc_m
     return bpf_helper_snapshot(feed->helper, task.thread, add_mapping, maps);
 }
 
-struct error *bpf_feed_open(const struct target *target, struct bpf_feed **result)
+struct error *bpf_feed_open(const struct target *target, enum bpf_hooks hooks,
+                            struct bpf_feed **result)
 {
     AUTO_FREE struct bpf_feed *feed = xcalloc(1, sizeof *feed);
     struct bpf_scope scope = {target->kind == TARGET_MACHINE,
                               target->kind == TARGET_CGROUP ? target->cgroup : -1};
-    TRY(bpf_helper_open(scope, enqueue, feed, &feed->helper));
+    TRY(bpf_helper_open(scope, hooks, enqueue, feed, &feed->helper));
     vector_each (process, &target->named)
         bpf_helper_follow(feed->helper, process->pid);
     *result = TAKE(feed);

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "aggregator/mappings/proc_maps.h"
+#include "bpf/helper.h"
 #include "collector/target/target.h"
 
 #define COUNTER_BPF_LOST "records.bpf_lost"
 
 struct bpf_feed;
 
-MUST_USE struct error *bpf_feed_open(const struct target *target, struct bpf_feed **feed);
+MUST_USE struct error *bpf_feed_open(const struct target *target, enum bpf_hooks hooks,
+                                     struct bpf_feed **feed);
 void bpf_feed_close(struct bpf_feed *feed);
 int bpf_feed_fd(const struct bpf_feed *feed);
 

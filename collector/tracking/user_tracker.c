@@ -1,6 +1,5 @@
 #include "collector/tracking/user_tracker.h"
 
-#include "collector/tracking/bpf_feed.h"
 #include "collector/tracking/recovery.h"
 
 struct user_tracker {
@@ -48,11 +47,8 @@ static bool read_through_bpf(void *feed, struct task_id task, struct proc_maps *
     return bpf_feed_snapshot(feed, task, maps);
 }
 
-struct error *user_tracker_open(const struct target *target, bool with_bpf, struct tracker **result)
+struct tracker *user_tracker_create(const struct target *target, struct bpf_feed *feed)
 {
-    struct bpf_feed *feed = NULL;
-    if (with_bpf)
-        TRY(bpf_feed_open(target, &feed));
     struct user_tracker *tracker = xcalloc(1, sizeof *tracker);
     *tracker = (struct user_tracker){
         .base = {feed ? bpf_feed_fd(feed) : -1, patience_ms, begin_drain, end_drain, destroy},
@@ -61,8 +57,7 @@ struct error *user_tracker_open(const struct target *target, bool with_bpf, stru
                      .reader = feed,
                      .doubts = feed},
         .feed = feed};
-    *result = &tracker->base;
-    return NULL;
+    return &tracker->base;
 }
 
 void user_tracker_start(struct tracker *tracker)

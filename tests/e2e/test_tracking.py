@@ -1,4 +1,5 @@
 """Code that comes, goes and moves, under each way of following mappings."""
+import json
 import os
 import signal
 
@@ -170,5 +171,7 @@ def test_without_bpf_the_summary_says_why(hot):
     assert "--tracker perf" in refusal.stderr and refusal.stdout == ""
 
 
-def test_bpf_is_the_default_where_it_loads(bpf, hot):
-    assert record("--source=ip", hot).summary["tracker"] == "bpf"
+def test_bpf_is_the_default_only_where_it_spares_other_calls(bpf, hot):
+    spares = json.loads(run(RECORD, "--check", "--json").stdout)["bpf"]["hooks_functions"]
+    assert record("--source=ip", hot).summary["tracker"] == ("bpf" if spares else "perf")
+    assert ("slows every system call" in record(*WAYS["bpf"], hot).stderr) == (not spares)

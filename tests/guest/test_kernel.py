@@ -20,14 +20,15 @@ def test_hot_functions_agree_with_perf(programs):
     assert sum(min(share, theirs.get(name, 0)) for name, share in ours.items()) > 0.85
 
 
-def test_modules_and_bpf_are_kept_apart(programs):
+def test_modules_and_bpf_are_kept_apart(programs, setting):
     for name in ("lower", "upper", "work", "merged"):
         os.mkdir(name)
     Path("lower/file").touch()
     with Recorder("--kernel", "-a", "-F", 1000, directory="kernel") as recorder:
         run("insmod", ROOT / "build/guest/overlay.ko")
         run("mount", "-t", "overlay", "o", "merged", "-olowerdir=lower,upperdir=upper,workdir=work")
-        # Our own BPF program runs at each system call.
+        # Our own BPF program then runs at each system call.
+        setting("/proc/sys/kernel/ftrace_enabled", 0)
         user = record("--source=ip", "--tracker=bpf", "-F", 100,
                       programs / "busy_kernel", 3000, "stat", "merged/file")
         run("umount", "merged")

@@ -1,4 +1,5 @@
 """Whole machines, cgroups, CPUs that come and go, and rights."""
+import json
 import os
 import shutil
 import signal
@@ -12,6 +13,7 @@ from harness import RECORD, record, run, wait_until
 
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
 PARANOIA = "/proc/sys/kernel/perf_event_paranoid"
+FUNCTION_HOOKS = "/proc/sys/kernel/ftrace_enabled"
 
 
 def assert_hottest(output, name, function):
@@ -68,6 +70,37 @@ def test_all_processes_from_inside_a_pid_namespace(tracker, programs):
     assert_hottest(output, "hot", "hot_function")
     assert "service" not in output.binaries
     assert output.summary["samples"]["dropped"]["outside_pid_namespace"] > 100
+
+
+def bpf_runs_for_a_bystander(calls):
+    """By the kernel's own count."""
+    def runs():
+        loaded = json.loads(run("bpftool", "--json", "prog").stdout)
+        return sum(program.get("run_cnt", 0) for program in loaded)
+    before = runs()
+    for _ in range(calls):
+        os.getppid()
+    return runs() - before
+
+
+@pytest.mark.parametrize("allowed, asked, tracker", [(1, "auto", "bpf"), (0, "auto", "perf"),
+                                                     (0, "bpf", "bpf")])
+def test_bystanders_pay_only_on_request(allowed, asked, tracker, programs, setting):
+    setting("/proc/sys/kernel/bpf_stats_enabled", 1)
+    setting(FUNCTION_HOOKS, allowed)
+    steps = ("wait", f"{programs}/libone.so:one", "relocate", "run", "wait")
+    with Service(programs / "mover", 300, *steps) as app:
+        app.expect_answer()
+        with Recorder("--source=ip", f"--tracker={asked}", "-p", app.pid) as recorder:
+            runs = bpf_runs_for_a_bystander(20000)
+            app.tell("")
+            output = recorder.finish()
+    assert output.summary["tracker"] == tracker
+    assert (runs > 1000) == (asked == "bpf") == ("slows every system call" in output.stderr)
+    if tracker == "bpf":
+        output.assert_hot("libone.so", "one")
+    else:
+        assert "hooks on its functions" in output.summary["tracker_reason"]
 
 
 def test_bpf_follows_moved_code_and_mends_a_loss(programs):

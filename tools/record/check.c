@@ -116,9 +116,14 @@ static void add_outcome(const struct check *check, const char *label, struct err
 static void check_bpf(const struct check *check, const struct target *target)
 {
     struct bpf_feed *feed = NULL;
-    add_outcome(check, "BPF",
-                error_append(bpf_feed_open(target, &feed), "; perf's records serve instead"),
-                "the mapping tracker loads");
+    AUTO_ERROR struct error *refusal = bpf_feed_open(target, BPF_HOOKS_ON_FUNCTIONS, &feed);
+    struct error *error = refusal ? bpf_feed_open(target, BPF_HOOKS_ON_ALL_CALLS, &feed) : NULL;
+    add_outcome(check, "BPF", error_append(error, "; perf's records serve instead"),
+                refusal ? "the mapping tracker loads, but would slow every system call; perf's "
+                          "records serve instead"
+                        : "the mapping tracker loads");
+    json_object_set_new(json_object_get(check->json, "bpf"), "hooks_functions",
+                        json_boolean(!refusal));
     if (feed)
         bpf_feed_close(feed);
 }

@@ -16,6 +16,8 @@ void messages_start(const struct session *session)
     const struct target *target = &session->target;
     console_say("source %s: %s, %s (%s)", source_kind_name(source->kind),
                 source_kind_description(source->kind), source->event, source->reason);
+    vector_each (warning, &source->warnings)
+        console_say("warning: %s", *warning);
     if (options_unused_by(options, source->kind))
         console_say("note: %s has no effect on this source; see --help",
                     options_unused_by(options, source->kind));
