@@ -2,13 +2,6 @@
 
 #include "aggregator/cleaning.h"
 
-#define FIRST_CHAIN_MARKER ((uint64_t)-4095)
-
-enum {
-    // A chain that starts further than this past the newest branch is of a later moment.
-    SKID_LIMIT = 0x100,
-};
-
 static struct code_place code_at(struct locator *locator, run_addr address)
 {
     struct place place = locate(locator, address);
@@ -37,7 +30,7 @@ static void count_contexts(struct replay *replay, struct locator *locator,
         run_addr address = sample->chain.addresses[i];
         if (address.v >= FIRST_CHAIN_MARKER || is_kernel(address) != locator->kernel)
             continue;
-        if (!replay->frames.count && !replay->is_exact && address.v - newest.v >= SKID_LIMIT)
+        if (!replay->frames.count && !replay->is_exact && !chain_fits_stack(address, newest))
             break;
         vector_push(&replay->frames, code_at(locator, address));
     }

@@ -6,7 +6,16 @@
 enum {
     // Beyond this, a loop that is one straight run is less likely than a repeated entry.
     LONGEST_PLAIN_LOOP = 4096,
+    CHAIN_SKID_LIMIT = 0x100, // as in llvm-profgen
 };
+
+#define FIRST_CHAIN_MARKER ((uint64_t)-4095)
+
+// A call chain that starts elsewhere than just after the newest branch is of a later moment.
+static inline bool chain_fits_stack(run_addr first_frame, run_addr newest_target)
+{
+    return first_frame.v - newest_target.v < CHAIN_SKID_LIMIT;
+}
 
 // Whether it is one branch with the target of the taken branch before it, as SPE gives.
 static inline bool stack_is_branch_and_run(const struct sample_event *sample)

@@ -19,6 +19,7 @@ enum {
     BRANCH_ABORTED = 1 << 3,
     BRANCH_SPECULATION = 3 << 24,
     BRANCH_WRONG_PATH = 1 << 24, // a value of BRANCH_SPECULATION
+    BRANCH_RIGHT_PATH = 2 << 24, // another
 };
 
 // Where perf keeps it; only SPE reports such branches.

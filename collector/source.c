@@ -82,6 +82,21 @@ static struct error *open_kind(enum source_kind kind, const struct source_option
     return error_prefix(error, "no %s: ", KINDS[kind].description);
 }
 
+// Where the hardware's call chains are of no use, look-ahead's are, if it opens.
+static void prefer_contexts(const struct source_options *options, const struct target *target,
+                            struct source **source)
+{
+    if (!(*source)->lacks_contexts || options->event || options->kernel)
+        return;
+    struct source *exact = NULL;
+    AUTO_ERROR struct error *error = open_kind(SOURCE_LOOKAHEAD, options, target, &exact);
+    if (error)
+        return;
+    exact->reason = xstrdup("this CPU's call chains come too late to fit its branch stacks");
+    source_close(*source);
+    *source = exact;
+}
+
 static struct error *open_best(const struct source_options *options, const struct target *target,
                                struct source **source)
 {
@@ -93,6 +108,7 @@ static struct error *open_best(const struct source_options *options, const struc
         AUTO_ERROR struct error *error = open_kind((enum source_kind)kind, options, target, source);
         if (!error) {
             (*source)->reason = refusals ? TAKE(refusals) : xstrdup("the best source there is");
+            prefer_contexts(options, target, source);
             return NULL;
         }
         if (kind == SOURCE_SPE && error->code == ENODEV)

@@ -48,6 +48,7 @@ struct source {
     char *reason; // why this source was chosen
     enum tracker_kind tracker;
     char *tracker_reason;
+    bool lacks_contexts;  // though call chains were asked for
     string_list warnings; // for the user, before the run
 
     // Waits until there are events, `wake_fd` is readable or the time is up; then delivers what

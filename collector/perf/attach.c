@@ -51,7 +51,7 @@ static struct error *attach_thread(struct attachment *attachment, const struct p
             return errno == ESRCH ? NULL : perf_explain_refusal(host, attr, subject, errno);
         vector_push(&attachment->events, fd);
         if ((*slot)->has_aux)
-            vector_push(&attachment->tracing, fd);
+            vector_push(&attachment->tracing, (struct attached_trace){fd, (*slot)->cpu});
         if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (*slot)->fd) < 0)
             return error_errno(errno, "cannot share a ring buffer between threads");
     }

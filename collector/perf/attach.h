@@ -12,14 +12,18 @@ typedef VECTOR(struct ring_member *) ring_list;
 
 #define COUNTER_THREADS_REFUSED "threads.not_permitted"
 
+struct attached_trace {
+    int fd, cpu;
+};
+
 // All zeros is attached to nothing.
 struct attachment {
     descriptor_list events;
-    descriptor_list tracing;         // those of them that have an AUX area
-    VECTOR(struct keeper *) keepers; // of further events
-    struct perf_event_attr attr;     // of the latest
-    uint64_t lost;                   // records, known once it has ended
-    uint64_t refused;                // threads, by the latest attachment_add()
+    VECTOR(struct attached_trace) tracing; // those of them that have an AUX area
+    VECTOR(struct keeper *) keepers;       // of further events
+    struct perf_event_attr attr;           // of the latest
+    uint64_t lost;                         // records, known once it has ended
+    uint64_t refused;                      // threads, by the latest attachment_add()
 };
 
 // Starts a copy of each ring's own event on each thread, writing into that ring.

@@ -26,6 +26,7 @@ struct cpu_model cpu_model_read(const struct perf_host *host)
             for (const char *flag; (flag = strsep(&value, " "));) {
                 cpu.hypervisor |= strcmp(flag, "hypervisor") == 0;
                 cpu.brs |= strcmp(flag, "brs") == 0;
+                cpu.lbr_v2 |= strcmp(flag, "amd_lbr_v2") == 0;
             }
         }
     }

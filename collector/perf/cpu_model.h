@@ -4,7 +4,7 @@
 #include "collector/perf/host.h"
 
 struct cpu_model {
-    bool intel, amd, hypervisor, brs;
+    bool intel, amd, hypervisor, brs, lbr_v2;
     long family, model;
 };
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 
 enum {
     DEFAULT_FREQUENCY = 4000, // perf's
@@ -13,6 +14,8 @@ enum {
     // Holds the mappings of some 20 programs. Locked memory is shared with the user's other runs.
     SPARSE_RING_BYTES = 32 << 10,
     SMALLEST_RING_BYTES = 8 << 10,
+    // No skid. The level above only evens out which events are picked, and needs a certain counter.
+    PRECISION_FOR_CHAINS = 2,
     CPU_CHECK_INTERVAL_NS = 250 * 1000 * 1000,
 };
 
@@ -38,8 +41,11 @@ static struct perf_event_attr attr_for(const struct perf_events *events, enum st
                                        const struct cpu_event *event)
 {
     const struct event_request *request = &events->request;
-    enum kernel_level level = events->levels[stream];
+    const struct event_extras *extras = &events->extras[stream];
+    enum kernel_level level = extras->level;
     struct perf_event_attr attr = common_attr(events->target->kind, level);
+    attr.exclude_guest = extras->excludes_guests;
+    attr.precise_ip = extras->precision & 3;
     if (stream == STREAM_MAPPINGS) {
         attr.type = PERF_TYPE_SOFTWARE;
         attr.config = PERF_COUNT_SW_DUMMY;
@@ -138,6 +144,23 @@ static struct error *open_on_each_cpu(struct perf_events *events, enum stream st
     return events->rings.count ? NULL : error_new("no CPU accepts the event");
 }
 
+// Moves to the next set to try after a refusal, which does not say what it objects to. False if
+// there is none.
+static bool ask_for_less(struct event_extras *extras, int refusal)
+{
+    if (refusal != EINVAL && refusal != EOPNOTSUPP)
+        return false;
+    if (refusal == EINVAL && extras->level != KERNEL_OLDER)
+        extras->level++;
+    else if (extras->excludes_guests)
+        *extras = (struct event_extras){extras->precision, .excludes_guests = false};
+    else if (extras->precision)
+        *extras = (struct event_extras){extras->precision - 1, .excludes_guests = true};
+    else
+        return false;
+    return true;
+}
+
 static struct error *open_stream(struct perf_events *events, enum stream stream)
 {
     AUTO(event_plan_deinit) struct event_plan plan;
@@ -149,9 +172,13 @@ static struct error *open_stream(struct perf_events *events, enum stream stream)
     uint64_t highest = (uint64_t)perf_host_highest_rate(events->host);
     events->is_capped |= request->frequency > highest;
     request->frequency = request->frequency > highest ? highest : request->frequency;
-    for (size_t before = events->rings.count;; events->levels[stream]++) {
+    struct event_extras *extras = &events->extras[stream];
+    *extras = (struct event_extras){.excludes_guests = true};
+    if (stream == STREAM_SAMPLES && request->branch_stacks && request->call_chains)
+        extras->precision = MIN(plan.precision, PRECISION_FOR_CHAINS);
+    for (size_t before = events->rings.count;;) {
         struct error *error = open_on_each_cpu(events, stream, &plan);
-        if (!error || error->code != EINVAL || events->levels[stream] == KERNEL_OLDER)
+        if (!error || !ask_for_less(extras, error->code))
             return error;
         error_free(error);
         close_from(&events->rings, before);
@@ -280,18 +307,19 @@ void perf_events_follow_cpus(struct perf_events *events, const struct event_sink
     }
 }
 
-void perf_events_restart_samples(const struct perf_events *events)
+static void restart(const struct perf_host *host, int fd)
 {
-    AUTO_VECTOR descriptor_list running = {0};
-    vector_each (fd, &events->attachment.tracing)
-        vector_push(&running, *fd);
-    vector_each (member, &events->rings) {
-        if (member->has_aux && events->target->kind != TARGET_PROCESSES)
-            vector_push(&running, member->fd);
-    }
-    vector_each (fd, &running) {
-        events->host->set_enabled(events->host, *fd, false);
-        events->host->set_enabled(events->host, *fd, true);
+    host->set_enabled(host, fd, false);
+    host->set_enabled(host, fd, true);
+}
+
+void perf_events_restart(const struct perf_events *events, const struct ring_member *member)
+{
+    if (events->target->kind != TARGET_PROCESSES)
+        restart(events->host, member->fd);
+    vector_each (trace, &events->attachment.tracing) {
+        if (trace->cpu == member->cpu)
+            restart(events->host, trace->fd);
     }
 }
 

@@ -34,6 +34,13 @@ enum kernel_level {
     KERNEL_OLDER,
 };
 
+// What we ask for as far as the kernel and the PMU go along with it.
+struct event_extras {
+    unsigned precision; // as precise_ip
+    bool excludes_guests;
+    enum kernel_level level;
+};
+
 struct perf_events {
     const struct perf_host *host;
     const struct target *target;
@@ -42,7 +49,7 @@ struct perf_events {
     bool is_capped;   // its frequency, by the kernel's limit
     ring_set rings;
     struct attachment attachment;
-    enum kernel_level levels[STREAM_COUNT];
+    struct event_extras extras[STREAM_COUNT];
     bool has_mappings;
     size_t largest_ring;
     struct u64_map cpus; // -> its cpu_epoch() when we last saw to it, plus 1
@@ -62,9 +69,9 @@ MUST_USE struct error *perf_events_start(struct perf_events *events, enum stream
 void perf_events_wait(const struct perf_events *events, int wake_fd, int other_fd, int timeout_ms);
 // Call after a drain. Opens events on CPUs that have come online, or counts them as missed.
 void perf_events_follow_cpus(struct perf_events *events, const struct event_sink *sink);
-// Makes the kernel announce what is in the AUX areas, and wakes events that it stopped for want of
-// room there.
-void perf_events_restart_samples(const struct perf_events *events);
+// Makes the kernel announce what is in a ring's AUX area, and wakes events that it stopped for want
+// of room there. That takes two interrupts for each thread of the target, even one that sleeps.
+void perf_events_restart(const struct perf_events *events, const struct ring_member *member);
 // Stops sampling. After a last drain, perf_events_count_losses() tells of those with no record.
 void perf_events_stop(struct perf_events *events);
 void perf_events_count_losses(const struct perf_events *events, const struct event_sink *sink);

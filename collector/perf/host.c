@@ -7,6 +7,9 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 static int open_event(const struct perf_host *host, const struct perf_event_attr *attr,
                       struct perf_subject subject)
@@ -29,6 +32,19 @@ static int current_cpu(const struct perf_host *host)
     return sched_getcpu();
 }
 
+// Older kernels use the feature without listing it in /proc/cpuinfo.
+static bool freezes_lbr(const struct perf_host *host)
+{
+    (void)host;
+#ifdef __x86_64__
+    const unsigned monitoring_leaf = 0x80000022, lbr_and_pmc_freeze = 1 << 2;
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid(monitoring_leaf, &eax, &ebx, &ecx, &edx) && eax & lbr_and_pmc_freeze;
+#else
+    return false;
+#endif
+}
+
 static struct counter_reading read_counter(const struct perf_host *host)
 {
     (void)host;
@@ -45,7 +61,8 @@ static struct counter_reading read_counter(const struct perf_host *host)
     return now;
 }
 
-const struct perf_host PERF_THIS_HOST = {"", open_event, set_enabled, current_cpu, read_counter};
+const struct perf_host PERF_THIS_HOST = {"",          open_event,  set_enabled,
+                                         current_cpu, freezes_lbr, read_counter};
 
 long perf_host_paranoia(const struct perf_host *host)
 {

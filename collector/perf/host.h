@@ -29,6 +29,8 @@ struct perf_host {
     // As the ioctls that enable and disable an event.
     void (*set_enabled)(const struct perf_host *host, int fd, bool enabled);
     int (*current_cpu)(const struct perf_host *host);
+    // Whether an AMD CPU stops recording branches when a sample is due.
+    bool (*freezes_lbr)(const struct perf_host *host);
     // The counter that SPE's timestamps come from.
     struct counter_reading (*read_counter)(const struct perf_host *host);
 };

@@ -131,6 +131,9 @@ static void name_plan(struct event_plan *plan, const struct planner *planner)
     vector_each (pmu, &planner->pmus) {
         uint64_t least = (uint64_t)file_read_number(0, "%s/caps/min_interval", pmu->path);
         plan->period = plan->period && least > plan->period ? least : plan->period;
+        unsigned precision = (unsigned)file_read_number(0, "%s/caps/max_precise", pmu->path);
+        if (pmu == planner->pmus.items || precision < plan->precision)
+            plan->precision = precision;
     }
 }
 
@@ -183,7 +186,8 @@ struct pmu_facts pmu_facts_read(const struct perf_host *host)
     pmu_list_read(host, &pmus);
     struct cpu_model model = cpu_model_read(host);
     struct pmu_facts facts = {.in_virtual_machine = model.hypervisor,
-                              .needs_fixed_period = model.brs};
+                              .needs_fixed_period = model.brs,
+                              .records_its_handler = model.lbr_v2 && !host->freezes_lbr(host)};
     vector_each (pmu, &pmus) {
         facts.has_spe |= pmu->is_spe;
         facts.present |= !pmu->is_spe;

@@ -20,6 +20,7 @@ struct cpu_event {
 struct event_plan {
     const char *name;
     uint64_t period;               // the default; 0 where that is a frequency
+    unsigned precision;            // the highest precise_ip that every kind of core offers
     VECTOR(struct cpu_event) cpus; // every CPU whose event is known, once
 };
 
@@ -36,7 +37,8 @@ struct pmu_facts {
     bool some_cores_lack_branches;
     bool has_spe;
     bool in_virtual_machine;
-    bool needs_fixed_period; // AMD BRS
+    bool needs_fixed_period;  // AMD BRS
+    bool records_its_handler; // in kernel branch stacks: AMD LbrExtV2 that cannot freeze
 };
 
 struct pmu_facts pmu_facts_read(const struct perf_host *host);

@@ -130,8 +130,36 @@ static void parse_kernel_symbol(struct cursor *in, struct event *event)
         .map = {{start}, size, .path = path_of_generated_code(is_bpf, name), .build_id = ""}};
 }
 
+// In the ID's place lie a minor number of 20 bits, an inode number and a generation of 32 bits.
+bool record_build_id_may_be_false(const char *id)
+{
+    enum {
+        MINOR_END = 8,
+        GENERATION_END = 32
+    }; // in digits
+    size_t length = strlen(id);
+    bool minor_fits = length < MINOR_END || (id[4] == '0' && id[6] == '0' && id[7] == '0');
+    return minor_fits && (length <= GENERATION_END ||
+                          strspn(id + GENERATION_END, "0") == length - GENERATION_END);
+}
+
+// perf inject adds true IDs to the records of events that asked for none.
+static bool has_false_build_id(const struct record_layout *layout,
+                               const struct perf_event_header *record)
+{
+    if (record->type != PERF_RECORD_MMAP2 || !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) ||
+        layout->asks_for_build_ids)
+        return false;
+    struct cursor in = body_of(record);
+    cursor_take(&in, 4, 8); // the task, address, size and offset
+    cursor_u32(&in);        // the ID's length, or the major number
+    const void *bytes = cursor_take(&in, BUILD_ID_LIMIT, 1);
+    AUTO_FREE char *id = bytes ? text_hex(bytes, BUILD_ID_LIMIT) : NULL;
+    return id && record_build_id_may_be_false(id);
+}
+
 // Returns whether the mapping is executable. `*build_id` gets a new string or stays NULL.
-static bool parse_map(const struct perf_event_header *record, struct cursor *in,
+static bool parse_map(const struct perf_event_header *record, bool has_build_id, struct cursor *in,
                       struct event *event, char **build_id)
 {
     struct map_event *map = &event->map;
@@ -142,7 +170,7 @@ static bool parse_map(const struct perf_event_header *record, struct cursor *in,
     map->offset.v = cursor_u64(in);
     bool executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
     if (record->type == PERF_RECORD_MMAP2) {
-        if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+        if (has_build_id) {
             size_t length = cursor_u32(in) & 0xff;
             const void *bytes = cursor_take(in, BUILD_ID_LIMIT, 1);
             in->failed |= length > BUILD_ID_LIMIT;
@@ -165,6 +193,11 @@ static bool parse_map(const struct perf_event_header *record, struct cursor *in,
 void record_emit(const struct record_layout *layout, const struct perf_event_header *record,
                  uint64_t time, const struct event_sink *sink)
 {
+    if (record_is_of_guest(record)) {
+        if (record->type == PERF_RECORD_SAMPLE)
+            event_emit_counter(sink, COUNTER_GUEST_SAMPLES, 1);
+        return;
+    }
     struct cursor in = body_of(record);
     struct event event;
     memset(&event, 0, sizeof event);
@@ -180,11 +213,17 @@ void record_emit(const struct record_layout *layout, const struct perf_event_hea
             event.sample.ip.v |= ~(uint64_t)UINT32_MAX;
         break;
     case PERF_RECORD_MMAP:
-    case PERF_RECORD_MMAP2:
-        wanted = parse_map(record, &in, &event, &build_id);
+    case PERF_RECORD_MMAP2: {
+        bool has_build_id = record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
+        if (has_false_build_id(layout, record)) {
+            event_emit_counter(sink, COUNTER_FALSE_BUILD_IDS, 1);
+            has_build_id = false;
+        }
+        wanted = parse_map(record, has_build_id, &in, &event, &build_id);
         if (layout->live)
             event.map.wall_time = wall_time_of(time);
         break;
+    }
     case PERF_RECORD_KSYMBOL:
         parse_kernel_symbol(&in, &event);
         break;

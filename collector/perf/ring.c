@@ -55,6 +55,11 @@ uint64_t ring_aux_head(const struct ring *ring)
     return __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);
 }
 
+bool ring_aux_is_nearly_full(const struct ring *ring)
+{
+    return ring_aux_head(ring) - ring->control->aux_tail > ring->aux_size / 4 * 3;
+}
+
 void ring_release_aux(struct ring *ring, uint64_t position)
 {
     if (position > ring->control->aux_tail)

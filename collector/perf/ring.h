@@ -41,5 +41,7 @@ void ring_take_aux(struct ring *ring, uint64_t position, size_t size, uint8_t *b
 // How far the area has been announced. Read before ring_look(), all before it is in the ring or
 // lost.
 uint64_t ring_aux_head(const struct ring *ring);
+// Whether what has been announced and not given back leaves the hardware little room.
+bool ring_aux_is_nearly_full(const struct ring *ring);
 // Gives the space before `position` back, if that has not been done.
 void ring_release_aux(struct ring *ring, uint64_t position);

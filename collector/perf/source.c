@@ -145,6 +145,10 @@ static struct error *open_source(const struct source_options *options, enum pmu_
                                     .kernel = options->kernel};
     if (request.branch_stacks && request.period == 1)
         return error_new("a period of 1 would switch to branch tracing (use -c 2 or more)");
+    if (request.branch_stacks && request.kernel && pmu_facts_read(host).records_its_handler)
+        return error_new(
+            "this AMD CPU cannot freeze LBR at a sample, so kernel branch stacks would "
+            "hold the interrupt handler's own branches");
     // Before our own events hold the hardware. A refusal is explained better by opening those.
     struct self_test totals = {0};
     AUTO_ERROR struct error *failed_test = event == PMU_TAKEN_BRANCHES || event == PMU_SPE_BRANCHES
@@ -166,6 +170,15 @@ static struct error *open_source(const struct source_options *options, enum pmu_
         return TAKE(failed_test);
     TRY(open_tracker(source, options, target));
     TRY(start(source, options));
+    source->base.lacks_contexts = self_test_chains_are_late(&totals);
+    if (source->base.lacks_contexts)
+        vector_push(
+            &source->base.warnings,
+            xasprintf("expect no contexts: this CPU takes call chains long after its branch "
+                      "stacks, and in a test only %" PRIu64 " of %" PRIu64 " fitted; %s",
+                      totals.fitting_chains, totals.chains,
+                      request.kernel ? "leave out --call-graph"
+                                     : "--source lookahead has exact ones, on x86-64"));
     const struct perf_events *events = &source->events;
     source->base.rate = rate_of(events);
     source->base.event =

@@ -105,10 +105,10 @@ static struct error *take_kernel_record(struct perf_reader *reader, struct part 
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     if (is_sample)
         TRY(choose_event(reader));
-    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    bool of_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+    bool of_guest = record_is_of_guest(record);
     if (is_sample && (!event->chosen || of_guest))
-        event_emit_counter(&reader->sink, COUNTER_OTHER_EVENTS, 1);
+        event_emit_counter(&reader->sink, of_guest ? COUNTER_GUEST_SAMPLES : COUNTER_OTHER_EVENTS,
+                           1);
     if (of_guest || (is_sample && !event->chosen))
         return NULL;
     uint32_t index = (uint32_t)(event - reader->header.events.items);
@@ -244,6 +244,7 @@ struct error *perf_data_read(struct reading *reading, struct input *input, const
             xstrdup("its SPE records have no times, so those from before an exec or a dlclose "
                     "may be misplaced; record with ts_enable=1"));
     TRY(check_ends(&reader));
+    TRY(reading_check_stacks(reading));
     // This ends the address spaces, which point at binaries that may now be merged.
     aggregator_finish(&reading->aggregator);
     perf_header_identify(&reader.header, &reading->profile);

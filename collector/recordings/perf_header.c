@@ -179,7 +179,11 @@ static void note_value(struct u64_map *by_path, const char *path, uint64_t value
 void perf_header_identify(const struct perf_header *header, struct profile *profile)
 {
     AUTO(u64_map_clear) struct u64_map listed = {0}, single = {0};
+    // perf makes its list from the records, and believes their flags.
+    bool lists_false_ids = counters_get(&profile->counters, COUNTER_FALSE_BUILD_IDS);
     vector_each (entry, &header->build_ids) {
+        if (lists_false_ids && record_build_id_may_be_false(entry->id))
+            continue;
         bool is_kernel =
             strncmp(entry->path, "[kernel.kallsyms]", strlen("[kernel.kallsyms]")) == 0;
         note_value(&listed, is_kernel ? PATH_OF_KERNEL : entry->path, hash_text(entry->id) | 1,

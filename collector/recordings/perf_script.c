@@ -251,6 +251,7 @@ struct error *perf_script_add_line(struct perf_script *script, char *line)
 struct error *perf_script_finish(struct perf_script *script)
 {
     emit_sample(script);
+    TRY(reading_check_stacks(script->reading));
     if (script->samples_with_period)
         script->reading->rate = rate_of_event(
             script->reading->event, script->periods / (double)script->samples_with_period);

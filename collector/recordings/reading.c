@@ -24,6 +24,7 @@ void reading_deinit(struct reading *reading)
     aggregator_end_helpers(&reading->aggregator);
     processes_deinit(&reading->aggregator.processes);
     replay_deinit(&reading->aggregator.replay);
+    unfrozen_lbr_deinit(&reading->unfrozen);
     profile_clear(&reading->profile);
     named_profile_clear(&reading->named);
     string_list_free(&reading->warnings);
@@ -80,6 +81,16 @@ struct error *reading_check_size(const struct reading *reading)
                : NULL;
 }
 
+struct error *reading_check_stacks(const struct reading *reading)
+{
+    if (!unfrozen_lbr_is_evident(&reading->unfrozen))
+        return NULL;
+    return error_new(
+        "its kernel branch stacks are full of the interrupt handler's own branches, as "
+        "on AMD CPUs that cannot freeze LBR; p2b-convert --basic-events uses its plain "
+        "samples, which are sound");
+}
+
 static void receive(void *context, const struct event *event)
 {
     struct reading *reading = context;
@@ -99,6 +110,8 @@ static void receive(void *context, const struct event *event)
         sample.sample.has_branch_stack = event->sample.branch_count && !options->plain;
         sample.sample.chain.is_present &= options->call_chains;
         reading->samples++;
+        if (options->kernel && sample.sample.has_branch_stack)
+            unfrozen_lbr_observe(&reading->unfrozen, &sample.sample);
         event_emit(&counting, &sample);
         note_entries(reading, sample.sample.has_branch_stack ? sample.sample.branch_count : 0);
     }

@@ -4,6 +4,7 @@
 #include "aggregator/aggregator.h"
 #include "aggregator/formats/unsymbolized.h"
 #include "aggregator/named.h"
+#include "collector/recordings/unfrozen_lbr.h"
 
 #define COUNTER_OTHER_EVENTS "records.other_events"
 #define COUNTER_OTHER_PROCESSES "records.other_processes"
@@ -42,6 +43,7 @@ struct reading {
     struct rate rate; // likewise
 
     struct aggregator aggregator;
+    struct unfrozen_lbr unfrozen;
     uint64_t samples;        // passed on so far
     uint64_t steps, entries; // `entries` of branch stacks, since the last look at the helpers
     size_t spare_threads;    // which may help to count a long input
@@ -58,6 +60,8 @@ size_t reading_memory_limit(const struct reading *reading);
 // Notes one more line or event. False once the counts have passed `max_memory`.
 bool reading_step(struct reading *reading);
 MUST_USE struct error *reading_check_size(const struct reading *reading);
+// Call after the last sample. Fails if the kernel's branch stacks are not those of its own work.
+MUST_USE struct error *reading_check_stacks(const struct reading *reading);
 
 static inline bool reading_has_enough(const struct reading *reading)
 {

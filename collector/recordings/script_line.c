@@ -127,10 +127,17 @@ static bool scan_end_of_branch(char **at, run_addr *address)
     return *(*at)++ == '/';
 }
 
+static uint64_t speculation_named(char *field)
+{
+    if (skip(&field, "SPEC_WRONG_PATH"))
+        return BRANCH_WRONG_PATH;
+    skip(&field, "NON_");
+    return skip(&field, "SPEC_CORRECT_PATH") ? BRANCH_RIGHT_PATH : 0;
+}
+
 // PREDICTION/TRANSACTION/ABORT[/CYCLES[/TYPE/SPECULATION]], in one pass, as most of a file is this.
 static bool scan_flags(char **at, uint64_t *flags)
 {
-    static const char wrong_path[] = "/SPEC_WRONG_PATH";
     char *text = *at;
     int prediction = *text | 0x20;
     if (prediction != 'm' && prediction != 'p' && *text != '-')
@@ -145,8 +152,8 @@ static bool scan_flags(char **at, uint64_t *flags)
             return false;
         if (field == 2 && text[1] != '-')
             *flags |= BRANCH_ABORTED;
-        if (text[1] == 'S' && strncmp(text, wrong_path, strlen(wrong_path)) == 0)
-            *flags |= BRANCH_WRONG_PATH;
+        if (text[1] == 'S' || text[1] == 'N')
+            *flags |= speculation_named(text + 1);
     }
     *at = text;
     return field >= 2;
@@ -177,6 +184,8 @@ static void scan_identity(char *at, struct map_event *map)
         for (; isxdigit((unsigned char)*at); at++)
             *at = (char)tolower((unsigned char)*at);
         *at = '\0';
+        if (record_build_id_may_be_false(map->build_id))
+            map->build_id = "";
     } else if (skip(&at, " ") && scan_digits(&at, 16, &major) && skip(&at, ":") &&
                line_number(&at, 16, &minor) && line_number(&at, 10, &map->inode)) {
         map->device = makedev((unsigned)major, (unsigned)minor);

@@ -2,8 +2,12 @@
 
 #include "base/clock.h"
 
-// A restart interrupts each running thread once for each CPU.
-#define RESTART_INTERVAL_NS NS_PER_SECOND
+#include <sys/param.h>
+
+// Restarts that only keep the counts fresh. They cost threads times CPUs, so the dearer one was,
+// the later comes the next.
+#define SHORTEST_RESTART_INTERVAL_NS NS_PER_SECOND
+#define INTERVAL_PER_COST 1000
 
 struct spe_sample {
     uint64_t time;
@@ -58,7 +62,8 @@ static void read_records(struct spe_drain *drain, struct ring_member *member,
     uint64_t position = cursor_u64(&in), size = cursor_u64(&in), flags = cursor_u64(&in);
     event_emit_counter(drain->next, COUNTER_SPE_TRUNCATED, (flags & PERF_AUX_FLAG_TRUNCATED) != 0);
     event_emit_counter(drain->next, COUNTER_SPE_COLLISIONS, (flags & PERF_AUX_FLAG_COLLISION) != 0);
-    drain->needs_restart |= flags & PERF_AUX_FLAG_TRUNCATED;
+    if (flags & PERF_AUX_FLAG_TRUNCATED)
+        u64_map_insert(&drain->stalled, (uint32_t)member->cpu);
     if (in.failed || size > member->ring.aux_size) {
         event_emit_counter(drain->next, COUNTER_MALFORMED, 1);
         return;
@@ -92,6 +97,9 @@ static void read_ring(struct spe_drain *drain, struct ring_member *member,
     struct ring *ring = &member->ring;
     turn_list *turns = turns_on(drain, member->cpu);
     uint64_t announced = ring_aux_head(ring);
+    // The kernel stops an event for want of room even where it cannot write a record that says so.
+    if (ring_aux_is_nearly_full(ring))
+        u64_map_insert(&drain->stalled, (uint32_t)member->cpu);
     ring_look(ring);
     for (const struct perf_event_header *record; (record = ring_peek(ring));
          ring->position += record->size) {
@@ -126,19 +134,30 @@ static int earliest_first(const void *left, const void *right)
     return COMPARE(a->time, b->time);
 }
 
+static void restart(struct spe_drain *drain, bool all)
+{
+    vector_each (member, &drain->events->rings) {
+        if (drain->has_started && member->has_aux &&
+            (all || u64_map_find(&drain->stalled, (uint32_t)member->cpu)))
+            perf_events_restart(drain->events, member);
+    }
+    u64_map_clear(&drain->stalled);
+}
+
 // Returns the time from before it looked.
 static uint64_t catch_up(struct spe_drain *drain, bool must_be_complete)
 {
     const struct perf_host *host = drain->events->host;
     struct counter_reading now = host->read_counter(host);
+    uint64_t interval = MAX(SHORTEST_RESTART_INTERVAL_NS, INTERVAL_PER_COST * drain->restart_cost);
     if (drain->has_stopped) {
         drain->complete_until = UINT64_MAX;
-    } else if (must_be_complete || drain->needs_restart ||
-               now.time - drain->complete_until >= RESTART_INTERVAL_NS) {
-        if (drain->has_started)
-            perf_events_restart_samples(drain->events);
-        drain->needs_restart = false;
+    } else if (must_be_complete || now.time - drain->complete_until >= interval) {
+        restart(drain, true);
+        drain->restart_cost = host->read_counter(host).time - now.time;
         drain->complete_until = now.time;
+    } else {
+        restart(drain, false);
     }
     drain->waiting.count -= drain->delivered;
     if (drain->delivered)
@@ -168,7 +187,9 @@ static void receive(void *context, const struct event *event)
     struct spe_drain *drain = context;
     // A command's events start with its exec, and restarting them any sooner would start them.
     drain->has_started |= event->kind == EVENT_EXEC;
-    if (event->time > drain->complete_until)
+    // Older records can do without a newcomer or a count, but not without what others take away.
+    bool keeps_mappings = event->kind == EVENT_FORK || event->kind == EVENT_COUNTER;
+    if (!keeps_mappings && event->time > drain->complete_until)
         catch_up(drain, true);
     deliver_until(drain, event->time);
     event_emit(drain->next, event);
@@ -195,6 +216,7 @@ void spe_drain_deinit(struct spe_drain *drain)
         free(slot->pointer);
     }
     u64_map_clear(&drain->turns);
+    u64_map_clear(&drain->stalled);
     vector_free(&drain->waiting);
     vector_free(&drain->bytes);
 }

@@ -13,7 +13,9 @@ struct spe_drain {
     bool has_stopped; // the events, for good
 
     const struct event_sink *next;
-    bool has_started, needs_restart;
+    bool has_started;
+    struct u64_map stalled;            // CPUs whose events may have stopped for want of room
+    uint64_t restart_cost;             // the time that the latest restart of all took
     uint64_t complete_until;           // all records before this time have been read
     VECTOR(struct spe_sample) waiting; // by time
     uint64_t began_at;

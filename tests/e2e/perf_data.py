@@ -47,6 +47,21 @@ def recording(records, build_ids=(), branch_kinds=ANY, event=CYCLES, period=1000
     return header + attr + data + struct.pack("<QQ", start + len(data) + 16, len(ids)) + ids
 
 
+def with_leaked_flag(recorded, major):
+    """As older kernels write it while another session asks for build IDs: each mapping has the flag
+    for one, and a device and an inode all the same."""
+    data = bytearray(recorded)
+    at, size = struct.unpack_from("<QQ", data, 40)
+    end = at + size
+    while at < end:
+        kind, misc, size = struct.unpack_from("<IHH", data, at)
+        if kind == 10:
+            struct.pack_into("<H", data, at + 4, misc | 1 << 14)
+            struct.pack_into("<I", data, at + 40, major)
+        at += size
+    return bytes(data)
+
+
 def script_with_chains(path):
     """The text of a recording by p2b-record --call-graph. perf 6.1 prints frames as offsets in
     their files, which llvm-profgen cannot use."""

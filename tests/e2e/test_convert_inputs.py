@@ -53,6 +53,51 @@ def test_text_of_a_real_recording_equals_the_recording(fields):
     assert branches_by_path("text") == branches_by_path(path) != {}
 
 
+def test_kernel_stacks_of_the_interrupt_handler_are_refused():
+    path = shared_folder() / "recordings/amd-zen4-lbrv2.data"
+    assert "cannot freeze LBR" in refusal("--kernel", "-p", path, "-o", "out")
+    assert not Path("out").exists()
+    assert summary_of("--kernel", "--basic-events", "-p", path)["samples"]["used"] == 8
+    text = run("perf", "script", "-fi", path, "--show-mmap-events", "-F", "pid,ip,brstack").stdout
+    # As a later perf prints it.
+    Path("text").write_text(text.replace("/0/ ", "/0//SPEC_CORRECT_PATH "))
+    assert "cannot freeze LBR" in refusal("--kernel", "-p", "text", "-o", "out")
+
+
+def test_frozen_kernel_stacks_that_end_far_from_their_samples_are_kept():
+    one, other, right_path = 0xffffffff81001000, 0xffffffff81009000, 3 << 24
+    Path("perf.data").write_bytes(perf_data.recording(
+        [perf_data.sample(time + 1, 7, ip, [(end + 8, end, right_path)])
+         for time, (ip, end) in enumerate([(one, other), (other, one)] * 50)]))
+    assert summary_of("--kernel", "-p", "perf.data")["branches"]["seen"] == 100
+
+
+# The major number lands on the ID's length: none, a plausible one, and two that are too long.
+@pytest.mark.parametrize("major", [0, 8, 254, 259])
+def test_a_build_id_flag_that_leaked_from_another_session(hot, major):
+    run("perf", "record", "-NB", "-e", "cpu-clock:u", "-o", "clean.data", hot, 30)
+    Path("leaked.data").write_bytes(perf_data.with_leaked_flag(Path("clean.data").read_bytes(),
+                                                               major))
+    expected = convert("-p", "clean.data", hot)
+    assert b"hot_function" in expected and convert("-p", "leaked.data", hot) == expected
+    if major == 8:
+        # perf believes the flag, and passes the false ID on.
+        Path("text").write_text(run("perf", "script", "-i", "leaked.data", "--show-mmap-events",
+                                    "-F", "pid,ip").stdout)
+        assert convert("-p", "text", hot) == expected
+
+
+def test_false_build_ids_in_the_header_are_left_out_and_injected_ones_kept():
+    def identity_of(mapping, *listed):
+        Path("perf.data").write_bytes(perf_data.with_leaked_flag(perf_data.recording(
+            [mapping, perf_data.sample(2, 7, 0x1010)], [("/app", text) for text in listed]), 8))
+        return summary_of("-p", "perf.data")["binaries"][0]["build_id"]
+    plain = perf_data.mapping(1, 7, 0x1000, 0x1000, 0, "/app", inode=0x77)
+    assert identity_of(plain, "0100000077000000") is None
+    true_id = bytes(range(0x41, 0x49))
+    assert identity_of(plain[:44] + true_id + bytes(12) + plain[64:]) == true_id.hex()
+
+
 @pytest.mark.parametrize("how", [[], ["-z"], ["--threads"], ["--threads", "-z"], ["-g"],
                                  ["--buildid-mmap"], ["-e", "task-clock:u"]])
 def test_what_perf_records_here(hot, how):

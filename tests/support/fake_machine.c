@@ -60,6 +60,11 @@ static int refusal(const struct fake_machine *machine, const struct perf_event_a
         return EINVAL;
     if (attr->type == PERF_TYPE_SOFTWARE)
         return attr->branch_sample_type ? EOPNOTSUPP : 0;
+    if ((attr->exclude_guest && machine->refuses_exclude_guest) ||
+        (attr->precise_ip && machine->refuses_precision))
+        return EINVAL;
+    if (attr->precise_ip > machine->max_precise)
+        return EOPNOTSUPP;
     const struct fake_pmu *pmu = pmu_for(machine, attr, cpu);
     return pmu ? refusal_by(pmu, attr) : ENOENT;
 }
@@ -150,13 +155,18 @@ static void sample_test_loop(struct fake_machine *machine, int cpu)
     if (machine->delivery == DELIVERS_EMPTY_STACKS)
         entry = (struct branch){0};
     event->ring.running = getpid();
+    const run_addr frames[] = {{(uint64_t)PERF_CONTEXT_USER},
+                               {loop + (machine->delivery == DELIVERS_LATE_CHAINS ? 0x400 : 4)}};
+    struct call_chain chain = {event->attr.sample_type & PERF_SAMPLE_CALLCHAIN,
+                               .count = COUNT_OF(frames), .addresses = frames};
     for (int i = 0; i < 50 && machine->delivery != DELIVERS_NOTHING; i++) {
         if (event->ring.control->aux_size)
             fake_spe_write(machine, cpu,
                            &(struct spe_record){entry.from, entry.to, .is_branch = true});
         else
-            fake_ring_sample(&event->ring, machine->now, getpid(),
-                             &(struct sample_event){0, {loop}, true, 1, .branches = &entry});
+            fake_ring_sample(
+                &event->ring, machine->now, getpid(),
+                &(struct sample_event){0, {loop}, true, 1, .branches = &entry, .chain = chain});
     }
 }
 
@@ -169,8 +179,11 @@ static void set_enabled(const struct perf_host *host, int fd, bool enabled)
             continue;
         if (!enabled && event->is_self_test)
             sample_test_loop(machine, cpu);
-        if (!enabled)
+        if (!enabled) {
             announce(machine, event, 0);
+            event->stops++;
+            machine->now += machine->ns_to_restart;
+        }
         event->is_enabled = enabled;
     }
 }
@@ -178,6 +191,11 @@ static void set_enabled(const struct perf_host *host, int fd, bool enabled)
 static int current_cpu(__attribute__((unused)) const struct perf_host *host)
 {
     return 0;
+}
+
+static bool freezes_lbr(const struct perf_host *host)
+{
+    return ((const struct fake_machine *)host)->freezes_lbr;
 }
 
 uint64_t fake_machine_ticks(const struct fake_machine *machine)
@@ -204,7 +222,7 @@ static void put_number(const char *directory, const char *name, long number)
     put(directory, name, text);
 }
 
-static void describe(const char *root, const struct fake_pmu *pmu)
+static void describe(const char *root, const struct fake_pmu *pmu, unsigned max_precise)
 {
     static const struct {
         unsigned drivers;
@@ -227,6 +245,8 @@ static void describe(const char *root, const struct fake_pmu *pmu)
     };
     AUTO_FREE char *path = xasprintf("%s/sys/bus/event_source/devices/%s", root, pmu->name);
     put_number(path, "type", pmu->type);
+    if (pmu->driver < DRIVER_ARM)
+        put_number(path, "caps/max_precise", max_precise);
     if (pmu->depth)
         put_number(path, "caps/branches", pmu->depth);
     if (pmu->cpus)
@@ -242,7 +262,8 @@ void fake_machine_boot(struct fake_machine *machine)
     static int made;
     fake_machine_deinit(machine);
     char *root = scratch_path("machine-%d", made++);
-    machine->host = (struct perf_host){root, open_event, set_enabled, current_cpu, read_counter};
+    machine->host =
+        (struct perf_host){root, open_event, set_enabled, current_cpu, freezes_lbr, read_counter};
     machine->paranoia = machine->paranoia ?: 2;
     machine->now = NS_PER_SECOND;
     put(root, "proc/cpuinfo", machine->cpuinfo);
@@ -251,7 +272,7 @@ void fake_machine_boot(struct fake_machine *machine)
     put(root, "sys/devices/system/cpu/present", "0-1");
     put(root, "sys/bus/event_source/devices/uncore_imc/cpumask", "0");
     for (size_t i = 0; i < COUNT_OF(machine->pmus) && machine->pmus[i].name; i++)
-        describe(root, &machine->pmus[i]);
+        describe(root, &machine->pmus[i], machine->max_precise);
     machine->command.pid = getpid();
     machine->target = (struct target){.named = {&machine->command, 1}};
 }

@@ -38,6 +38,7 @@ enum fake_delivery {
     DELIVERS_NOTHING,
     DELIVERS_EMPTY_STACKS,
     DELIVERS_OTHER_BRANCHES,
+    DELIVERS_LATE_CHAINS,
 };
 
 struct fake_event {
@@ -45,6 +46,7 @@ struct fake_event {
     struct fake_ring ring;
     int fd; // the reader's
     bool is_self_test, is_enabled;
+    unsigned stops;
     uint64_t aux_written; // of which the ring has announced `aux_head`
 };
 
@@ -54,6 +56,11 @@ struct fake_machine {
     struct fake_pmu pmus[3];
     bool old_kernel;
     int paranoia; // 0 for 2
+    bool freezes_lbr;
+    bool refuses_exclude_guest;
+    unsigned max_precise;   // as sysfs says
+    bool refuses_precision; // all the same, as for an event that PEBS lacks
+    uint64_t ns_to_restart; // one event, with all its copies
     enum fake_delivery delivery;
 
     uint64_t now;

@@ -57,10 +57,17 @@ static bool write_parts(struct fake_ring *ring, uint32_t type, const void *first
 bool fake_ring_sample(struct fake_ring *ring, uint64_t time, pid_t pid,
                       const struct sample_event *sample)
 {
-    const uint64_t fields[] = {sample->ip.v, (uint64_t)pid * 0x100000001, time,
-                               sample->branch_count};
-    return write_parts(ring, PERF_RECORD_SAMPLE, fields, sample->has_branch_stack ? 32 : 24,
-                       sample->branches, sample->branch_count * sizeof *sample->branches);
+    uint64_t fields[16] = {sample->ip.v, (uint64_t)pid * 0x100000001, time};
+    size_t count = 3;
+    require(sample->chain.count + 5 <= COUNT_OF(fields));
+    if (sample->chain.is_present)
+        fields[count++] = sample->chain.count;
+    for (size_t i = 0; sample->chain.is_present && i < sample->chain.count; i++)
+        fields[count++] = sample->chain.addresses[i].v;
+    if (sample->has_branch_stack)
+        fields[count++] = sample->branch_count;
+    return write_parts(ring, PERF_RECORD_SAMPLE, fields, count * sizeof *fields, sample->branches,
+                       sample->branch_count * sizeof *sample->branches);
 }
 
 bool fake_ring_record(struct fake_ring *ring, uint64_t time, uint32_t type, const void *body,

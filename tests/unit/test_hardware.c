@@ -150,6 +150,100 @@ TEST(the_kernel_is_sampled_alone)
     assert_int_equal(attr->branch_sample_type, PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_KERNEL);
 }
 
+TEST(kernel_stacks_need_an_amd_cpu_that_freezes_them)
+{
+    MACHINE machine = {.cpuinfo = AMD("amd_lbr_v2"), {LBR_V2}, .paranoia = 1};
+    struct kernel_code kernel = {0};
+    struct source_options options = {.kernel = &kernel};
+    AUTO(source_cleanup) struct source *unfrozen = NULL, *frozen = NULL;
+    assert_ok(fake_machine_open(&machine, options, &unfrozen));
+    require(unfrozen && unfrozen->kind == SOURCE_IP);
+    assert_non_null(strstr(unfrozen->reason, "cannot freeze LBR"));
+    machine.freezes_lbr = true;
+    assert_ok(fake_machine_open(&machine, options, &frozen));
+    require(frozen && frozen->kind == SOURCE_HARDWARE);
+}
+
+TEST(guests_are_excluded_and_chains_precise_as_far_as_the_pmu_allows)
+{
+    const struct {
+        struct fake_machine machine;
+        bool call_chains, exclude_guest;
+        unsigned precise_ip;
+    } cases[] = {
+        {{.cpuinfo = INTEL(85), {LBR}, .max_precise = 3}, false, true, 0},
+        {{.cpuinfo = INTEL(85), {LBR}, .max_precise = 3}, true, true, 2},
+        {{.cpuinfo = INTEL(85), {LBR}, .max_precise = 1}, true, true, 1},
+        {{.cpuinfo = INTEL(85), {LBR}, .max_precise = 3, .old_kernel = true}, true, true, 2},
+        {{.cpuinfo = INTEL(85), {LBR}, .max_precise = 3, .refuses_precision = true}, true, true, 0},
+        {{.cpuinfo = INTEL(85), {LBR}, .max_precise = 3, .refuses_exclude_guest = true},
+         true,
+         false,
+         2},
+        {{.cpuinfo = AMD("amd_lbr_v2"), {LBR_V2}}, true, true, 0},
+        {{.cpuinfo = ARM, {ARM_CORES(32)}}, true, true, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        MACHINE machine = cases[i].machine;
+        AUTO(source_cleanup) struct source *source = NULL;
+        assert_ok(fake_machine_open(
+            &machine, (struct source_options){.call_chains = cases[i].call_chains}, &source));
+        require(source && source->kind == SOURCE_HARDWARE && !source->warnings.count);
+        const struct perf_event_attr *attr = &machine.samples[1].attr;
+        assert_int_equal(attr->exclude_guest, cases[i].exclude_guest);
+        assert_int_equal(attr->precise_ip, cases[i].precise_ip);
+        assert_int_equal(attr->read_format, machine.old_kernel ? 0 : READ_FORMAT_LOST);
+    }
+}
+
+TEST(late_call_chains_are_found_before_the_run)
+{
+    MACHINE machine = {.cpuinfo = AMD("amd_lbr_v2"), {LBR_V2}, .delivery = DELIVERS_LATE_CHAINS};
+    AUTO(source_cleanup) struct source *named = NULL, *flat = NULL, *best = NULL;
+    assert_ok(fake_machine_open(
+        &machine, (struct source_options){SOURCE_HARDWARE, .call_chains = true}, &named));
+    require(named && named->warnings.count == 1);
+    assert_non_null(strstr(named->warnings.items[0], "only 0 of 50 fitted"));
+    assert_ok(fake_machine_open(&machine, (struct source_options){0}, &flat));
+    require(flat && flat->kind == SOURCE_HARDWARE && !flat->warnings.count);
+
+    struct source *lookahead = NULL;
+    error_free(
+        fake_machine_open(&machine, (struct source_options){.kind = SOURCE_LOOKAHEAD}, &lookahead));
+    enum source_kind expected = lookahead ? SOURCE_LOOKAHEAD : SOURCE_HARDWARE;
+    source_close(lookahead);
+    assert_ok(fake_machine_open(&machine, (struct source_options){.call_chains = true}, &best));
+    require(best && best->kind == expected);
+}
+
+TEST(samples_of_a_guest_are_not_looked_up_in_its_host)
+{
+    MACHINE machine = {.cpuinfo = INTEL(85), {NO_LBR}, .refuses_exclude_guest = true};
+    AUTO(source_cleanup) struct source *source = NULL;
+    assert_ok(fake_machine_open(&machine, (struct source_options){.kind = SOURCE_IP}, &source));
+    require(source);
+    fake_ring_map(&machine.mappings[1].ring, 1, 5, 0x1000, 0x1000, "/qemu");
+    const uint16_t modes[] = {PERF_RECORD_MISC_USER, PERF_RECORD_MISC_GUEST_USER,
+                              PERF_RECORD_MISC_GUEST_KERNEL};
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        struct {
+            struct perf_event_header header;
+            uint64_t ip;
+            uint32_t process, thread;
+            uint64_t time;
+        } sample = {{PERF_RECORD_SAMPLE, modes[i], sizeof sample}, 0x1010, 5, 5, 2 + i};
+        assert_true(fake_ring_write(&machine.samples[1].ring, &sample.header));
+    }
+    AUTO(profile_clear) struct profile profile = {0};
+    struct aggregator aggregator;
+    aggregator_init(&aggregator, &profile, false);
+    struct event_sink sink = aggregator_sink(&aggregator);
+    source->finish(source, &sink);
+    aggregator_finish(&aggregator);
+    assert_int_equal(counters_get(&profile.counters, "samples.used"), 1);
+    assert_int_equal(counters_get(&profile.counters, "records.guest_samples"), 2);
+}
+
 TEST(branch_stacks_reach_the_profile)
 {
     MACHINE machine = {.cpuinfo = INTEL(85), {LBR}};
@@ -191,6 +285,10 @@ int main(void)
         cmocka_unit_test(auto_takes_spe_where_there_are_no_branch_stacks),
         cmocka_unit_test(plain_samples_use_cycles_where_there_is_a_pmu),
         cmocka_unit_test(the_kernel_is_sampled_alone),
+        cmocka_unit_test(kernel_stacks_need_an_amd_cpu_that_freezes_them),
+        cmocka_unit_test(guests_are_excluded_and_chains_precise_as_far_as_the_pmu_allows),
+        cmocka_unit_test(late_call_chains_are_found_before_the_run),
+        cmocka_unit_test(samples_of_a_guest_are_not_looked_up_in_its_host),
         cmocka_unit_test(branch_stacks_reach_the_profile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -171,12 +171,14 @@ TEST(sampling_resumes_though_the_announcement_of_a_full_area_was_lost)
     start(TARGET_COMMAND);
     map(5, "/app");
     switch_to(5);
+    drain();
     struct perf_event_mmap_page *control = machine.samples[0].ring.control;
     uint64_t head = control->data_head;
     while (write_record(jump_now()))
         continue;
     control->data_head = head;
-    drain();
+    drain_after(NS_PER_MS);
+    drain_after(NS_PER_MS);
     assert_true(write_record(jump_now()));
 }
 
@@ -191,6 +193,35 @@ TEST(without_new_mappings_the_events_are_seldom_restarted)
     assert_int_equal(jumps_in("/app"), 0);
     drain();
     assert_int_equal(jumps_in("/app"), 1);
+}
+
+TEST(restarts_take_a_thousandth_of_the_time_however_many_threads_there_are)
+{
+    start(TARGET_COMMAND);
+    machine.ns_to_restart = 10 * NS_PER_MS;
+    uint64_t began = machine.now;
+    for (uint32_t thread = 6; thread < 206; thread++) {
+        const uint32_t birth[] = {5, 5, thread, 5, 0, 0};
+        pass_time();
+        require(fake_ring_record(&machine.mappings[0].ring, machine.now, PERF_RECORD_FORK, birth,
+                                 sizeof birth));
+        drain();
+    }
+    uint64_t spent = (machine.samples[0].stops + machine.samples[1].stops) * machine.ns_to_restart;
+    assert_in_range(spent, 1, (machine.now - began) / 1000);
+}
+
+TEST(a_full_area_restarts_its_own_cpu_only)
+{
+    start(TARGET_COMMAND);
+    drain();
+    while (write_record(jump_now()))
+        continue;
+    unsigned before = machine.samples[1].stops;
+    drain_after(NS_PER_MS);
+    drain_after(NS_PER_MS);
+    assert_true(machine.samples[0].is_enabled);
+    assert_int_equal(machine.samples[1].stops, before);
 }
 
 TEST(records_meet_the_mappings_of_their_time)
@@ -292,6 +323,9 @@ int main(void)
         cmocka_unit_test_teardown(sampling_resumes_though_the_announcement_of_a_full_area_was_lost,
                                   tear_down),
         cmocka_unit_test_teardown(without_new_mappings_the_events_are_seldom_restarted, tear_down),
+        cmocka_unit_test_teardown(
+            restarts_take_a_thousandth_of_the_time_however_many_threads_there_are, tear_down),
+        cmocka_unit_test_teardown(a_full_area_restarts_its_own_cpu_only, tear_down),
         cmocka_unit_test_teardown(records_meet_the_mappings_of_their_time, tear_down),
         cmocka_unit_test_teardown(switches_say_which_task_of_a_command_ran, tear_down),
         cmocka_unit_test_teardown(switches_say_who_ran_on_a_cpu, tear_down),
