@@ -47,6 +47,8 @@ foreach(library libelf libdw libmd capstone jansson zlib libzstd)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 if(P2B_STATIC)
     find_library(ZYCORE_LIBRARY Zycore REQUIRED)
 endif()
@@ -67,10 +69,12 @@ function(p2b_library folder)
     target_link_libraries(p2b_${name} PUBLIC ${ARGN})
 endfunction()
 
-p2b_library(base)
+# Only elf/ uses libiberty. It has an xcalloc of its own, so the linker must come to ours first.
+p2b_library(base ${IBERTY_LIBRARY})
 add_subdirectory(bpf)
 p2b_library(elf p2b_base PkgConfig::libelf PkgConfig::libdw PkgConfig::capstone PkgConfig::zlib
             PkgConfig::libzstd PkgConfig::libmd ${ZYDIS_LIBRARY} ${ZYCORE_LIBRARY})
+target_include_directories(p2b_elf SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
 p2b_library(aggregator p2b_elf PkgConfig::jansson Threads::Threads m ${CMAKE_DL_LIBS})
 p2b_library(collector p2b_aggregator p2b_bpf PkgConfig::libzstd)
 
@@ -86,8 +90,6 @@ endforeach()
 foreach(link p2b-perf2bolt p2b-profgen)
     file(CREATE_LINK p2b-convert ${PROJECT_BINARY_DIR}/${link} SYMBOLIC)
 endforeach()
-# The C++ library is there for its demangler.
-target_link_libraries(p2b-report PRIVATE $<IF:$<BOOL:${P2B_STATIC}>,-l:libstdc++.a,stdc++>)
 set_source_files_properties(tools/report/print_page.c PROPERTIES
                             COMPILE_DEFINITIONS P2B_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/tools/report/page.html)

@@ -2,6 +2,8 @@
 
 #include "base/u64_map.h"
 #include "elf/debug_file.h"
+#include "elf/demangle.h"
+#include "elf/exports.h"
 #include "elf/plt.h"
 
 #include <inttypes.h>
@@ -64,15 +66,19 @@ static int compare_functions(const void *left, const void *right)
 static void add_unwind_functions(struct function_table *table, const unwind_entries *entries)
 {
     AUTO_VECTOR VECTOR(struct function) found = {0};
+    AUTO(u64_map_clear) struct u64_map exports = {0};
+    exports_read(table->elf, &exports);
     vector_each (entry, entries) {
         const struct function *known = last_starting_by(table, entry->start);
         if (known && (known->start.v == entry->start.v || function_contains(known, entry->start)))
             continue;
-        vector_push(&found, (struct function){.start = entry->start,
-                                              .size = clamp_size(entry->size),
-                                              .exception_table = entry->exception_table,
-                                              .name = "",
-                                              .origin = FUNCTION_FROM_UNWIND_ENTRY});
+        vector_push(&found,
+                    (struct function){.start = entry->start,
+                                      .size = clamp_size(entry->size),
+                                      .exception_table = entry->exception_table,
+                                      .name = "",
+                                      .exported_name = u64_map_pointer(&exports, entry->start.v),
+                                      .origin = FUNCTION_FROM_UNWIND_ENTRY});
     }
     vector_each (function, &found)
         vector_push(&table->functions, *function);
@@ -248,4 +254,12 @@ char *function_bolt_name(const struct function_table *table, const struct functi
         return xasprintf("%s%s/%s/%u", prefix, function->name, function->file_name,
                          function->number);
     return xasprintf("%s%s/%u%s", prefix, function->name, function->number, suffix);
+}
+
+char *function_shown_name(const struct function_table *table, const struct function *function)
+{
+    if (function->origin == FUNCTION_FROM_SYMBOL)
+        return demangle(function->name);
+    return function->exported_name ? demangle(function->exported_name)
+                                   : function_bolt_name(table, function);
 }

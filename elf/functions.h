@@ -19,7 +19,8 @@ struct function {
     uint32_t size;
     link_addr exception_table;
     const char *name;
-    uint32_t number, file; // as in struct symbol; but see function_bolt_name()
+    const char *exported_name; // of one that has no name in .symtab, from .dynsym; else NULL
+    uint32_t number, file;     // as in struct symbol; but see function_bolt_name()
     const char *file_name;
     enum function_origin origin;
     // The parts of a function that the compiler split (`f`, `f.cold`) form a ring through this
@@ -61,6 +62,9 @@ const struct function *function_table_find(const struct function_table *table, l
 // A new string: `f`, `local/1`, `puts@PLT`. Not escaped. BOLT numbers local names by address, so in
 // a binary that it has reordered they go by source file, as `local/file.c/1`.
 char *function_bolt_name(const struct function_table *table, const struct function *function);
+
+// A new string, for messages: its symbol, from .dynsym if need be, demangled; or else BOLT's name.
+char *function_shown_name(const struct function_table *table, const struct function *function);
 
 static inline bool function_is_plt(const struct function *function)
 {

@@ -49,9 +49,10 @@ struct coverage coverage_measure(struct linked_profile *linked, const edge_list 
     size_t counted = 0;
     uint64_t total = 0;
     for (size_t i = 0; i < function_count; i++) {
+        if (function_is_plt(&linked->functions.functions.items[i]))
+            continue;
         coverage.functions_hit += uses[i].hit;
-        if (uses[i].bytes && uses[i].count &&
-            !function_is_plt(&linked->functions.functions.items[i])) {
+        if (uses[i].bytes && uses[i].count) {
             total += uses[i].count;
             uses[counted++] = uses[i];
         }

@@ -11,7 +11,7 @@
 
 static char *name_of(const struct linked_profile *linked, const struct function *function)
 {
-    AUTO_FREE char *name = function_bolt_name(&linked->functions, function);
+    AUTO_FREE char *name = function_shown_name(&linked->functions, function);
     return text_printable(name);
 }
 

@@ -52,6 +52,62 @@ def test_an_fdata_and_its_mispredicts():
     assert re.search(r"30 +1  g\+0x2 -> puts@PLT\+0x0", run(REPORT, "a.fdata").stdout)
 
 
+def shown_names(*symbols):
+    Path("names").write_text("".join(f"1 {symbol} 0 1 {symbol} 4 0 {100 - rank}\n"
+                                     for rank, symbol in enumerate(symbols)))
+    return [row["name"] for row in report("names")["profiles"][0]["binaries"][0]["functions"]]
+
+
+def test_only_bolts_numbering_is_cut_from_a_name():
+    names = {"encoding/json.(*decodeState).object": "encoding/json.(*decodeState).object",
+             "encoding/json.Marshal/1": "encoding/json.Marshal", "math/rand.f": "math/rand.f",
+             "local/2": "local", "local/file.cpp/1": "local", "_ZL1fv/ld-temp/1": "f()",
+             "resolver/1@PLT": "resolver@PLT", "_Z1fi@@V2": "f(int)@@V2", "_Zebra": "_Zebra"}
+    assert shown_names(*names) == list(names.values())
+    Path("other").write_text("1 encoding/xml.Marshal 0 1 encoding/xml.Marshal 4 0 9\n")
+    assert report("--diff", "names", "other")["diff"][0]["function_overlap"] == 0
+
+
+@pytest.mark.parametrize("flags, prefix", [([], "_ZN"), (["-Csymbol-mangling-version=v0"], "_R")])
+def test_rust_names(flags, prefix):
+    Path("shapes.rs").write_text("pub struct Ring<T>(T); impl Clone for Ring<u8> {"
+                                 "#[inline(never)] fn clone(&self) -> Self { Ring(self.0) } }")
+    run("rustc", "--crate-type=lib", "--emit=obj", *flags, "shapes.rs")
+    [symbol] = run("nm", "--defined-only", "-gj", "shapes.o").stdout.split()
+    assert symbol.startswith(prefix)
+    assert shown_names(symbol, f"{symbol}.llvm.123/1") == 2 * [
+        "<shapes::Ring<u8> as core::clone::Clone>::clone"]
+
+
+def test_a_name_that_would_demangle_to_terabytes_stays_as_it_is():
+    # Each argument is a pair of the one before.
+    symbol = "_Z1f1PIiiE" + "".join(f"S_IS{digit}_S{digit}_E"
+                                    for digit in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+    assert shown_names(symbol, symbol[:20]) == [symbol, "f(P<int, int>, P<P<int, int>, P<int, int> >)"]
+
+
+def test_a_long_name_keeps_its_end():
+    Path("a.fdata").write_text(f"1 g 2 1 _Z200{'f' * 200}v@PLT 0 1 30\n")
+    assert re.search(r"-> f+\.\.\.f+\(\)@PLT\+0x0", run(REPORT, "a.fdata").stdout)
+
+
+def test_a_stripped_program_has_its_exported_names_and_stubs_are_no_functions():
+    Path("app.c").write_text("""#include <stdlib.h>
+        __attribute__((noinline)) long find(void) { return rand(); }
+        long __find_alias(void) __attribute__((alias("find")));
+        int main(void) { for (int i = 0; i < 3000000; i++) find(); }""")
+    run("gcc", "-O1", "-rdynamic", "-s", "app.c", "-o", "app")
+    record("--source=lookahead", "--overhead=100", "./app")
+    row = report("--binary=app")["profiles"][0]["binaries"][0]
+    symbols = {entry["name"]: entry["symbol"] for entry in row["functions"]}
+    assert {"find", "main", "rand@PLT"} <= symbols.keys()
+    assert symbols["find"].startswith("__BOLT_FDE_FUNCat")
+    assert f" {symbols['find']} " in Path("p2b-out/app.fdata").read_text()
+    in_fdata = set(re.findall(r"__BOLT_FDE_FUNCat\w+", Path("p2b-out/app.fdata").read_text()))
+    assert row["functions_hit"] == len(in_fdata | {symbol for symbol in symbols.values()
+                                                   if "FDE" in symbol})
+
+
 def test_diff(recorded):
     Path("a").write_text("1 f 4 1 f 9 0 50\n1 f 6 1 f 1 0 25\n1 g/1 2 1 f 0 0 25\n")
     Path("b").write_text("1 f 4 1 f 9 0 40\n1 g/x.c/1 2 1 f 0 0 120\n1 h 1 1 h 2 0 40\n")

@@ -45,9 +45,10 @@ static void print_place(struct listing *listing, struct source_place place)
 
 static void print_function(struct listing *listing, const struct function *function)
 {
-    AUTO_FREE char *name = function->origin == FUNCTION_FROM_SYMBOL
-                               ? shown_name(listing, function->name)
-                               : function_bolt_name(&listing->functions, function);
+    const char *symbol =
+        function->origin == FUNCTION_FROM_SYMBOL ? function->name : function->exported_name;
+    AUTO_FREE char *name =
+        symbol ? shown_name(listing, symbol) : function_bolt_name(&listing->functions, function);
     bool is_wanted = !listing->options->functions.count;
     vector_each (wanted, &listing->options->functions)
         is_wanted |= strcmp(*wanted, name) == 0;

@@ -1,11 +1,13 @@
 #include "tools/report/diff.h"
 
 #include "aggregator/formats/json.h"
+#include "tools/report/names.h"
 #include "tools/report/tables.h"
 
 #include <math.h>
 
 struct shares {
+    const struct binary_view *binary;
     const char *symbol;
     double of[2];
 };
@@ -21,13 +23,14 @@ static void comparison_deinit(struct comparison *comparison)
     u64_map_clear(&comparison->row_of);
 }
 
-static uint64_t hash_site(struct named_site site)
+static uint64_t hash_site(const struct binary_view *binary, struct named_site site)
 {
-    AUTO_FREE char *bare = site.name ? xstrndup(site.name, tables_bare_length(site.name)) : NULL;
+    AUTO_FREE char *bare = site.name ? names_bare(binary, site.name) : NULL;
     return hash_u64(hash_text(bare ?: "") + site.offset);
 }
 
-static void add_side(struct comparison *comparison, int side, const struct named_profile *profile)
+static void add_side(struct comparison *comparison, int side, const struct binary_view *binary,
+                     const struct named_profile *profile)
 {
     double total = 0;
     vector_each (count, &profile->counts)
@@ -35,22 +38,20 @@ static void add_side(struct comparison *comparison, int side, const struct named
     vector_each (count, &profile->counts) {
         if (count->from.kind >= NAMED_UNKNOWN_DATA || !count->count)
             continue;
-        uint64_t *row = &u64_map_insert(&comparison->row_of,
-                                        hash_u64(hash_site(count->from)) + hash_site(count->to))
-                             ->count;
+        uint64_t *row =
+            &u64_map_insert(&comparison->row_of,
+                            hash_u64(hash_site(binary, count->from)) + hash_site(binary, count->to))
+                 ->count;
         if (!*row) {
-            vector_push(&comparison->rows, (struct shares){.symbol = count->from.name});
+            vector_push(&comparison->rows, (struct shares){binary, .symbol = count->from.name});
             *row = comparison->rows.count;
         }
         comparison->rows.items[*row - 1].of[side] += (double)count->count / total;
     }
 }
 
-static double overlap(struct comparison *comparison, const struct named_profile *a,
-                      const struct named_profile *b)
+static double overlap(const struct comparison *comparison)
 {
-    add_side(comparison, 0, a);
-    add_side(comparison, 1, b);
     double sum = 0;
     vector_each (row, &comparison->rows)
         sum += fmin(row->of[0], row->of[1]);
@@ -72,23 +73,29 @@ static json_t *compare_binaries(const struct binary_view *a, const struct binary
     bool by_time = a->time.counts.count && b->time.counts.count;
     tables_sum_by_function(&totals_a, by_time ? &a->time : &a->counts);
     tables_sum_by_function(&totals_b, by_time ? &b->time : &b->counts);
-    double function_overlap = overlap(&functions, &totals_a, &totals_b);
+    add_side(&functions, 0, a, &totals_a);
+    add_side(&functions, 1, b, &totals_b);
+    double function_overlap = overlap(&functions);
     vector_sort(&functions.rows, most_moved_first);
     json_t *moved = json_array();
     for (size_t i = 0; i < functions.rows.count && i < top; i++) {
         const struct shares *row = &functions.rows.items[i];
         if (row->of[0] != row->of[1])
-            json_array_append_new(
-                moved, json_pack("{so sf sf sf}", "name", tables_display_name(row->symbol), "a",
-                                 row->of[0], "b", row->of[1], "change", row->of[1] - row->of[0]));
+            json_array_append_new(moved,
+                                  json_pack("{so sf sf sf}", "name",
+                                            names_shown(row->binary, row->symbol), "a", row->of[0],
+                                            "b", row->of[1], "change", row->of[1] - row->of[0]));
     }
     // A translated fall-through starts at its block, and any other at the last instruction.
     bool have_edges =
         a->counts.has_branches && b->counts.has_branches && a->counts.bolted == b->counts.bolted;
+    if (have_edges) {
+        add_side(&edges, 0, a, &a->counts);
+        add_side(&edges, 1, b, &b->counts);
+    }
     return json_pack("{so so sf so so}", "a", json_text(a->name), "b", json_text(b->name),
                      "function_overlap", function_overlap, "edge_overlap",
-                     have_edges ? json_real(overlap(&edges, &a->counts, &b->counts)) : json_null(),
-                     "moved", moved);
+                     have_edges ? json_real(overlap(&edges)) : json_null(), "moved", moved);
 }
 
 json_t *diff_compare(const struct view *a, const struct view *b, size_t top)

@@ -27,12 +27,25 @@ static double percent(const json_t *row, const char *key)
          rows_##row = NULL)                                                                        \
         for (size_t index_##row = 0; (row = json_array_get(rows_##row, index_##row)); index_##row++)
 
+static bool is_inside_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+// A long name loses its middle, as the end tells a stub, a cold part or a method from its kin.
 static void print_name(FILE *out, const char *name, size_t width)
 {
-    size_t length = strlen(name), shown = length > width ? width - strlen("...") : length;
-    while ((name[shown] & 0xc0) == 0x80)
-        shown--;
-    fprintf(out, "%.*s%s", (int)shown, name, shown < length ? "..." : "");
+    size_t length = strlen(name);
+    if (length <= width) {
+        fputs(name, out);
+        return;
+    }
+    size_t head = width - width / 4 - strlen("..."), tail = length - width / 4;
+    while (is_inside_character(name[head]))
+        head--;
+    while (is_inside_character(name[tail]))
+        tail++;
+    fprintf(out, "%.*s...%s", (int)head, name, name + tail);
 }
 
 static void print_branches(FILE *out, const json_t *binary, const char *key, const char *title)

@@ -1,29 +1,7 @@
 #include "tools/report/tables.h"
 
 #include "aggregator/formats/json.h"
-
-enum {
-    LONGEST_DEMANGLED =
-        1024, // of the mangled name; the demangler recurses, and its output can explode
-};
-
-// From the C++ run-time library.
-char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
-
-size_t tables_bare_length(const char *symbol)
-{
-    return strcspn(symbol, "/");
-}
-
-json_t *tables_display_name(const char *symbol)
-{
-    size_t length = strcspn(symbol, "/@");
-    AUTO_FREE char *mangled = xstrndup(symbol, length);
-    bool is_mangled = strncmp(symbol, "_Z", 2) == 0 && length <= LONGEST_DEMANGLED;
-    AUTO_FREE char *plain = is_mangled ? __cxa_demangle(mangled, NULL, NULL, &(int){0}) : NULL;
-    AUTO_FREE char *name = xasprintf("%s%s", plain ?: mangled, strchr(symbol, '@') ?: "");
-    return json_text(name);
-}
+#include "tools/report/names.h"
 
 void tables_sum_by_function(struct named_profile *totals, const struct named_profile *counts)
 {
@@ -51,7 +29,8 @@ static int by_mispredicts(const void *left, const void *right)
     return COMPARE((*b)->mispredicts, (*a)->mispredicts) ?: by_count(a, b);
 }
 
-static json_t *function_rows(const struct named_profile *totals, size_t top)
+static json_t *function_rows(const struct binary_view *binary, const struct named_profile *totals,
+                             size_t top)
 {
     AUTO_VECTOR ranking ranked = {0};
     double sum = 0;
@@ -63,18 +42,18 @@ static json_t *function_rows(const struct named_profile *totals, size_t top)
     json_t *rows = json_array();
     for (size_t i = 0; i < ranked.count && i < top && ranked.items[i]->count; i++) {
         const char *symbol = ranked.items[i]->from.name;
-        json_array_append_new(rows, json_pack("{so so sf}", "name", tables_display_name(symbol),
+        json_array_append_new(rows, json_pack("{so so sf}", "name", names_shown(binary, symbol),
                                               "symbol", json_text(symbol), "share",
                                               (double)ranked.items[i]->count / sum));
     }
     return rows;
 }
 
-static json_t *branch_row(const struct named_count *branch)
+static json_t *branch_row(const struct binary_view *binary, const struct named_count *branch)
 {
-    return json_pack("{so so so so so so}", "from", tables_display_name(branch->from.name),
+    return json_pack("{so so so so so so}", "from", names_shown(binary, branch->from.name),
                      "from_offset", json_address(branch->from.offset), "to",
-                     tables_display_name(branch->to.name), "to_offset",
+                     names_shown(binary, branch->to.name), "to_offset",
                      json_address(branch->to.offset), "count", json_count(branch->count),
                      "mispredicts", json_count(branch->mispredicts));
 }
@@ -89,7 +68,7 @@ void tables_add(json_t *row, struct binary_view *binary, size_t top)
                         json_string(binary->counts.has_samples ? "samples"
                                     : has_time                 ? "bytes run"
                                                                : "branches"));
-    json_object_set_new(row, "functions", function_rows(&totals, top));
+    json_object_set_new(row, "functions", function_rows(binary, &totals, top));
 
     AUTO_VECTOR ranking ranked = {0};
     vector_each (count, &binary->counts.counts) {
@@ -99,10 +78,10 @@ void tables_add(json_t *row, struct binary_view *binary, size_t top)
     json_t *hottest = json_array(), *mispredicted = json_array();
     vector_sort(&ranked, by_count);
     for (size_t i = 0; i < ranked.count && i < top; i++)
-        json_array_append_new(hottest, branch_row(ranked.items[i]));
+        json_array_append_new(hottest, branch_row(binary, ranked.items[i]));
     vector_sort(&ranked, by_mispredicts);
     for (size_t i = 0; i < ranked.count && i < top && ranked.items[i]->mispredicts; i++)
-        json_array_append_new(mispredicted, branch_row(ranked.items[i]));
+        json_array_append_new(mispredicted, branch_row(binary, ranked.items[i]));
     json_object_set_new(row, "hottest_branches", hottest);
     json_object_set_new(row, "most_mispredicted", mispredicted);
 }

@@ -8,7 +8,3 @@ void tables_add(json_t *row, struct binary_view *binary, size_t top);
 
 // Fills the empty `totals` with one count for each function: of what starts in it.
 void tables_sum_by_function(struct named_profile *totals, const struct named_profile *counts);
-// A C++ or Rust name as in the source, without BOLT's numbering. Printable.
-json_t *tables_display_name(const char *symbol);
-// The length of the symbol less that numbering, which differs between builds.
-size_t tables_bare_length(const char *symbol);

@@ -10,6 +10,7 @@
 #include "tools/common/advice.h"
 #include "tools/common/console.h"
 #include "tools/common/next_step.h"
+#include "tools/report/names.h"
 #include "tools/report/tables.h"
 
 // The bytes that a function was seen to run stand for its time.
@@ -108,6 +109,7 @@ static void add_binary(struct view *view, struct binary_result *result,
     struct binary_view counted = {.name = xstrdup(result->name)};
     error_free(named_profile_add_linked(&counted.counts, &study.linked, &study.edges));
     measure_time(&counted.time, &study.linked);
+    names_add_exported(&counted, &study.linked.functions);
     tables_add(row, &counted, options->top);
     vector_push(&view->binaries, counted);
 }
@@ -154,6 +156,9 @@ void view_deinit(struct view *view)
         free(binary->name);
         named_profile_clear(&binary->counts);
         named_profile_clear(&binary->time);
+        u64_map_each (slot, &binary->exported)
+            free(slot->pointer);
+        u64_map_clear(&binary->exported);
     }
     vector_free(&view->binaries);
 }

@@ -17,6 +17,7 @@ struct binary_view {
     char *name;
     struct named_profile counts;
     struct named_profile time; // bytes run, or samples, at offset 0 of each function; may be empty
+    struct u64_map exported;   // hash of a name that BOLT makes up -> the function's in .dynsym
 };
 
 // All zeros before view_build().
