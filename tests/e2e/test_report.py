@@ -83,7 +83,8 @@ def test_a_name_that_would_demangle_to_terabytes_stays_as_it_is():
     # Each argument is a pair of the one before.
     symbol = "_Z1f1PIiiE" + "".join(f"S_IS{digit}_S{digit}_E"
                                     for digit in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-    assert shown_names(symbol, symbol[:20]) == [symbol, "f(P<int, int>, P<P<int, int>, P<int, int> >)"]
+    assert shown_names(symbol, symbol[:20]) == [
+        symbol, "f(P<int, int>, P<P<int, int>, P<int, int> >)"]
 
 
 def test_a_long_name_keeps_its_end():

@@ -46,7 +46,7 @@ def measure(rounds: int) -> None:
     record: list[Word] = [RECORD, "-q", "--source=ip", "-o", SCRATCH / "bystanders"]
     bpf = json.loads(run(RECORD, "--check", "--json").stdout)["bpf"]
     default = f"default tracker ({'bpf' if bpf['hooks_functions'] else 'perf'})"
-    recorders = {"no recorder": [], default: record}
+    recorders: dict[str, list[Word]] = {"no recorder": [], default: record}
     if bpf["works"] and not bpf["hooks_functions"]:
         recorders["--tracker bpf, on all calls"] = [*record, "--tracker=bpf"]
     heats = [{name: slowdown(words) for name, words in recorders.items()}
