@@ -41,7 +41,7 @@ struct error *lines_next(struct lines *lines, char **line)
     vector_reserve(&lines->text, length + 1);
     char *text = memcpy(lines->text.items, input_bytes(input), length);
     input_skip(input, length);
-    lines->lacks_end = !input_peek(input, 1);
+    lines->lacks_end = input_fill(input, 1) == 0;
     skip_text(input, "\r");
     skip_text(input, "\n");
     if (memchr(text, '\0', length))

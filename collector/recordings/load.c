@@ -137,9 +137,11 @@ static struct error *read_text(struct reading *reading, struct input *input, con
 bool load_is_fdata(const char *path)
 {
     AUTO(input_close) struct input input;
-    AUTO(lines_deinit) struct lines lines = {.input = &input};
     AUTO_ERROR struct error *error = input_open(&input, path);
-    for (char *line; !error && !(error = lines_next(&lines, &line)) && line;) {
+    if (error)
+        return false;
+    AUTO(lines_deinit) struct lines lines = {.input = &input};
+    for (char *line; !(error = lines_next(&lines, &line)) && line;) {
         if (!is_remark(line) && kind_of(line))
             return kind_of(line) == TEXT_FDATA;
     }

@@ -15,6 +15,10 @@
     "p2b writes LLVM's profiles as text, which clang reads too; llvm-profdata merge --sample "     \
     "converts it"
 
+#define SYMBOL_LIST_ADVICE                                                                         \
+    BINARY_ADVICE " with --extbinary --prof-sym-list=FILE, where FILE has the names of the "       \
+                  "binary's functions, one on each line"
+
 // Values that are parsed once all are known.
 struct texts {
     string_list inputs, unsymbolized, formats, functions, operands;
@@ -99,16 +103,12 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .refusal =
              "p2b leaves inlining to clang, and writes each context by itself; leave this out"},
         {"use-md5", .refusal = BINARY_ADVICE " with --extbinary --use-md5"},
-        {"populate-profile-symbol-list",
-         .refusal =
-             BINARY_ADVICE " with --extbinary --prof-sym-list=FILE, where FILE has the names "
-                           "of the binary's functions, one on each line"},
+        {"populate-profile-symbol-list", .refusal = SYMBOL_LIST_ADVICE},
         {.names = "show-detailed-warning"},
         {.names = "pa strict allow-stripped aggregate-only ignore-interrupt-lbr time-aggr "
                   "bolt-info parse-mem-profile filter-mem-profile"},
         {.names = "v profile-density-threshold profile-density-cutoff-hot", .value = "N"},
-        {"profile-format", "NAME", "perf2bolt's name for --format: fdata or preagg",
-         .text = &texts->profile_format},
+        {"profile-format", "NAME", "perf2bolt's fdata or preagg", .text = &texts->profile_format},
         {"w", "FILE", .refusal = YAML_ADVICE},
         {"itrace", "OPTIONS",
          .refusal = "p2b decodes no traces but SPE's, which needs no option; give the output of "
