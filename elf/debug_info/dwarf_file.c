@@ -35,11 +35,11 @@ struct error *dwarf_file_open(struct dwarf_file *file, const struct elf_image *i
     mapping_guard_begin(&file->guard);
     TRY(find_lines(file, image, debug_directories));
     file->companions = (struct companions){image, file->debug_file, debug_directories};
-    TRY(dwarf_view_init(&file->view, &file->sections, &file->sections.bytes));
+    TRY(dwarf_view_init(&file->view, &file->sections.bytes));
     TRY(supplement_open(&file->sections, &file->companions, &file->supplement));
     if (!file->supplement.elf)
         return NULL;
-    TRY(dwarf_view_init(&file->supplement_view, &file->supplement, &file->supplement.bytes));
+    TRY(dwarf_view_init(&file->supplement_view, &file->supplement.bytes));
     dwarf_setalt(file->view.dwarf, file->supplement_view.dwarf);
     return NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "base/mapping_guard.h"
 #include "elf/debug_info/companions.h"
-#include "elf/debug_info/dwarf_sections.h"
+#include "elf/debug_info/dwarf_view.h"
 
 struct dwarf_file {
     struct elf_image *debug_file; // NULL if the binary has its own

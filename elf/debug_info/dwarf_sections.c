@@ -9,11 +9,9 @@
 
 enum {
     LARGE_FILE_BYTES = 32 << 20,
-    LONGEST_NAME = 24,
 };
 
-// As a view's table of section names.
-static const char NAMES[DWARF_SECTION_COUNT + 1][LONGEST_NAME] = {
+const char DWARF_SECTION_NAMES[DWARF_SECTION_COUNT][DWARF_NAME_SIZE] = {
     [DEBUG_INFO] = ".debug_info",
     [DEBUG_TYPES] = ".debug_types",
     [DEBUG_ABBREV] = ".debug_abbrev",
@@ -26,12 +24,11 @@ static const char NAMES[DWARF_SECTION_COUNT + 1][LONGEST_NAME] = {
     [DEBUG_RNGLISTS] = ".debug_rnglists",
     [DEBUG_CU_INDEX] = ".debug_cu_index",
     [DEBUG_SUP] = ".debug_sup",
-    [DWARF_SECTION_COUNT] = ".shstrtab",
 };
 
 static bool is_named(const char *name, enum dwarf_section section, enum dwarf_half half)
 {
-    const char *stem = NAMES[section] + strlen(".");
+    const char *stem = DWARF_SECTION_NAMES[section] + strlen(".");
     const char *ending = half == DWARF_SPLIT && section != DEBUG_CU_INDEX ? ".dwo" : "";
     if (*name++ != '.')
         return false;
@@ -104,65 +101,4 @@ void dwarf_sections_release_pages(const struct dwarf_sections *sections)
     char *start = elf_rawfile(sections->elf, &size);
     if (size > LARGE_FILE_BYTES)
         madvise(start, size, MADV_DONTNEED);
-}
-
-// In an empty file, only a lack of memory can make these calls fail.
-static Elf_Scn *add_to_view(Elf *elf, size_t name, Elf64_Word type, struct cursor bytes)
-{
-    Elf_Scn *section = elf_newscn(elf);
-    Elf_Data *data = elf_newdata(section);
-    Elf64_Shdr *header = elf64_getshdr(section);
-    if (!data || !header)
-        out_of_memory();
-    data->d_buf = (void *)bytes.at;
-    data->d_size = cursor_left(&bytes);
-    *header = (Elf64_Shdr){
-        .sh_name = (Elf64_Word)(name * LONGEST_NAME), .sh_type = type, .sh_size = data->d_size};
-    return section;
-}
-
-struct error *dwarf_view_init(struct dwarf_view *view, const struct dwarf_sections *file,
-                              const struct dwarf_bytes *bytes)
-{
-    view->elf = elf_clone(file->elf, ELF_C_EMPTY);
-    Elf64_Ehdr *header = elf64_newehdr(view->elf);
-    if (!header)
-        out_of_memory();
-    memcpy(header->e_ident, elf_getident(file->elf, NULL), EI_NIDENT);
-    header->e_shstrndx = (Elf64_Half)elf_ndxscn(
-        add_to_view(view->elf, DWARF_SECTION_COUNT, SHT_STRTAB, cursor_over(NAMES, sizeof NAMES)));
-    struct dwarf_bytes shown = *bytes;
-    // libdw refuses a file with neither units nor lines, and dwz may write one of strings alone.
-    if (!cursor_left(&shown.of[DEBUG_LINE]))
-        shown.of[DEBUG_LINE] = cursor_over("", 1);
-    for (enum dwarf_section which = 0; which < DEBUG_CU_INDEX; which++) {
-        if (cursor_left(&shown.of[which]))
-            add_to_view(view->elf, which, SHT_PROGBITS, shown.of[which]);
-    }
-    view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
-    return view->dwarf ? NULL : error_new("its DWARF cannot be read: %s", dwarf_errmsg(-1));
-}
-
-void dwarf_view_deinit(struct dwarf_view *view)
-{
-    dwarf_end(view->dwarf);
-    elf_end(view->elf);
-    *view = (struct dwarf_view){0};
-}
-
-bool dwarf_stated_number(const Dwarf_Attribute *attribute, uint64_t *number)
-{
-    uint8_t offset_size;
-    if (!attribute ||
-        dwarf_cu_info(attribute->cu, NULL, NULL, NULL, NULL, NULL, NULL, &offset_size) != 0)
-        return false;
-    Dwarf_Attribute plain = *attribute;
-    plain.code = DW_AT_const_value;
-    if (plain.form == DW_FORM_sec_offset)
-        plain.form = offset_size == sizeof(uint32_t) ? DW_FORM_data4 : DW_FORM_data8;
-    else if (plain.form == DW_FORM_ref_sup4)
-        plain.form = DW_FORM_data4;
-    else if (plain.form == DW_FORM_ref_sup8)
-        plain.form = DW_FORM_data8;
-    return dwarf_formudata(&plain, number) == 0;
 }

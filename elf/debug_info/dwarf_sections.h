@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/vector.h"
 
-#include <elfutils/libdw.h>
+#include <libelf.h>
 
 enum dwarf_section {
     DEBUG_INFO,
@@ -19,11 +19,16 @@ enum dwarf_section {
     DEBUG_ADDR,
     DEBUG_RANGES,
     DEBUG_RNGLISTS,
-    // libdw is not shown the rest.
     DEBUG_CU_INDEX,
     DEBUG_SUP,
     DWARF_SECTION_COUNT,
 };
+
+enum {
+    DWARF_NAME_SIZE = 24,
+};
+
+extern const char DWARF_SECTION_NAMES[DWARF_SECTION_COUNT][DWARF_NAME_SIZE];
 
 // One that is missing is empty.
 struct dwarf_bytes {
@@ -58,20 +63,3 @@ static inline bool dwarf_sections_have(const struct dwarf_sections *sections,
 {
     return cursor_left(&sections->bytes.of[section]);
 }
-
-// libdw's handle on some bytes, which are not copied.
-struct dwarf_view {
-    Elf *elf;
-    Dwarf *dwarf;
-};
-
-// Fills a zeroed view, which needs dwarf_view_deinit() even after a failure, and must not outlive
-// `file`.
-MUST_USE struct error *dwarf_view_init(struct dwarf_view *view, const struct dwarf_sections *file,
-                                       const struct dwarf_bytes *bytes);
-// Leaves it zeroed.
-void dwarf_view_deinit(struct dwarf_view *view);
-
-// The number in an attribute. Of an offset it is the one that is stated, where libdw would look
-// for the section. False if there is none.
-bool dwarf_stated_number(const Dwarf_Attribute *attribute, uint64_t *number);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "elf/debug_info/debug_info.h"
-#include "elf/debug_info/dwarf_sections.h"
+#include "elf/debug_info/dwarf_view.h"
 
 typedef VECTOR(struct code_range) range_list;
 

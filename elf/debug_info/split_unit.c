@@ -67,7 +67,7 @@ static bool take_from(struct split_unit *unit, const struct dwarf_sections *file
     bytes.of[DEBUG_ADDR] = skeleton->range_lists.addresses;
     // In a package these are other units' too, and we follow no reference to them.
     bytes.of[DEBUG_TYPES] = cursor_over("", 0);
-    AUTO_ERROR struct error *error = dwarf_view_init(&unit->view, file, &bytes);
+    AUTO_ERROR struct error *error = dwarf_view_init(&unit->view, &bytes);
     if (error || !find_die(unit, skeleton->id)) {
         dwarf_view_deinit(&unit->view);
         return false;
