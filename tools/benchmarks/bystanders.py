@@ -12,7 +12,7 @@ from .workloads import RECORD, SCRATCH, Word, run
 HEATS_PER_ROUND = 20
 TARGET = 1.02
 # Little but system calls.
-BYSTANDER = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=150000"]
+BYSTANDER = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=25000"]
 
 
 def cpu_seconds() -> float:
