@@ -8,6 +8,7 @@ from converting import REPORT
 from harness import record, run
 
 LOOKAHEAD = "--source=lookahead"
+BRISK = (LOOKAHEAD, "--overhead=10", "--max-stop=1ms")
 # The tests that wait for the verdict would otherwise wait for ever if it never came.
 AT_MOST = "--duration=100"
 
@@ -33,7 +34,7 @@ def test_a_program_that_ends_first_is_still_thin(hot):
     assert output.summary["ended_by"] == "exit" and not is_enough(hot)
 
 
-@pytest.mark.parametrize("options, wanted", [((LOOKAHEAD,), 100), (("--source=ip",), 10000)])
+@pytest.mark.parametrize("options, wanted", [(BRISK, 100), (("--source=ip",), 10000)])
 def test_attaching_ends_soon_after_the_verdict_holds(service, options, wanted):
     with Service(service).tell("thread 0") as app:
         output = attached(app, *options)
@@ -43,14 +44,14 @@ def test_attaching_ends_soon_after_the_verdict_holds(service, options, wanted):
 
 def test_appended_runs_count(service):
     with Service(service).tell("thread 0") as app:
-        first = attached(app, LOOKAHEAD).summary["windows"]["taken"]
-        summary = attached(app, LOOKAHEAD, "--append").summary
+        first = attached(app, *BRISK).summary["windows"]["taken"]
+        summary = attached(app, *BRISK, "--append").summary
     assert summary["ended_by"] == "converged" and summary["windows"]["taken"] < 1.5 * first
 
 
 def test_snapshots_that_append_lose_it_nothing(service):
     with Service(service).tell("thread 0") as app:
-        output = attached(app, LOOKAHEAD, "--append", "--snapshot-every=0.2")
+        output = attached(app, *BRISK, "--append", "--snapshot-every=0.01")
     assert output.summary["ended_by"] == "converged" and is_enough(service)
 
 

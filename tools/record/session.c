@@ -89,6 +89,7 @@ struct collection {
     uint64_t started_at, checked_at, released_at, snapshot_at, judge_at;
     uint64_t cpu_ns, busy_checks; // as of the last check
     bool snapshot_asked_for, snapshot_to_confirm;
+    bool judging_waits; // for a snapshot to be written, and must come before the next
 };
 
 static void flush(struct collection *collection)
@@ -130,7 +131,8 @@ static void tend_snapshots(struct collection *collection, uint64_t now)
         collect_snapshot(collection);
     uint64_t interval = collection->session->options->snapshot_interval_ns;
     bool due = interval && now - collection->snapshot_at >= interval;
-    if (collection->snapshots.writing || (!due && !collection->snapshot_asked_for))
+    if (collection->snapshots.writing || collection->judging_waits ||
+        (!due && !collection->snapshot_asked_for))
         return;
     if (due)
         collection->snapshot_at = now - (now - collection->snapshot_at) % interval;
@@ -173,8 +175,10 @@ static bool judge(struct collection *collection, uint64_t now)
     const struct options *options = collection->session->options;
     struct source *source = collection->session->source;
     bool with_stored = options->until_enough && options->output.append;
-    if ((!options->until_enough && !source->set_maturity) || now < collection->judge_at ||
-        (with_stored && collection->snapshots.writing))
+    if ((!options->until_enough && !source->set_maturity) || now < collection->judge_at)
+        return false;
+    collection->judging_waits = with_stored && collection->snapshots.writing;
+    if (collection->judging_waits)
         return false;
     uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     aggregator_gather(&collection->aggregator);
