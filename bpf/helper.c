@@ -16,6 +16,7 @@
 enum {
     SNAPSHOT_LIMIT = 256 << 20,
     PATIENCE_NS = 20 * 1000 * 1000, // for a message that another CPU is still writing
+    KERNEL_ENOTSUPP = 524,          // its own code for EOPNOTSUPP, for which libc has no text
 };
 
 struct bpf_helper {
@@ -61,6 +62,8 @@ static struct error *explain(int code, const char *step)
 
 static struct error *explain_hooks(enum bpf_hooks hooks, int code, const char *step)
 {
+    if (code == KERNEL_ENOTSUPP)
+        code = EOPNOTSUPP;
     return hooks == BPF_HOOKS_ON_FUNCTIONS
                ? error_errno(code, "the kernel refuses to %s BPF hooks on its functions", step)
                : explain(code, step);
