@@ -134,7 +134,7 @@ static bool finish_records(struct source_profile *profile, bool merges_cold_cont
 
 // Bytes of code, each as often as it ran.
 struct reach {
-    double all, known, in_split_bodies, lost_on_rustc;
+    double all, known, lost_on_rustc;
 };
 
 static struct reach measure_reach(struct keying *keying, const run_list *runs)
@@ -149,7 +149,6 @@ static struct reach measure_reach(struct keying *keying, const run_list *runs)
             keying->lines ? debug_info_function(keying->lines, run->start) : NULL;
         reach.all += bytes;
         reach.known += source || probe_table_first_in(&keying->probes, function) ? bytes : 0;
-        reach.in_split_bodies += strstr(function->name, ".part.") ? bytes : 0;
         reach.lost_on_rustc += name_is_lost_on_rustc(function->name) ? bytes : 0;
     }
     return reach;
@@ -166,13 +165,6 @@ static struct error *check_reach(struct keying *keying, const run_list *runs)
         vector_push(notes, xasprintf("%.0f%% of what ran was built without %s, and is left out",
                                      100 * (1 - reach.known / reach.all),
                                      keying->lines ? LINE_FLAGS : "-fpseudo-probe-for-profiling"));
-    if (keying->compiler == COMPILER_GCC && reach.in_split_bodies > 0.02 * reach.all)
-        vector_push(
-            notes,
-            xasprintf(
-                "%.0f%% of what ran is in functions that GCC split, whose counts it will not find "
-                "where it inlines them; record a build with -fno-partial-inlining",
-                100 * reach.in_split_bodies / reach.all));
     if (keying->compiler == COMPILER_LLVM && reach.lost_on_rustc > 0.02 * reach.all)
         vector_push(notes, xasprintf("%.0f%% of what ran is in functions that rustc cannot find by "
                                      "their legacy names; record and build with "

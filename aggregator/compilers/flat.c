@@ -1,6 +1,7 @@
 #include "aggregator/compilers/flat.h"
 
 #include "aggregator/compilers/names.h"
+#include "aggregator/compilers/split_bodies.h"
 
 #include <sys/param.h>
 
@@ -8,8 +9,19 @@ struct builder {
     struct keying *keying;
     struct u64_map records; // by scope
     struct u64_map zeroed;  // functions
+    struct split_bodies bodies;
     executed_list scratch;
 };
+
+// The code of an outermost scope, if GCC will read the profile and split that off a function.
+static const struct function *split_body_of(const struct keying *keying, const struct scope *scope)
+{
+    if (keying->compiler != COMPILER_GCC || scope->caller)
+        return NULL;
+    link_addr entry = ((const struct source_function *)scope)->parts.items[0].start;
+    const struct function *function = function_table_find(keying->flows->table, entry);
+    return function && strstr(function->name, ".part.") ? function : NULL;
+}
 
 // NULL if it, or one that it was inlined into, has no name.
 // NOLINTNEXTLINE(misc-no-recursion): the readers limit the depth of scopes
@@ -28,9 +40,11 @@ static struct record *record_of(struct builder *builder, const struct scope *sco
                        strcmp(scope->name, scope->caller->name) == 0;
     if (!caller || is_own_part)
         return caller;
-    record = source_profile_callee(keying->profile, caller,
-                                   is_inlined ? keying_inlined_key(keying, scope) : 0,
-                                   keying_scope_name(keying, scope));
+    const char *name = keying_scope_name(keying, scope);
+    const struct function *body = split_body_of(keying, scope);
+    source_key site = is_inlined ? keying_inlined_key(keying, scope) : 0;
+    record = body ? split_bodies_record(&builder->bodies, keying->profile, name, body->start.v)
+                  : source_profile_callee(keying->profile, caller, site, name);
     record->checksum = scope->checksum;
     record->gcc_version = scope->gcc_version;
     record->is_written = true;
@@ -100,6 +114,23 @@ static void zero_function(struct builder *builder, link_addr address)
         zero_range(builder, (struct code_range){part->start, {part->start.v + part->size}});
 }
 
+static void count_call_of_body(struct builder *builder, const struct transfer *entry)
+{
+    struct keying *keying = builder->keying;
+    const struct source_function *source = debug_info_function(keying->lines, entry->to.address);
+    if (!source || !entry->from.function ||
+        split_body_of(keying, &source->scope) != entry->to.function)
+        return;
+    const struct scope *caller = debug_info_place(keying->lines, entry->from.address).scope;
+    // A loop may lead back to its first instruction.
+    if (!caller || caller == &source->scope)
+        return;
+    bool is_inlined_head = caller->caller && strcmp(caller->name, source->scope.name) == 0;
+    struct record *body = record_of(builder, &source->scope);
+    struct record *head = is_inlined_head ? record_of(builder, caller) : NULL;
+    split_bodies_count_call(&builder->bodies, body, head, entry->count);
+}
+
 static void count_entry(struct builder *builder, const struct transfer *entry)
 {
     struct keying *keying = builder->keying;
@@ -110,6 +141,8 @@ static void count_entry(struct builder *builder, const struct transfer *entry)
                : INSN_NONE;
     // llvm-profgen takes even a loop back to a function's first instruction for a call.
     bool for_gcc = keying->compiler == COMPILER_GCC;
+    if (for_gcc && !callee)
+        count_call_of_body(builder, entry);
     if (!callee || (for_gcc && caller == entry->to.function && !insn_is_call(kind)))
         return;
     if (keying->lines) {
@@ -140,6 +173,7 @@ void flat_profile_build(struct keying *keying, const run_list *runs, const trans
     count_instructions(&builder);
     vector_each (entry, entries)
         count_entry(&builder, entry);
+    split_bodies_rejoin(&builder.bodies, keying->profile);
     u64_map_clear(&builder.records);
     u64_map_clear(&builder.zeroed);
     vector_free(&builder.scratch);

@@ -10,8 +10,9 @@ enum {
     GCC_READS_FORMAT_2 = 12,
     GCC_READS_DISCRIMINATORS = 13,
     GCC_READS_FORMAT_3 = 16,
-    GCC_KEEPS_EARLY_SUFFIXES = 16, // such as "._omp_fn.0"
-    GCC_MARKS_COPIES = 16,         // of code, in the upper bits of discriminators
+    GCC_KEEPS_EARLY_SUFFIXES = 16,  // such as "._omp_fn.0"
+    GCC_MERGES_UNUSED_INLINES = 16, // into the function itself
+    GCC_MARKS_COPIES = 16,          // of code, in the upper bits of discriminators
 };
 
 // Parses the value of --gcc-version, such as "14" or "14.2.0".

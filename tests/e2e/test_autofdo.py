@@ -138,3 +138,12 @@ def test_the_profile_is_for_the_gcc_that_built_it_or_that_is_named():
 def test_a_bad_gcc_version(value):
     assert "-dumpversion" in refusal("-p", "perf.data", "-o", "out", f"--gcc-version={value}")
     assert "-dumpversion" in run(RECORD, f"--gcc-version={value}", "true", status=125).stderr
+
+
+@pytest.mark.parametrize("version", [12, slow(13), slow(14), slow(15), slow(16)])
+def test_a_function_that_gcc_split_has_its_counts_where_it_is_inlined(version):
+    app = build("app", "split.c", "-g", compiler=gcc(version))
+    assert "guarded.part" in run("nm", app).stdout
+    compiling.record("--format=gcc", app)
+    calls = calls_counted(gcc(version), "p2b-out/app.afdo", PROGRAMS / "split.c")
+    assert calls["caller"]["often"] > 20 * calls["caller"]["rare"], calls
