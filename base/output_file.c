@@ -57,17 +57,26 @@ struct error *output_file_open(struct output_file *file, const char *path)
     return file->stream ? NULL : error_errno(errno, "cannot write %s", path);
 }
 
-struct error *output_keep_as_old(int at, const char *path)
+struct error *output_keep_as(int at, const char *path, const char *suffix)
 {
     struct stat status;
     if (fstatat(at, path, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode) ||
         !status.st_size)
         return NULL;
-    AUTO_FREE char *old = xasprintf("%s" OLD_SUFFIX, path);
+    AUTO_FREE char *old = xasprintf("%s%s", path, suffix);
     unlinkat(at, old, 0);
     if (linkat(at, path, at, old, 0) < 0 && renameat(at, path, at, old) < 0)
         return error_errno(errno, "cannot keep %s as %s", path, old);
     return NULL;
+}
+
+static const char *suffix_for_replaced(const char *path)
+{
+    AUTO_FREE char *old_path = xasprintf("%s" OLD_SUFFIX, path);
+    struct stat own, old;
+    bool is_minor =
+        stat(path, &own) == 0 && stat(old_path, &old) == 0 && own.st_size < old.st_size / 10;
+    return is_minor ? MINOR_SUFFIX : OLD_SUFFIX;
 }
 
 struct error *output_file_commit(struct output_file *file)
@@ -76,7 +85,7 @@ struct error *output_file_commit(struct output_file *file)
     if (fclose(TAKE(file->stream)) != 0 && !code)
         code = errno;
     if (!code && file->temporary && file->keeps_old)
-        TRY(output_keep_as_old(AT_FDCWD, file->path));
+        TRY(output_keep_as(AT_FDCWD, file->path, suffix_for_replaced(file->path)));
     if (!code && file->temporary && rename(file->temporary, file->path) < 0)
         code = errno;
     if (code)

@@ -8,12 +8,14 @@
 #include <stdio.h>
 
 #define OLD_SUFFIX ".old"
+// For what is too small, or too doubtful, to take the place of what ends in OLD_SUFFIX.
+#define MINOR_SUFFIX ".minor" OLD_SUFFIX
 
 // All zeros is one that is not open.
 struct output_file {
     FILE *stream;
     char *path, *temporary;
-    bool keeps_old; // may be set once it is open; see output_keep_as_old()
+    bool keeps_old; // may be set once it is open: what it replaces gets one of those suffixes
 };
 
 // "-" is standard output.
@@ -22,9 +24,9 @@ MUST_USE struct error *output_file_commit(struct output_file *file);
 // Removes what has not been committed.
 void output_file_deinit(struct output_file *file);
 
-// For a file that is about to be replaced: makes it PATH.old, in place of any such file. It keeps
-// its own name too where the file system has hard links. `path` is relative to the directory `at`.
-MUST_USE struct error *output_keep_as_old(int at, const char *path);
+// For a file that is about to be replaced: adds `suffix` to its name, in place of any such file. It
+// keeps its own name too where the file system has hard links. `path` is relative to `at`.
+MUST_USE struct error *output_keep_as(int at, const char *path, const char *suffix);
 
 // Finds out before long work whether `path` could be written, and leaves it as it is. A binary
 // is refused.

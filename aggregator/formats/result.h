@@ -11,7 +11,8 @@
 
 struct binary_result {
     struct binary *binary;
-    char *name; // of its files, less the extension
+    char *name;      // of its files, less the extension
+    bool has_suffix; // in that name, to tell it from a namesake
     char *path;
     uint64_t branches; // as observed
     double executions; // of branches, that those stand for
@@ -32,6 +33,7 @@ struct binary_result {
     counter_set dropped;
     // Of its profiles for compilers.
     bool has_probes, is_flow_sensitive;
+    unsigned gcc_version; // that the user named; or 0
     string_list notes;
 
     string_list files;

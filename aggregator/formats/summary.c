@@ -87,6 +87,8 @@ static json_t *row_of(const struct binary_result *result)
     json_object_set_new(row, "executions", json_estimate(result->executions));
     json_object_set_new(row, "novelty", summary_of_novelty(result->convergence));
     set_analysis(row, result);
+    json_object_set_new(row, "gcc_version",
+                        result->gcc_version ? json_count(result->gcc_version) : json_null());
     json_object_set_new(row, "files", texts(&result->files));
     json_t *checksums = json_array();
     vector_each (checksum, &result->checksums)
@@ -124,6 +126,7 @@ void summary_write(FILE *out, const struct run_description *run, const struct pr
                   "source_reason", json_text(run->reason), "event", json_text(run->event),
                   "tracker", json_text(run->tracker), "tracker_reason",
                   json_text(run->tracker_reason), "ended_by", json_text(run->ended_by));
+    json_object_set_new(summary, "failed", json_boolean(run->failed_at_once || run->lacks_named));
     // Present even when nothing was dropped, so that scripts need not test for them.
     set_nested(summary, "samples.dropped", json_object());
     set_nested(summary, "branches.dropped", json_object());
@@ -168,6 +171,7 @@ static struct binary_result result_in(const json_t *row)
         .has_relocations = json_is_true(json_object_get(row, "relocations")),
         .has_probes = json_is_true(json_object_get(row, "probes")),
         .is_flow_sensitive = json_is_true(json_object_get(row, "flow_sensitive")),
+        .gcc_version = (unsigned)number_in(row, "gcc_version"),
         .translated = json_is_true(json_object_get(row, "translated")),
         .debug_file =
             *json_text_in(row, "debug_file") ? xstrdup(json_text_in(row, "debug_file")) : NULL,
@@ -198,7 +202,19 @@ static struct binary_result result_in(const json_t *row)
     return result;
 }
 
-bool summary_read(int fd, earlier_summary *rows)
+static struct earlier_row row_in(const json_t *row)
+{
+    const char *path = json_string_value(json_array_get(json_object_get(row, "paths"), 0));
+    return (struct earlier_row){.tag = xstrdup(json_text_in(row, "id")),
+                                .first_path = xstrdup(path ?: ""),
+                                .samples = number_in(row, "samples"),
+                                .was_profiled = json_array_size(json_object_get(row, "files")) &&
+                                                !*json_text_in(row, "problem"),
+                                .is_complete = json_is_string(json_object_get(row, "language")),
+                                .result = result_in(row)};
+}
+
+bool summary_read(int fd, earlier_summary *rows, bool *run_failed)
 {
     int copy = dup(fd);
     FILE *in = copy < 0 ? NULL : fdopen(copy, "re");
@@ -209,12 +225,9 @@ bool summary_read(int fd, earlier_summary *rows)
     bool is_summary = json_is_array(binaries) &&
                       json_is_integer(json_object_get(summary, "version")) &&
                       json_object_get(summary, "source_reason");
-    for (size_t i = 0; is_summary && i < json_array_size(binaries); i++) {
-        const json_t *row = json_array_get(binaries, i);
-        vector_push(rows, (struct earlier_row){
-                              xstrdup(json_text_in(row, "id")), number_in(row, "samples"),
-                              json_is_string(json_object_get(row, "language")), result_in(row)});
-    }
+    for (size_t i = 0; is_summary && i < json_array_size(binaries); i++)
+        vector_push(rows, row_in(json_array_get(binaries, i)));
+    *run_failed = is_summary && json_is_true(json_object_get(summary, "failed"));
     json_decref(summary);
     return is_summary;
 }
@@ -223,6 +236,7 @@ void earlier_summary_free(earlier_summary *rows)
 {
     vector_each (row, rows) {
         free(row->tag);
+        free(row->first_path);
         binary_result_deinit(&row->result);
     }
     vector_free(rows);

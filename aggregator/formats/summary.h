@@ -15,6 +15,7 @@ struct run_description {
     const char *ended_by; // NULL while it goes on
     bool kernel;
     bool failed_at_once; // the program did, as from a mistyped argument
+    bool lacks_named;    // a binary that the user named got no profile
 };
 
 void summary_write(FILE *out, const struct run_description *run, const struct profile *profile,
@@ -27,7 +28,9 @@ json_t *summary_of_novelty(struct convergence convergence);
 // A row of an earlier summary. Only plain file names with one of our extensions are believed.
 struct earlier_row {
     char *tag; // see binary_id_tag()
+    char *first_path;
     uint64_t samples;
+    bool was_profiled;           // got all the files that were asked for
     bool is_complete;            // has all that this release finds out
     struct binary_result result; // without binary, name, path and problem
 };
@@ -35,5 +38,5 @@ struct earlier_row {
 typedef VECTOR(struct earlier_row) earlier_summary;
 
 // Appends the rows. False, with none, if the file is not a summary.
-bool summary_read(int fd, earlier_summary *rows);
+bool summary_read(int fd, earlier_summary *rows, bool *run_failed);
 void earlier_summary_free(earlier_summary *rows);

@@ -13,4 +13,6 @@ struct claim {
 // Fails at once if another run's claim conflicts. It must be our turn in the directory.
 MUST_USE struct error *claim_take(struct claim *claim, const struct directory *directory,
                                   bool appends);
+// Likewise for a single file, which no runs can share and which need not exist.
+MUST_USE struct error *claim_take_file(struct claim *claim, const char *path);
 void claim_release(struct claim *claim);

@@ -63,14 +63,11 @@ static void read_set(struct file_set *set, const struct directory *directory, co
     char magic[sizeof RAW_MAGIC] = "";
     set->has_raw =
         raw >= 0 && file_read_at(raw, 0, magic, strlen(RAW_MAGIC)) && strcmp(magic, RAW_MAGIC) == 0;
-    set->has_summary = summary >= 0 && summary_read(summary, &set->rows);
+    set->has_summary = summary >= 0 && summary_read(summary, &set->rows, &set->run_failed);
     set->is_stale =
         set->has_raw && set->has_summary && time_of_change(raw) > time_of_change(summary);
-    vector_each (row, &set->rows) {
-        if (set->is_stale)
-            vector_free(&row->result.checksums);
+    vector_each (row, &set->rows)
         forget_changed_files(directory, suffix, &row->result);
-    }
 }
 
 void file_set_read(struct file_set *set, const struct directory *directory)
@@ -154,26 +151,78 @@ struct error *custody_make_room(const struct directory *directory, const struct 
     return is_in(current, name) ? NULL : move_aside(directory, name, warnings);
 }
 
-static void remove_old_set(const struct directory *directory)
+static void remove_set(const struct directory *directory, const char *suffix)
 {
-    AUTO(file_set_deinit) struct file_set old = {0};
-    read_set(&old, directory, OLD_SUFFIX);
-    AUTO_VECTOR name_list names = names_in(&old);
+    AUTO(file_set_deinit) struct file_set set = {0};
+    read_set(&set, directory, suffix);
+    AUTO_VECTOR name_list names = names_in(&set);
     for (size_t i = names.count; i-- > 0;) {
-        AUTO_FREE char *name = xasprintf("%s" OLD_SUFFIX, names.items[i]);
+        AUTO_FREE char *name = xasprintf("%s%s", names.items[i], suffix);
         unlinkat(directory->fd, name, 0);
     }
 }
 
-struct error *custody_keep_as_old(const struct directory *directory, const struct file_set *current,
-                                  string_list *warnings)
+// Counts that were read as sums have branches and no samples.
+static double profiled_samples(const struct file_set *set)
 {
-    remove_old_set(directory);
+    double samples = 0;
+    vector_each (row, &set->rows) {
+        if (row->was_profiled)
+            samples += (double)(row->samples ?: row->result.branches);
+    }
+    return samples;
+}
+
+static bool is_minor(const struct directory *directory, const struct file_set *current)
+{
+    AUTO(file_set_deinit) struct file_set old = {0};
+    read_set(&old, directory, OLD_SUFFIX);
+    double held = profiled_samples(&old);
+    if (!current->has_summary || held == 0)
+        return false;
+    return (current->run_failed && !old.run_failed) || profiled_samples(current) < 0.05 * held;
+}
+
+struct error *custody_keep(const struct directory *directory, const struct file_set *current,
+                           const char **suffix, string_list *warnings)
+{
+    *suffix = is_minor(directory, current) ? MINOR_SUFFIX : OLD_SUFFIX;
+    remove_set(directory, *suffix);
     AUTO_VECTOR name_list names = names_in(current);
     vector_each (name, &names) {
-        AUTO_FREE char *old = xasprintf("%s" OLD_SUFFIX, *name);
-        TRY(move_aside(directory, old, warnings));
-        TRY(error_prefix(output_keep_as_old(directory->fd, *name), "%s: ", directory->path));
+        AUTO_FREE char *kept = xasprintf("%s%s", *name, *suffix);
+        TRY(move_aside(directory, kept, warnings));
+        TRY(error_prefix(output_keep_as(directory->fd, *name, *suffix), "%s: ", directory->path));
     }
+    return NULL;
+}
+
+static struct error *rename_set(const struct directory *directory, const struct file_set *set,
+                                const char *from_suffix, const char *to_suffix,
+                                string_list *warnings)
+{
+    AUTO_VECTOR name_list names = names_in(set);
+    vector_each (name, &names) {
+        AUTO_FREE char *from = xasprintf("%s%s", *name, from_suffix);
+        AUTO_FREE char *to = xasprintf("%s%s", *name, to_suffix);
+        TRY(move_aside(directory, to, warnings));
+        if (renameat(directory->fd, from, directory->fd, to) < 0)
+            return error_errno(errno, "cannot rename %s/%s to %s", directory->path, from, to);
+    }
+    return NULL;
+}
+
+struct error *custody_swap(const struct directory *directory, struct file_set *current,
+                           const char *suffix, string_list *warnings)
+{
+    static const char meanwhile[] = ".swap" OLD_SUFFIX;
+    AUTO(file_set_deinit) struct file_set other = {0};
+    read_set(&other, directory, suffix);
+    TRY(rename_set(directory, current, "", meanwhile, warnings));
+    TRY(rename_set(directory, &other, suffix, "", warnings));
+    TRY(rename_set(directory, current, meanwhile, suffix, warnings));
+    file_set_deinit(current);
+    *current = (struct file_set){0};
+    file_set_read(current, directory);
     return NULL;
 }

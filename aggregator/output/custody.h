@@ -10,6 +10,7 @@
 struct file_set {
     earlier_summary rows; // whose `files` leave out any that is gone or has been changed
     bool has_summary, has_raw;
+    bool run_failed;
     bool is_stale; // the raw profile is newer than the summary, as after a run that was killed
 };
 
@@ -25,10 +26,16 @@ MUST_USE struct error *custody_make_room(const struct directory *directory,
                                          const struct file_set *current, const char *name,
                                          string_list *warnings);
 
-// Makes the current set the old one, in place of the one before. Its files keep their own names too
-// where the file system allows, so that readers never find one missing.
-MUST_USE struct error *custody_keep_as_old(const struct directory *directory,
-                                           const struct file_set *current, string_list *warnings);
+// Makes the current set the old one, in place of the one before; or the minor one, if the old set
+// is worth far more. Gives the suffix that it chose. The files keep their own names too where the
+// file system allows, so that readers never find one missing.
+MUST_USE struct error *custody_keep(const struct directory *directory,
+                                    const struct file_set *current, const char **suffix,
+                                    string_list *warnings);
+
+// Lets the current set and the one with that suffix change places, and reads `current` again.
+MUST_USE struct error *custody_swap(const struct directory *directory, struct file_set *current,
+                                    const char *suffix, string_list *warnings);
 
 // By which a later run knows the file; 0 if it cannot be read.
 uint32_t custody_checksum(const struct directory *directory, const char *name);

@@ -8,6 +8,7 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <math.h>
 
 struct publisher {
@@ -15,6 +16,7 @@ struct publisher {
     struct publication *publication;
     struct directory directory;
     struct file_set earlier;
+    bool has_same_counts; // as `earlier`, whose files therefore still hold
 };
 
 static struct error *publisher_open(struct publisher *publisher, struct publication *publication)
@@ -59,6 +61,18 @@ void publication_close(struct publication *publication)
 {
     claim_release(&publication->claim);
     string_list_free(&publication->warnings);
+}
+
+bool publish_may_write(const struct publish_options *options, const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path), *parent = realpath(dirname(copy), NULL);
+    AUTO_FREE char *directory = realpath(options->directory, NULL);
+    if (!parent || !directory || strcmp(parent, directory) != 0)
+        return false;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *extension = strrchr(name, '.');
+    return strcmp(name, RAW_FILE_NAME) == 0 || strcmp(name, SUMMARY_FILE_NAME) == 0 ||
+           format_of_file(name) || (extension && strcmp(extension, OLD_SUFFIX) == 0);
 }
 
 struct error *publish_add_stored(const struct publish_options *options, struct profile *profile)
@@ -110,22 +124,106 @@ static bool replaces_another_run(const struct publisher *publisher)
 
 static bool is_next_to_nothing(uint64_t samples, double share)
 {
-    return samples < 10 && share < 0.01;
+    return samples < SAMPLES_THAT_COUNT && share < 0.01;
 }
 
-// Two mistyped commands in a row would otherwise push a good profile out of the old set too.
-static bool is_outweighed(const struct file_set *earlier, const struct run_description *run,
+static const struct elf_image *named_image(const struct publish_options *options,
+                                           const struct binary *binary)
+{
+    vector_each (named, &options->named) {
+        if (binary_matches(binary, *named))
+            return *named;
+    }
+    return NULL;
+}
+
+static struct earlier_row *earlier_row_of(const struct publisher *publisher,
+                                          const struct binary *binary)
+{
+    AUTO_FREE char *tag = binary_id_tag(&binary->id);
+    vector_each (row, &publisher->earlier.rows) {
+        if (strcmp(row->tag, tag) == 0)
+            return row;
+    }
+    return NULL;
+}
+
+static bool was_rebuilt(const struct publisher *publisher, const struct binary *binary)
+{
+    vector_each (row, &publisher->earlier.rows) {
+        if (strcmp(row->first_path, binary->paths.items[0]) == 0)
+            return !earlier_row_of(publisher, binary);
+    }
+    return false;
+}
+
+// Whether the directory's profiles are of more use than this run's would be.
+static bool is_outweighed(const struct publisher *publisher, const struct run_description *run,
                           const struct profile *profile)
 {
-    double stored = earlier->has_summary ? 0 : INFINITY;
-    vector_each (row, &earlier->rows)
-        stored += (double)row->samples;
+    const struct publish_options *options = publisher->options;
+    double stored = publisher->earlier.has_summary ? 0 : INFINITY;
+    vector_each (row, &publisher->earlier.rows) {
+        if (row->was_profiled || !options->named.count)
+            stored += (double)row->samples;
+    }
     uint64_t recorded = 0;
-    vector_each (binary, &profile->binaries)
+    bool has_new_build = false;
+    vector_each (binary, &profile->binaries) {
+        if (options->named.count && !named_image(options, *binary))
+            continue;
         recorded = count_add(recorded, (*binary)->samples + (*binary)->presummed, 1);
+        has_new_build |=
+            (*binary)->samples >= SAMPLES_THAT_COUNT && was_rebuilt(publisher, *binary);
+    }
     double share = (double)recorded / fmax(stored, 1);
-    return !profile->binaries.count || is_next_to_nothing(recorded, share) ||
-           (run->failed_at_once && share < 0.5);
+    return is_next_to_nothing(recorded, share) ||
+           (run->failed_at_once && !has_new_build && share < 0.5);
+}
+
+static char *raw_bytes(const struct profile *profile, size_t *size)
+{
+    char *bytes = NULL;
+    FILE *out = open_memstream(&bytes, size);
+    if (out) {
+        raw_write(out, profile);
+        fclose(out);
+    }
+    return bytes;
+}
+
+// The stored counts are written anew to compare them, as they may be of an earlier version.
+static bool holds_counts(const struct directory *directory, const char *suffix,
+                         const struct profile *profile)
+{
+    AUTO_FREE char *name = xasprintf(RAW_FILE_NAME "%s", suffix);
+    AUTO_CLOSE int fd = -1;
+    AUTO(profile_clear) struct profile stored = {0};
+    AUTO_ERROR struct error *error = directory_read(directory, name, &fd);
+    if (fd >= 0)
+        error = raw_read(fd, &stored);
+    if (error || fd < 0)
+        return false;
+    profile_tidy(&stored);
+    size_t size = 0, stored_size = 0;
+    AUTO_FREE char *ours = raw_bytes(profile, &size), *theirs = raw_bytes(&stored, &stored_size);
+    return ours && theirs && size == stored_size && memcmp(ours, theirs, size) == 0;
+}
+
+// Makes the set that has these counts the current one, if there is any. Its files could not be
+// written again once the binary has been rebuilt.
+static struct error *find_same_counts(struct publisher *publisher, const struct profile *profile)
+{
+    static const char *const suffixes[] = {"", OLD_SUFFIX, MINOR_SUFFIX};
+    for (size_t i = 0; i < COUNT_OF(suffixes) && !publisher->has_same_counts; i++) {
+        publisher->has_same_counts = holds_counts(&publisher->directory, suffixes[i], profile);
+        if (publisher->has_same_counts && *suffixes[i]) {
+            TRY(custody_swap(&publisher->directory, &publisher->earlier, suffixes[i],
+                             &publisher->publication->warnings));
+            publisher->publication->kept_as = suffixes[i];
+        }
+    }
+    return NULL;
 }
 
 static struct error *store(const struct publisher *publisher, const struct profile *profile,
@@ -138,11 +236,11 @@ static struct error *store(const struct publisher *publisher, const struct profi
     raw_write(out, profile);
     TRY(directory_finish(directory, out, RAW_FILE_NAME, true));
     if (keeps_old)
-        TRY(custody_keep_as_old(directory, &publisher->earlier, &publication->warnings));
+        TRY(custody_keep(directory, &publisher->earlier, &publication->kept_as,
+                         &publication->warnings));
     TRY(make_room(publisher, RAW_FILE_NAME));
     TRY(directory_commit(directory, RAW_FILE_NAME));
     publication->own_raw = status_of_raw(directory);
-    publication->kept_old |= keeps_old;
     publication->outcome = PUBLISH_STORED;
     return NULL;
 }
@@ -171,16 +269,6 @@ char *publish_rescue(const struct publish_options *options, struct profile *prof
     profile_tidy(profile);
     return store_under_new_name(options->directory, profile)
                ?: store_under_new_name(getenv("TMPDIR") ?: P_tmpdir, profile);
-}
-
-static const struct elf_image *named_image(const struct publish_options *options,
-                                           const struct binary *binary)
-{
-    vector_each (named, &options->named) {
-        if (binary_matches(binary, *named))
-            return *named;
-    }
-    return NULL;
 }
 
 // A named file is the one that llvm-bolt will get, so it gives the path and the symbols.
@@ -221,6 +309,7 @@ static struct error *write_binary(const struct publisher *publisher, format_set 
     struct error *error = NULL;
     AUTO_ERROR struct error *problem = NULL;
     struct compiler_options options = publisher->options->compiler;
+    options.gcc_version = result->gcc_version;
     options.debug_directories = &publisher->options->debug_directories;
     for (const struct format *format = FORMATS; format->bit; format++) {
         if (!(formats & format->bit))
@@ -235,28 +324,29 @@ static struct error *write_binary(const struct publisher *publisher, format_set 
     return error;
 }
 
-static struct earlier_row *earlier_row_of(const struct publisher *publisher,
-                                          const struct binary *binary)
+// Those of formats that the result still lacks.
+static void take_over_files(const struct publisher *publisher, const struct binary_result *earlier,
+                            struct binary_result *result)
 {
-    AUTO_FREE char *tag = binary_id_tag(&binary->id);
-    vector_each (row, &publisher->earlier.rows) {
-        if (strcmp(row->tag, tag) == 0)
-            return row;
+    int directory = publisher->directory.fd;
+    vector_each (file, &earlier->files) {
+        const struct format *format = format_of_file(*file);
+        if (format_set_of_files(&result->files) & format->bit)
+            continue;
+        AUTO_FREE char *name = xasprintf("%s%s", result->name, format->extension);
+        AUTO_ERROR struct error *error = make_room(publisher, name);
+        if (!error && renameat(directory, *file, directory, name) == 0)
+            vector_push(&result->files, TAKE(name));
+        if (format->bit == FORMAT_GCC)
+            result->gcc_version = earlier->gcc_version;
     }
-    return NULL;
 }
 
 // Keeps the files of a binary that this run added nothing to, which may be gone by now.
 static void carry_over(const struct publisher *publisher, struct binary_result *earlier,
                        struct binary_result *result)
 {
-    int directory = publisher->directory.fd;
-    vector_each (file, &earlier->files) {
-        AUTO_FREE char *name = xasprintf("%s%s", result->name, format_of_file(*file)->extension);
-        AUTO_ERROR struct error *error = make_room(publisher, name);
-        if (!error && renameat(directory, *file, directory, name) == 0)
-            vector_push(&result->files, TAKE(name));
-    }
+    take_over_files(publisher, earlier, result);
     result->analysed = earlier->analysed;
     result->coverage = earlier->coverage;
     result->check = earlier->check;
@@ -288,15 +378,54 @@ static struct error *publish_binary(const struct publisher *publisher, struct bi
         result->problem = xstrdup("it got next to none of the samples");
         formats = 0;
     }
-    struct earlier_row *row = options->append ? earlier_row_of(publisher, result->binary) : NULL;
+    struct earlier_row *row = options->append || publisher->has_same_counts
+                                  ? earlier_row_of(publisher, result->binary)
+                                  : NULL;
     format_set held = row ? format_set_of_files(&row->result.files) : 0;
-    if (held && row->samples == result->binary->samples &&
-        row->result.branches == result->branches &&
-        ((row->is_complete && !(formats & ~held)) || !result->binary->image)) {
+    if ((formats | held) & FORMAT_GCC)
+        result->gcc_version = options->compiler.gcc_version ?: (row ? row->result.gcc_version : 0);
+    if (!held)
+        return formats ? write_binary(publisher, formats, result) : NULL;
+    bool is_unchanged =
+        row->samples == result->binary->samples && row->result.branches == result->branches;
+    // A conversion is run for its options, which may differ from those of the files.
+    bool asks_nothing_new = row->is_complete && !(formats & ~held) && !options->is_conversion &&
+                            result->gcc_version == row->result.gcc_version;
+    if (is_unchanged && (asks_nothing_new || !result->binary->image)) {
         carry_over(publisher, &row->result, result);
         return NULL;
     }
-    return formats | held ? write_binary(publisher, formats | held, result) : NULL;
+    struct error *error = write_binary(publisher, formats | held, result);
+    if (is_unchanged && !error)
+        take_over_files(publisher, &row->result, result);
+    return error;
+}
+
+// Earlier builds go first, as their files may still have the name that the present one gets.
+static struct error *publish_binaries(const struct publisher *publisher, result_list *results)
+{
+    struct error *error = NULL;
+    vector_each (result, results) {
+        if (result->has_suffix)
+            error = error_first(error, publish_binary(publisher, result));
+    }
+    vector_each (result, results) {
+        if (!result->has_suffix)
+            error = error_first(error, publish_binary(publisher, result));
+    }
+    return error;
+}
+
+static bool lacks_named(const struct publish_options *options, const result_list *results)
+{
+    vector_each (named, &options->named) {
+        bool has_files = false;
+        vector_each (result, results)
+            has_files |= result->files.count && binary_matches(result->binary, *named);
+        if (!has_files)
+            return true;
+    }
+    return false;
 }
 
 static void remove_outdated_files(const struct publisher *publisher, const result_list *results)
@@ -326,7 +455,9 @@ static struct error *write_summary(const struct publisher *publisher,
     }
     FILE *out = NULL;
     TRY(directory_begin(&publisher->directory, &out));
-    summary_write(out, run, profile, results);
+    struct run_description described = *run;
+    described.lacks_named = lacks_named(publisher->options, results);
+    summary_write(out, &described, profile, results);
     return finish_and_commit(publisher, out, SUMMARY_FILE_NAME);
 }
 
@@ -340,8 +471,10 @@ struct error *publish(struct publication *publication, const struct run_descript
     if (options->append)
         TRY(load_stored(&publisher.directory, profile));
     profile_tidy(profile);
-    bool replaces = replaces_another_run(&publisher);
-    if (replaces && is_outweighed(&publisher.earlier, run, profile)) {
+    if (options->is_conversion)
+        TRY(find_same_counts(&publisher, profile));
+    bool replaces = !publisher.has_same_counts && replaces_another_run(&publisher);
+    if (replaces && is_outweighed(&publisher, run, profile)) {
         publication->outcome = PUBLISH_WITHHELD;
         return NULL;
     }
@@ -350,9 +483,7 @@ struct error *publish(struct publication *publication, const struct run_descript
     vector_each (binary, &profile->binaries)
         choose_image(options, *binary);
     ranking_build(profile, results);
-    struct error *error = NULL;
-    vector_each (result, results)
-        error = error_first(error, publish_binary(&publisher, result));
+    struct error *error = publish_binaries(&publisher, results);
     remove_outdated_files(&publisher, results);
     return error_append(
         error_first(error, write_summary(&publisher, run, profile, results)),

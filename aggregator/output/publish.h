@@ -6,10 +6,16 @@
 #include "aggregator/formats/summary.h"
 #include "aggregator/output/claim.h"
 
+// Fewer say nothing about a program.
+enum {
+    SAMPLES_THAT_COUNT = 10
+};
+
 struct publish_options {
     const char *directory;
     format_set formats;
     bool append;
+    bool is_conversion;               // so the counts may be ones that the directory holds
     size_t threads;                   // that may decode; 0 stands for 1
     VECTOR(struct elf_image *) named; // if any, only these get files, and they give the symbols
     string_list debug_directories;
@@ -30,7 +36,7 @@ struct publication {
     struct claim claim;
     struct stat own_raw; // as this run last wrote it
     enum publish_outcome outcome;
-    bool kept_old;        // an earlier run's files were replaced, and now end in .old
+    const char *kept_as;  // the suffix of an earlier run's files, if they were replaced
     string_list warnings; // for the caller to print and free
 };
 
@@ -39,14 +45,17 @@ MUST_USE struct error *publication_open(struct publication *publication);
 // Safe to repeat, and on one that was never opened.
 void publication_close(struct publication *publication);
 
+// Whether a file at `path` could be replaced by one of the directory's, or be taken for one.
+bool publish_may_write(const struct publish_options *options, const char *path);
+
 // Adds the counts that the directory holds now, if any.
 MUST_USE struct error *publish_add_stored(const struct publish_options *options,
                                           struct profile *profile);
 
 // The raw profile goes first, and if that fails nothing changes. Each later file is tried whatever
 // became of the others, and the first error is returned. When appending, `profile` takes in what
-// was stored; otherwise another run's files are kept as the old set. `results` says what was
-// written, even on failure.
+// was stored; otherwise another run's files are kept as the old set, or change places with it if
+// these are its counts. `results` says what was written, even on failure.
 MUST_USE struct error *publish(struct publication *publication, const struct run_description *run,
                                struct profile *profile, result_list *results);
 

@@ -14,6 +14,30 @@ static int by_share(const void *left, const void *right)
     return COMPARE(b->share, a->share) ?: by_name(a, b);
 }
 
+static bool is_at_its_path(const struct binary_result *result)
+{
+    AUTO(elf_image_cleanup) struct elf_image *image = NULL;
+    AUTO_ERROR struct error *error = elf_image_open(result->path, &image);
+    return !error && binary_matches(result->binary, image);
+}
+
+// NULL unless the namesakes are builds of one path, of which just one is still to be had.
+static const struct binary_result *present_build(const struct binary_result *namesakes,
+                                                 size_t count)
+{
+    const struct binary_result *present = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(namesakes[i].binary->paths.items[0], namesakes->binary->paths.items[0]) != 0)
+            return NULL;
+        if (!is_at_its_path(&namesakes[i]))
+            continue;
+        if (present)
+            return NULL;
+        present = &namesakes[i];
+    }
+    return present;
+}
+
 // Adds a suffix to every name that is not unique, and says whether there was one. Build IDs may be
 // missing, or agree at the start, so a later round uses the whole identity.
 static bool tell_apart(result_list *results, bool by_build_id)
@@ -24,8 +48,14 @@ static bool tell_apart(result_list *results, bool by_build_id)
         end = first + 1;
         while (end < results->count && by_name(&results->items[first], &results->items[end]) == 0)
             end++;
-        for (size_t i = first; end - first > 1 && i < end; i++) {
+        if (end - first == 1)
+            continue;
+        const struct binary_result *present = present_build(&results->items[first], end - first);
+        for (size_t i = first; i < end; i++) {
             struct binary_result *result = &results->items[i];
+            if (result == present)
+                continue;
+            result->has_suffix = true;
             const struct binary_id *id = &result->binary->id;
             AUTO_FREE char *tag = binary_id_tag(id), *old = result->name;
             result->name =

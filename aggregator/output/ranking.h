@@ -4,5 +4,6 @@
 #include "aggregator/formats/result.h"
 
 // Fills the empty `results`. A name is the file's base name; where several binaries share one,
-// each gets the start of its build ID as well.
+// each gets the start of its build ID as well, except the present build among earlier ones of its
+// path.
 void ranking_build(const struct profile *profile, result_list *results);

@@ -52,7 +52,7 @@ def test_after_a_rebuild_only_the_new_profile_is_suggested():
     record(*QUICK, build_hot("app", "before", RELOCATIONS), 400)
     said = record(*QUICK, "--append", build_hot("app", "after", RELOCATIONS), 15).stderr
     (command,) = commands(said)
-    assert f"app-{build_id('app')[:12]}.fdata" in command and "app was rebuilt" in said
+    assert "p2b-out/app.fdata" in command and "app was rebuilt" in said
     assert " 0 out of " not in run("sh", "-c", command).stdout
 
 

@@ -99,6 +99,12 @@ def test_killed_at_every_step_of_writing(hot, sabotage, append):
                            for name in ("profile.p2b", "hot.fdata", "summary.json")))
         mended = record("--append", *command, directory=directory)
         assert mended.summary["runs"] == runs + 1
+        # A profile that no summary vouches for yet cannot be told from one that was edited.
+        aside = directory / "hot.fdata.~1~"
+        if now["hot.fdata"] != earlier["hot.fdata"] and (
+                now["summary.json"] == earlier["summary.json"]):
+            assert aside.read_bytes() == now["hot.fdata"]
+            aside.unlink()
         assert [name for name in mended.files() if not name.endswith(".old")] == sorted(earlier)
         assert (directory / "hot.fdata").read_bytes() == convert("-p", directory, hot)
     assert outcomes == {(False, False, False), (True, False, False), (True, True, False),

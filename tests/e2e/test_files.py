@@ -34,7 +34,7 @@ def test_file_overwritten_in_place_gets_no_wrong_profile(record, flag):
     build_hot("app", "original", flag)
     build_hot("other", "successor", flag)
     output = record("sh", "-c", "./app; cat other >app; ./app")
-    rows = [row for row in output.summary["binaries"] if row["name"].startswith("app-")]
+    rows = [row for row in output.summary["binaries"] if row["name"].startswith("app")]
     lost, kept = sorted(rows, key=lambda row: row["files"])
     assert lost["files"] == [] and "overwritten" in lost["problem"]
     output.assert_hot(kept["name"], "successor")

@@ -1,4 +1,5 @@
 """No command destroys a profile, a recording, or a file that it did not write."""
+import json
 import os
 import shutil
 import signal
@@ -8,8 +9,8 @@ import pytest
 
 import perf_data
 from attaching import Recorder, Service
-from converting import CONVERT, REPORT, convert, counts, refusal
-from harness import RECORD, Output, contents, record, run, wait_until
+from converting import CONVERT, REPORT, convert, counts, refusal, summary_of
+from harness import RECORD, Output, build_hot, contents, record, run, wait_until
 
 QUICK = ("--source=ip", "--tracker=perf")
 LINES = "1 f 26 1 f 17 0 294129\n1 g 26 1 g 17 0 294129\n"
@@ -40,10 +41,113 @@ def test_a_run_that_fails_at_once_replaces_nothing(earlier, source):
     assert contents("p2b-out") == earlier
 
 
-def test_a_short_run_counts_only_if_it_succeeds(earlier, hot):
-    run(RECORD, *QUICK, "sh", "-c", '"$0" 30; exit 2', hot, status=2)
-    assert contents("p2b-out") == earlier
+def current_files():
+    return {name: data for name, data in contents("p2b-out").items() if name[-4:] != ".old"}
+
+
+def take_rescued_samples():
+    (path,) = Path("p2b-out").glob("profile-*.p2b")
+    samples = summary_of("-p", path)["samples"]["used"]
+    path.unlink()
+    return samples
+
+
+def test_a_short_run_replaces_only_if_it_succeeds(earlier, hot):
+    said = run(RECORD, *QUICK, "sh", "-c", '"$0" 30; exit 2', hot, status=2).stderr
+    assert f"got only {take_rescued_samples()} samples" in said and contents("p2b-out") == earlier
     assert "now end in .old" in record(*QUICK, hot, 30).stderr and old_files() == as_old(earlier)
+
+
+def test_only_the_named_binary_is_weighed(earlier, hot):
+    other = build_hot("other", "elsewhere")
+    said = run(RECORD, *QUICK, "--binary", hot, other, 200, status=125).stderr
+    assert str(other) in said and take_rescued_samples() > 100 and contents("p2b-out") == earlier
+
+
+@pytest.mark.parametrize("options, time, status", [(["--format=llvm"], 50, 125), ([], 5, 0)])
+def test_failed_and_tiny_runs_leave_the_old_set(earlier, hot, options, time, status):
+    for _ in range(3):
+        before = current_files()
+        record(*QUICK, *options, hot, time, status=status)
+    assert as_old(earlier).items() <= old_files().items()
+    assert old_files()["profile.p2b.minor.old"] == before["profile.p2b"]
+
+
+def test_a_new_build_counts_though_it_exits_with_1_and_can_be_undone():
+    record(*QUICK, build_hot("app", "before"), 200)
+    first = current_files()
+    build_hot("app", "after")
+    for _ in range(2):
+        record(*QUICK, "sh", "-c", "./app 50; exit 1", status=1).assert_hot("app", "after")
+    second = current_files()
+    for now, old in ((first, second), (second, first)):
+        run(CONVERT, "-p", "p2b-out/profile.p2b.old", "-o", "p2b-out")
+        for name in ("app.fdata", "profile.p2b"):
+            assert (current_files()[name], old_files()[f"{name}.old"]) == (now[name], old[name])
+
+
+def test_converting_in_place_is_no_new_run(earlier, hot):
+    record(*QUICK, hot, 30)
+    run(CONVERT, "-p", "p2b-out", "-o", "p2b-out", "--format=preagg")
+    assert old_files() == as_old(earlier) and {"hot.fdata", "hot.preagg"} <= set(current_files())
+
+
+def test_appending_keeps_the_named_gcc():
+    app = build_hot("app", "hot_function", "-g")
+    headers = []
+    for options in (["--format=gcc", "--gcc-version=16"], [], ["--gcc-version=12"], []):
+        record(*QUICK, "--append", *options, app, 30)
+        headers.append(Path("p2b-out/app.afdo").read_bytes()[4])
+    assert headers == [3, 3, 2, 2]
+
+
+def test_an_edit_is_seen_whatever_the_times(earlier, hot):
+    Path("p2b-out/hot.fdata").write_text("edited")
+    os.utime("p2b-out/summary.json", (1, 1))
+    record(*QUICK, "--append", hot, 30)
+    assert Path("p2b-out/hot.fdata.~1~").read_text() == "edited"
+
+
+@pytest.mark.parametrize("append", [[], ["--append"]])
+def test_a_summary_of_the_last_release(earlier, hot, append):
+    summary = json.loads(earlier["summary.json"])
+    del summary["failed"]
+    for row in summary["binaries"]:
+        del row["checksums"], row["gcc_version"], row["language"]
+    Path("p2b-out/summary.json").write_text(json.dumps(summary))
+    before = contents("p2b-out")
+    output = record(*QUICK, *append, hot, 30)
+    assert output.summary["runs"] == 1 + len(append) and not output.files("*~")
+    assert old_files() == ({} if append else as_old(before))
+
+
+def test_appending_next_to_nothing_keeps_the_recording(hot):
+    options = (*QUICK, "--append", "--perf-data=p.data")
+    record(*options, hot, 300)
+    good = Path("p.data").read_bytes()
+    for _ in range(2):
+        run(RECORD, *options, "-F100", "sh", "-c", "exit 2", status=2)
+    assert Path("p.data").read_bytes() == good
+    for _ in range(2):
+        record(*options, hot, 10)
+    assert Path("p.data.old").read_bytes() == good
+
+
+def test_a_recording_that_would_collide_is_refused(service, earlier):
+    def refused(path):
+        return run(RECORD, *QUICK, "--append", "--perf-data", path, "touch", "ran",
+                   status=125).stderr
+
+    for name in ("profile.p2b", "summary.json", "new.fdata", "../p2b-out/profile.p2b.old"):
+        assert "give --perf-data another" in refused(f"p2b-out/{name}")
+    assert "holds raw counts" in refused(shutil.copy("p2b-out/profile.p2b", "copy.p2b"))
+    assert contents("p2b-out") == earlier
+    with Service(service) as target, Recorder(*QUICK, "--append", "--perf-data=n.data", "-p",
+                                              target.pid) as recorder:
+        assert "another run is writing" in refused("./n.data")
+        record(*QUICK, "--append", "--perf-data=p2b-out/m.data", "true")
+        recorder.finish()
+    assert not Path("ran").exists()
 
 
 def test_an_empty_run_is_an_error_for_a_named_binary(earlier, hot):
@@ -54,7 +158,7 @@ def test_an_empty_run_is_an_error_for_a_named_binary(earlier, hot):
 
 def test_one_earlier_set_is_kept_and_can_be_put_back(earlier, hot):
     record(*QUICK, shutil.copy(hot, "./second"), 30)
-    second = {name: data for name, data in contents("p2b-out").items() if name[-4:] != ".old"}
+    second = current_files()
     record(*QUICK, shutil.copy(hot, "./third"), 30)
     assert old_files() == as_old(second)
     run(CONVERT, "-p", "p2b-out/profile.p2b.old", "-o", "p2b-out")

@@ -80,11 +80,11 @@ def test_concurrent_appends_add_up(hot):
 def test_append_keeps_the_profile_of_a_binary_that_is_gone(record):
     first = build_id(build_hot("app", "before"))
     record("--append", "./app")
-    second = build_id(build_hot("app", "after"))
+    build_hot("app", "after")
     output = record("--append", "./app")
     output.assert_hot(f"app-{first[:12]}", "before")
-    output.assert_hot(f"app-{second[:12]}", "after")
-    assert "app.fdata" not in output.files()
+    output.assert_hot("app", "after")
+    assert output.files("app*") == [f"app-{first[:12]}.fdata", "app.fdata"]
 
 
 def test_append_refuses_a_damaged_profile_before_the_run(hot):

@@ -64,8 +64,11 @@ def test_cmake_fails_without_training(command):
 
 
 def test_make():
-    Path("Makefile").write_text(recipe("Make"))
-    assert_optimised(run("make", "app.bolt").stdout)
+    shutil.copy("app.c", "other.c")
+    Path("Makefile").write_text(recipe("Make") + recipe("Make").replace("app", "other"))
+    log = run("make", "-j2", "-O", "app.bolt", "other.bolt").stdout
+    assert_optimised(log)
+    assert_optimised(log, "./other.bolt")
 
 
 def test_cargo(monkeypatch):

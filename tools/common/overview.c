@@ -45,8 +45,8 @@ void overview_print_ranking(const char *directory, const struct profile *profile
 
 void overview_print_old_set(const struct publication *publication)
 {
-    if (publication->kept_old)
-        console_say("the files of the run before now end in " OLD_SUFFIX);
+    if (publication->kept_as)
+        console_say("the files of the run before now end in %s", publication->kept_as);
 }
 
 void overview_print_losses(const counter_set *counters)

@@ -143,6 +143,7 @@ static struct error *convert_all(struct conversion *conversion)
     struct profile *profile = &conversion->loaded->profile;
     struct publish_options publishing = {.directory = options->output,
                                          .formats = options->formats,
+                                         .is_conversion = true,
                                          .threads = inputs_threads(&options->input),
                                          .debug_directories = options->input.debug_directories,
                                          .compiler = options->compiler};

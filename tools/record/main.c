@@ -31,8 +31,12 @@ static bool write_and_report(struct session *session, struct profile *profile)
             rescue(options, profile);
         return false;
     }
-    if (publication->outcome == PUBLISH_WITHHELD)
-        return !messages_withheld(session, profile);
+    if (publication->outcome == PUBLISH_WITHHELD) {
+        bool is_error = messages_withheld(session, profile);
+        if (session->samples >= SAMPLES_THAT_COUNT)
+            rescue(options, profile);
+        return !is_error;
+    }
     bool missing = messages_missing_profiles(options, &results);
     bool written = false;
     vector_each (result, &results)
@@ -46,11 +50,19 @@ static bool write_and_report(struct session *session, struct profile *profile)
 static struct error *finish_perf_data(struct session *session, const struct profile *profile)
 {
     const char *path = session->options->perf_data;
-    bool is_slight = session->publication.outcome == PUBLISH_WITHHELD || !profile->binaries.count;
-    if (!is_slight || !output_starts_with(path, PERF_MAGIC))
-        return perf_writer_finish(&session->perf_data, profile);
-    console_say("warning: %s is still the recording of an earlier run", path);
-    return NULL;
+    struct output_file *file = &session->perf_data.file;
+    bool is_slight =
+        session->publication.outcome == PUBLISH_WITHHELD || session->samples < SAMPLES_THAT_COUNT;
+    if (is_slight && file->temporary && output_starts_with(path, PERF_MAGIC)) {
+        console_say("warning: %s is still the recording of an earlier run", path);
+        if (!session->samples)
+            return NULL;
+        AUTO_FREE char *taken = file->path;
+        file->path = xasprintf("%s" MINOR_SUFFIX, taken);
+        file->keeps_old = false;
+        console_say("the recording of this run is %s", file->path);
+    }
+    return perf_writer_finish(&session->perf_data, profile);
 }
 
 // Returns a status as waitpid() gives it.
@@ -72,6 +84,7 @@ static int record(const struct options *options)
     bool succeeded = write_and_report(&session, &profile);
     if (options->perf_data && console_error(finish_perf_data(&session, &profile)))
         succeeded = false;
+    claim_release(&session.perf_data_claim);
     profile_clear(&profile);
     session_await_command(&session);
     // The program's own failure is the more important one to pass on.

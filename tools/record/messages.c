@@ -1,5 +1,6 @@
 #include "tools/record/messages.h"
 
+#include "aggregator/output/ranking.h"
 #include "aggregator/stop_times.h"
 #include "aggregator/window_counters.h"
 #include "base/text.h"
@@ -97,20 +98,6 @@ void messages_run(const struct session *session, const struct profile *profile,
     advice_print(options->output.directory, results);
 }
 
-bool messages_withheld(const struct session *session, const struct profile *profile)
-{
-    const struct options *options = session->options;
-    bool is_error = options->output.named.count;
-    uint64_t samples = counters_get(&profile->counters, "samples.used");
-    console_say("%s: %s still holds the profiles of an earlier run, as this one got %s samples; %s",
-                is_error ? "error" : "warning", options->output.directory,
-                samples ? "next to no" : "no",
-                session->launch.status ? "the program failed" : how_to_get_samples(options));
-    if (!options->quiet)
-        overview_print_losses(&profile->counters);
-    return is_error;
-}
-
 static const struct binary_result *result_for(const result_list *results,
                                               const struct elf_image *image)
 {
@@ -136,6 +123,29 @@ static void print_candidates(const result_list *results, const struct elf_image 
                            build_id_text(result->binary->id.build_id),
                            namesake ? ": another build of that name" : "");
     }
+}
+
+bool messages_withheld(const struct session *session, const struct profile *profile)
+{
+    const struct options *options = session->options;
+    bool is_error = options->output.named.count;
+    AUTO(result_list_free) result_list results = {0};
+    ranking_build(profile, &results);
+    uint64_t samples = is_error ? 0 : session->samples;
+    vector_each (named, &options->output.named) {
+        const struct binary_result *result = result_for(&results, *named);
+        samples += result ? result->binary->samples : 0;
+    }
+    console_say("%s: %s still holds the profiles of an earlier run, as this one got %s%" PRIu64
+                " sample%s%s; %s",
+                is_error ? "error" : "warning", options->output.directory, samples ? "only " : "",
+                samples, samples == 1 ? "" : "s", is_error ? " in what --binary names" : "",
+                session->launch.status ? "the program failed" : how_to_get_samples(options));
+    if (is_error && samples < SAMPLES_THAT_COUNT && results.count)
+        print_candidates(&results, options->output.named.items[0]);
+    if (!options->quiet)
+        overview_print_losses(&profile->counters);
+    return is_error;
 }
 
 bool messages_missing_profiles(const struct options *options, const result_list *results)

@@ -1,5 +1,6 @@
 #include "tools/record/session.h"
 
+#include "aggregator/formats/raw.h"
 #include "aggregator/output/snapshots.h"
 #include "aggregator/upkeep.h"
 #include "base/clock.h"
@@ -41,6 +42,21 @@ static struct error *open_target(struct session *session)
     return NULL;
 }
 
+static struct error *open_perf_data(struct session *session)
+{
+    const struct options *options = session->options;
+    const struct output_file *file = &session->perf_data.file;
+    TRY(output_file_check(options->perf_data));
+    TRY(perf_writer_open(&session->perf_data, options->perf_data));
+    if (publish_may_write(&options->output, file->path))
+        return error_new("%s has a name that the files of %s use; give --perf-data another",
+                         options->perf_data, options->output.directory);
+    if (output_starts_with(file->path, RAW_MAGIC))
+        return error_new("%s holds raw counts, which would be lost; give --perf-data another name",
+                         options->perf_data);
+    return file->temporary ? claim_take_file(&session->perf_data_claim, file->path) : NULL;
+}
+
 struct error *session_open(struct session *session)
 {
     const struct options *options = session->options;
@@ -54,8 +70,7 @@ struct error *session_open(struct session *session)
     }
     rights_raise_descriptor_limit();
     if (options->perf_data)
-        TRY(output_file_check(options->perf_data)
-                ?: perf_writer_open(&session->perf_data, options->perf_data));
+        TRY(open_perf_data(session));
     TRY(open_target(session));
     struct source_options wanted = options->source;
     if (options->kernel) {
@@ -267,6 +282,7 @@ void session_collect(struct session *session, struct profile *profile)
     collect_snapshot(&collection);
     aggregator_finish(aggregator);
     profile_set_worth(profile, worth_so_far(&collection));
+    session->samples = collection.samples;
     session->run.ended_by = ended_by;
     session->run.failed_at_once = session->launch.status && collection.wall_ms < FAILURE_AT_ONCE_MS;
 }
@@ -284,6 +300,7 @@ void session_deinit(struct session *session)
     publication_close(&session->publication);
     control_close(session->control);
     source_close(session->source);
+    claim_release(&session->perf_data_claim);
     perf_writer_deinit(&session->perf_data);
     kernel_code_deinit(&session->kernel);
     target_deinit(&session->target);

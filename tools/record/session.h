@@ -17,6 +17,8 @@ struct session {
     struct source *source;
     struct control *control;      // may be NULL
     struct perf_writer perf_data; // open if asked for
+    struct claim perf_data_claim;
+    uint64_t samples; // that this run used, once it is over
     struct run_description run;
     struct publication publication;
 };
