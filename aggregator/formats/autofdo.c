@@ -1,6 +1,6 @@
 #include "aggregator/formats/autofdo.h"
 
-#include "aggregator/compilers/gcc_version.h"
+#include "aggregator/resolve/compilers/gcc_version.h"
 
 #include <sys/param.h>
 

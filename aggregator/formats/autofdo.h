@@ -1,7 +1,7 @@
 // GCC's AutoFDO profile, in the version that the profile's reader takes.
 #pragma once
 
-#include "aggregator/compilers/records.h"
+#include "aggregator/resolve/compilers/records.h"
 
 #include <stdio.h>
 

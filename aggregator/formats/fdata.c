@@ -11,11 +11,11 @@ static inline void write_number(FILE *out, uint64_t number, unsigned base, char 
     fwrite_unlocked(first, 1, (size_t)(end - first), out);
 }
 
-static void write_site(FILE *out, struct named_site site)
+static void write_site(FILE *out, struct symbolized_site site)
 {
     // The format has no way to hold a newline.
     if (strchr(site.name, '\n'))
-        site = (struct named_site){.name = "[unknown]"};
+        site = (struct symbolized_site){.name = "[unknown]"};
     write_number(out, site.kind, 10, ' ');
     for (const char *rest = site.name; *rest;) {
         size_t plain = strcspn(rest, " \\");
@@ -27,9 +27,9 @@ static void write_site(FILE *out, struct named_site site)
     write_number(out, site.offset, 16, ' ');
 }
 
-void fdata_write_named(FILE *out, struct named_profile *profile)
+void fdata_write_named(FILE *out, struct symbolized_profile *profile)
 {
-    named_profile_tidy(profile);
+    symbolized_profile_tidy(profile);
     // BOLT reads these two in this order only.
     if (profile->has_samples)
         fprintf(out, "no_lbr%s%s\n", profile->event ? " " : "", profile->event ?: "");
@@ -39,7 +39,7 @@ void fdata_write_named(FILE *out, struct named_profile *profile)
         write_site(out, count->from);
         if (count->to.name)
             write_site(out, count->to);
-        if (count->to.name && count->from.kind < NAMED_UNKNOWN_DATA)
+        if (count->to.name && count->from.kind < SITE_UNKNOWN_DATA)
             write_number(out, count->mispredicts, 10, ' ');
         write_number(out, count->count, 10, '\n');
     }
@@ -47,7 +47,8 @@ void fdata_write_named(FILE *out, struct named_profile *profile)
 
 void fdata_write(FILE *out, struct linked_profile *linked, const edge_list *edges)
 {
-    AUTO(named_profile_clear) struct named_profile named = {0};
-    error_free(named_profile_add_linked(&named, linked, edges)); // one binary never mixes kinds
+    AUTO(symbolized_profile_clear) struct symbolized_profile named = {0};
+    error_free(
+        symbolized_profile_add_linked(&named, linked, edges)); // one binary never mixes kinds
     fdata_write_named(out, &named);
 }

@@ -20,10 +20,10 @@ static char *read_name(char **at)
     return name;
 }
 
-static bool read_site(char **at, struct named_site *site)
+static bool read_site(char **at, struct symbolized_site *site)
 {
-    static const enum named_kind kinds[] = {NAMED_UNKNOWN,      NAMED_CODE, NAMED_CODE,
-                                            NAMED_UNKNOWN_DATA, NAMED_DATA, NAMED_DATA};
+    static const enum symbolized_kind kinds[] = {SITE_UNKNOWN,      SITE_CODE, SITE_CODE,
+                                                 SITE_UNKNOWN_DATA, SITE_DATA, SITE_DATA};
     uint64_t kind;
     if (!line_number(at, 10, &kind) || kind >= COUNT_OF(kinds))
         return false;
@@ -36,7 +36,7 @@ bool fdata_recognises(const char *line)
 {
     AUTO_FREE char *copy = xstrdup(line);
     char *at = copy;
-    struct named_site site;
+    struct symbolized_site site;
     uint64_t number;
     return is_header(line, "no_lbr") || is_header(line, "boltedcollection") ||
            (read_site(&at, &site) && line_number(&at, 10, &number) && !strstr(line, "/0x"));
@@ -47,7 +47,7 @@ static bool read_number(char **at, uint64_t *value)
     return line_number(at, 10, value) && *value <= INT64_MAX;
 }
 
-struct error *fdata_add_line(struct named_profile *profile, char *line)
+struct error *fdata_add_line(struct symbolized_profile *profile, char *line)
 {
     if (is_header(line, "boltedcollection")) {
         profile->bolted = true;
@@ -63,17 +63,17 @@ struct error *fdata_add_line(struct named_profile *profile, char *line)
                    ? error_new("plain samples follow branches, and one .fdata cannot mix them")
                    : NULL;
     }
-    struct named_count count = {0};
-    bool valid = read_site(&line, &count.from), is_memory = count.from.kind >= NAMED_UNKNOWN_DATA;
+    struct symbolized_count count = {0};
+    bool valid = read_site(&line, &count.from), is_memory = count.from.kind >= SITE_UNKNOWN_DATA;
     if (is_memory || !profile->has_samples)
         valid = valid && read_site(&line, &count.to) &&
-                is_memory == (count.to.kind >= NAMED_UNKNOWN_DATA);
+                is_memory == (count.to.kind >= SITE_UNKNOWN_DATA);
     if (!is_memory && !profile->has_samples)
         valid = valid && read_number(&line, &count.mispredicts);
     if (!valid || !read_number(&line, &count.count) || *line)
         return error_new("this is not a line of this .fdata, which looks like '%s'",
                          profile->has_samples ? "1 main 1a 25" : "1 main 1a 1 work 0 3 25");
     profile->has_branches |= !is_memory && !profile->has_samples;
-    named_profile_count(profile, count);
+    symbolized_profile_count(profile, count);
     return NULL;
 }

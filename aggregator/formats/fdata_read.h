@@ -1,8 +1,8 @@
 // Reads BOLT's text profile, a line at a time.
 #pragma once
 
-#include "aggregator/named.h"
+#include "aggregator/resolve/symbolized.h"
 
 // Whether the line is surely of this format, right or wrong.
 bool fdata_recognises(const char *line);
-MUST_USE struct error *fdata_add_line(struct named_profile *profile, char *line);
+MUST_USE struct error *fdata_add_line(struct symbolized_profile *profile, char *line);

@@ -5,24 +5,24 @@
 #include "aggregator/formats/llvm_text.h"
 #include "aggregator/formats/preagg.h"
 
-static void write_fdata(FILE *out, struct study *study)
+static void write_fdata(FILE *out, struct resolved_binary *resolved)
 {
-    fdata_write(out, &study->linked, &study->edges);
+    fdata_write(out, &resolved->linked, &resolved->edges);
 }
 
-static void write_preagg(FILE *out, struct study *study)
+static void write_preagg(FILE *out, struct resolved_binary *resolved)
 {
-    preagg_write(out, &study->linked);
+    preagg_write(out, &resolved->linked);
 }
 
-static void write_llvm(FILE *out, struct study *study)
+static void write_llvm(FILE *out, struct resolved_binary *resolved)
 {
-    llvm_text_write(out, &study->source);
+    llvm_text_write(out, &resolved->source);
 }
 
-static void write_gcc(FILE *out, struct study *study)
+static void write_gcc(FILE *out, struct resolved_binary *resolved)
 {
-    autofdo_write(out, &study->source);
+    autofdo_write(out, &resolved->source);
 }
 
 const struct format FORMATS[] = {

@@ -1,8 +1,8 @@
 // The formats that can be written for each binary.
 #pragma once
 
-#include "aggregator/analysis/edges.h"
-#include "aggregator/compilers/records.h"
+#include "aggregator/resolve/compilers/records.h"
+#include "aggregator/resolve/edges.h"
 
 #include <stdio.h>
 
@@ -18,8 +18,8 @@ enum {
 typedef unsigned format_set;
 
 // What the writers go by. `source` is filled for a compiler's format only.
-struct study {
-    struct stat file_status; // of the binary, when the study began
+struct resolved_binary {
+    struct stat file_status; // of the binary, when we began to read it
     struct linked_profile linked;
     edge_list edges;
     struct source_profile source;
@@ -29,7 +29,7 @@ struct format {
     format_set bit;
     const char *name; // on the command line
     const char *extension;
-    void (*write)(FILE *out, struct study *study);
+    void (*write)(FILE *out, struct resolved_binary *resolved);
 };
 
 // Ends with a zeroed entry.

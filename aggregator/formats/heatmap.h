@@ -1,7 +1,7 @@
 // The files of BOLT's heat map.
 #pragma once
 
-#include "aggregator/analysis/heat.h"
+#include "aggregator/resolve/heat.h"
 
 // Writes the coloured maps PATH, PATH-4096 and PATH-262144, and the tables PATH.csv and
 // PATH-section-hotness.csv.

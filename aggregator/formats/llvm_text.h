@@ -1,7 +1,7 @@
 // LLVM's sample profile, as text.
 #pragma once
 
-#include "aggregator/compilers/records.h"
+#include "aggregator/resolve/compilers/records.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "aggregator/formats/preagg.h"
 
-#include "aggregator/analysis/edges.h"
+#include "aggregator/resolve/edges.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 // Those versions share no record for plain samples, so these use BOLT 22's (E, S).
 #pragma once
 
-#include "aggregator/analysis/linked.h"
+#include "aggregator/resolve/linked.h"
 
 #include <stdio.h>
 

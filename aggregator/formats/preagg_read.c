@@ -1,7 +1,7 @@
 #include "aggregator/formats/preagg_read.h"
 
 #include "aggregator/formats/preagg.h"
-#include "aggregator/matching/build_id.h"
+#include "aggregator/model/build_id.h"
 #include "base/lines.h"
 
 #include <math.h>
@@ -91,7 +91,7 @@ void preagg_add_trace(struct profile *profile, struct binary *binary, struct tra
     trace.key.end.v = has_range ? key.end.v : NO_OFFSET;
     if (!has_branch && !has_range)
         return;
-    trace.witness = trace.observed == 1 ? WITNESS_FORGOTTEN : WITNESS_SEVERAL;
+    trace.seen_in = trace.observed == 1 ? ONE_STORED_STACK : SEVERAL_STACKS;
     binary->presummed = count_add(binary->presummed, trace.observed, 1);
     trace_table_add_trace(&binary->traces, trace);
 }

@@ -1,7 +1,7 @@
 // Reads BOLT's pre-aggregated text, a line at a time.
 #pragma once
 
-#include "aggregator/profile.h"
+#include "aggregator/model/profile.h"
 
 // Set the first two fields and zero the rest.
 struct preagg_reader {

@@ -1,6 +1,6 @@
 #include "aggregator/formats/raw.h"
 
-#include "aggregator/window_counters.h"
+#include "aggregator/model/window_counters.h"
 #include "base/cursor.h"
 #include "base/file.h"
 
@@ -60,7 +60,7 @@ static void put_traces(byte_buffer *out, const struct trace_table *table, bool w
         put_number(out, traces[i].mispredicts);
         if (with_observed) {
             put_number(out, traces[i].count - traces[i].observed);
-            put_number(out, traces[i].witness != WITNESS_SEVERAL);
+            put_number(out, traces[i].seen_in != SEVERAL_STACKS);
         }
     }
 }
@@ -160,7 +160,7 @@ static void get_traces(struct cursor *in, struct trace_table *table, uint64_t hi
         trace.mispredicts = cursor_uleb(in);
         get_observed(in, &trace, with_observed);
         bool is_lone = with_observed ? cursor_uleb(in) != 0 : trace.observed == 1;
-        trace.witness = is_lone ? WITNESS_FORGOTTEN : WITNESS_SEVERAL;
+        trace.seen_in = is_lone ? ONE_STORED_STACK : SEVERAL_STACKS;
         require(in, trace.mispredicts <= trace.count && key.from.v <= highest_from);
         if (!in->failed)
             trace_table_add_trace(table, trace);

@@ -2,7 +2,7 @@
 // version must stay readable; tests/data/ keeps one of each.
 #pragma once
 
-#include "aggregator/profile.h"
+#include "aggregator/model/profile.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 // What came of each binary of a profile: the rows of the summary and of the closing report.
 #pragma once
 
-#include "aggregator/analysis/convergence.h"
-#include "aggregator/analysis/self_check.h"
-#include "aggregator/profile.h"
+#include "aggregator/model/profile.h"
+#include "aggregator/resolve/verdict/convergence.h"
+#include "aggregator/resolve/verdict/self_check.h"
 #include "base/system_paths.h"
 #include "elf/language.h"
 

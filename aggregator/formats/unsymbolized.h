@@ -1,8 +1,8 @@
 // llvm-profgen's text of ranges and branches, before they are tied to the source.
 #pragma once
 
-#include "aggregator/analysis/linked.h"
-#include "aggregator/profile.h"
+#include "aggregator/model/profile.h"
+#include "aggregator/resolve/linked.h"
 
 #include <stdio.h>
 

@@ -36,13 +36,13 @@ static uint64_t up_to(uint64_t limit)
 }
 
 // We look about once a burst, since looking all the time would always catch it at a burst's start.
-static bool await_running(struct finding *finding, uint64_t burst)
+static bool await_running(struct capture *capture, uint64_t burst)
 {
     struct task_status status;
     for (uint64_t since = monotonic_ns(); monotonic_ns() - since < WATCH_NS;) {
-        if (!task_read_status(finding->task, &status) || task_has_ended(&status))
+        if (!task_read_status(capture->task, &status) || task_has_ended(&status))
             return false;
-        finding->shared_cpu = status.cpu == sched_getcpu();
+        capture->shared_cpu = status.cpu == sched_getcpu();
         if (status.state == 'R')
             return true;
         nanosleep(&(struct timespec){.tv_nsec = (long)(burst / 2 + up_to(burst))}, NULL);
@@ -52,45 +52,45 @@ static bool await_running(struct finding *finding, uint64_t burst)
 
 // For a thread that no longer leaves the timer's signal unused. Mostly it is in pthread_create() or
 // about to exit, and either is soon over. One that keeps the signal blocked may come to see it.
-static bool await_unblocking(struct finding *finding, struct hold *hold)
+static bool await_unblocking(struct capture *capture, struct hold *hold)
 {
     if (hold_await(hold, UNBLOCKING_NS))
         return true;
-    finding->history.process.shuns_timers = true;
+    capture->history.process.shuns_timers = true;
     return false;
 }
 
 // SKIP_NONE once it has stopped.
-static enum skip await_stop(struct finding *finding, const struct user_timer *timer,
+static enum skip await_stop(struct capture *capture, const struct user_timer *timer,
                             struct hold *hold, uint64_t since)
 {
     for (uint64_t waited = monotonic_ns() - since; !hold_await(hold, FIRST_LOOK_NS + waited / 2);) {
         waited = monotonic_ns() - since;
         if (waited >= PATIENCE_NS || hold_must_hurry(hold))
             return SKIP_NOT_RUNNING;
-        if (!(signals_unused_now(finding->task) & signal_bit(timer->signal)))
-            return await_unblocking(finding, hold) ? SKIP_NONE : SKIP_SIGNALLED;
+        if (!(signals_unused_now(capture->task) & signal_bit(timer->signal)))
+            return await_unblocking(capture, hold) ? SKIP_NONE : SKIP_SIGNALLED;
     }
     return SKIP_NONE;
 }
 
-static enum skip await_timer(struct finding *finding, struct user_timer *timer, struct hold *hold,
+static enum skip await_timer(struct capture *capture, struct user_timer *timer, struct hold *hold,
                              struct thread_state *state)
 {
     for (uint64_t since = monotonic_ns();;) {
-        enum skip skip = await_stop(finding, timer, hold, since);
+        enum skip skip = await_stop(capture, timer, hold, since);
         if (skip)
             return skip;
         bool is_ours = user_timer_stopped(timer, hold);
         hold->signal = is_ours ? 0 : hold->signal;
-        bool is_settled = passage_settle(hold, state, &finding->mending);
+        bool is_settled = passage_settle(hold, state, &capture->mending);
         if (hold->state == HOLD_LOST)
             return SKIP_NOT_RUNNING;
         struct system_call call;
         bool in_call = !is_settled || thread_state_system_call(state, &call);
         if (is_ours) {
             // It was raised in user mode, so it must have been blocked until this call.
-            history_note_timer(&finding->history, in_call);
+            history_note_timer(&capture->history, in_call);
             return !in_call && user_timer_was_punctual(timer) ? SKIP_NONE : SKIP_IN_SYSTEM_CALL;
         }
         // To give up here would rob the threads that get many signals of their windows.
@@ -100,28 +100,28 @@ static enum skip await_timer(struct finding *finding, struct user_timer *timer, 
     }
 }
 
-static enum skip seize(struct finding *finding, const struct catch_plan *plan, struct hold *hold)
+static enum skip seize(struct capture *capture, const struct catch_plan *plan, struct hold *hold)
 {
-    if (refusal_for_leak_check(finding->task, &finding->layout))
+    if (refusal_for_leak_check(capture->task, &capture->layout))
         return SKIP_LEAK_CHECKER;
-    if (!parent_may_be_stopped(finding->task, &finding->history.process))
+    if (!parent_may_be_stopped(capture->task, &capture->history.process))
         return SKIP_FILTERED_PARENT;
     // Not before, as watching for the thread to run could then keep others from their CPUs.
-    finding->raised = priority_raise(plan->sandbox) ? plan->sandbox : 0;
-    int code = hold_seize(hold, finding->task, plan->cancelled);
-    return code ? refusal_explain(finding->task, code) : SKIP_NONE;
+    capture->raised = priority_raise(plan->sandbox) ? plan->sandbox : 0;
+    int code = hold_seize(hold, capture->task, plan->cancelled);
+    return code ? refusal_explain(capture->task, code) : SKIP_NONE;
 }
 
-static enum skip catch_by_preemption(struct finding *finding, const struct catch_plan *plan,
+static enum skip catch_by_preemption(struct capture *capture, const struct catch_plan *plan,
                                      struct hold *hold, struct thread_state *state)
 {
-    if (!preemption_await(finding->task, usual_burst(plan->times), PATIENCE_NS, plan->cancelled))
+    if (!preemption_await(capture->task, usual_burst(plan->times), PATIENCE_NS, plan->cancelled))
         return SKIP_NOT_RUNNING;
-    enum skip skip = seize(finding, plan, hold);
+    enum skip skip = seize(capture, plan, hold);
     if (skip)
         return skip;
     hold_interrupt(hold);
-    bool is_settled = passage_settle(hold, state, &finding->mending);
+    bool is_settled = passage_settle(hold, state, &capture->mending);
     struct system_call call;
     if (hold->state == HOLD_LOST)
         return SKIP_NOT_RUNNING;
@@ -130,28 +130,28 @@ static enum skip catch_by_preemption(struct finding *finding, const struct catch
     return hold->state == HOLD_STOPPED ? SKIP_NONE : SKIP_SIGNALLED;
 }
 
-enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, struct hold *hold,
+enum skip catch_thread(struct capture *capture, const struct catch_plan *plan, struct hold *hold,
                        struct user_timer *timer, struct thread_state *state)
 {
     // Under a timer it could run on into its leak check while we trace it.
-    if (!signals_choose(plan->unused) || layout_has_leak_checker(&finding->layout))
-        return catch_by_preemption(finding, plan, hold, state);
+    if (!signals_choose(plan->unused) || layout_has_leak_checker(&capture->layout))
+        return catch_by_preemption(capture, plan, hold, state);
     uint64_t burst = usual_burst(plan->times);
     // One that is still asleep will start the timer at the start of a burst.
-    uint64_t spread = PERIOD_SPREAD_NS + (await_running(finding, burst) ? 0 : burst);
-    signal_set unused = finding->history.thread.is_trusted ? signals_unused_now(finding->task)
-                                                           : signals_surely_unused(finding->task);
+    uint64_t spread = PERIOD_SPREAD_NS + (await_running(capture, burst) ? 0 : burst);
+    signal_set unused = capture->history.thread.is_trusted ? signals_unused_now(capture->task)
+                                                           : signals_surely_unused(capture->task);
     int signal = signals_choose(plan->unused & unused);
-    *timer = user_timer_open(finding->task, signal, user_timers_shortest_period() + up_to(spread));
+    *timer = user_timer_open(capture->task, signal, user_timers_shortest_period() + up_to(spread));
     if (timer->fd < 0)
-        return catch_by_preemption(finding, plan, hold, state);
-    enum skip skip = seize(finding, plan, hold);
+        return catch_by_preemption(capture, plan, hold, state);
+    enum skip skip = seize(capture, plan, hold);
     if (skip)
         return skip;
-    finding->by_timer = true;
-    hold->may_spin = plan->may_spin && !finding->shared_cpu;
+    capture->by_timer = true;
+    hold->may_spin = plan->may_spin && !capture->shared_cpu;
     user_timer_start(timer);
-    skip = await_timer(finding, timer, hold, state);
+    skip = await_timer(capture, timer, hold, state);
     // It must not fire once we have let go.
     if (skip)
         user_timer_close(timer);

@@ -4,7 +4,7 @@
 // with the code around its calls.
 #pragma once
 
-#include "collector/lookahead/finding.h"
+#include "collector/lookahead/capture.h"
 #include "collector/lookahead/target/signals.h"
 #include "collector/lookahead/target/user_timer.h"
 
@@ -19,5 +19,5 @@ struct catch_plan {
 // Unless it gives a reason to skip, the thread is stopped, and `state` has its general registers.
 // `hold` must be free. The caller must end it in either case, and put our affinity back. It
 // must also close `timer`, which is spent; that takes too long to be done within the stop.
-enum skip catch_thread(struct finding *finding, const struct catch_plan *plan, struct hold *hold,
+enum skip catch_thread(struct capture *capture, const struct catch_plan *plan, struct hold *hold,
                        struct user_timer *timer, struct thread_state *state);

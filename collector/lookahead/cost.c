@@ -9,18 +9,18 @@ enum {
         33, // of its speed that a thread loses while we run on the other half of its core
 };
 
-uint64_t cost_of(const struct finding *finding, uint64_t our_cpu_ns, double cpu_share,
+uint64_t cost_of(const struct capture *capture, uint64_t our_cpu_ns, double cpu_share,
                  enum load load)
 {
-    uint64_t cost = finding->stopped_ns;
+    uint64_t cost = capture->stopped_ns;
     // With no CPU to spare, all our work is taken from the program, and the thread would have spent
     // a part of the stop waiting anyway.
-    uint64_t lost = (uint64_t)((double)finding->stopped_ns * cpu_share);
-    if (finding->shared_cpu)
+    uint64_t lost = (uint64_t)((double)capture->stopped_ns * cpu_share);
+    if (capture->shared_cpu)
         cost = our_cpu_ns > lost ? our_cpu_ns : lost;
     else if (load == LOAD_FULL)
         cost = our_cpu_ns + lost;
     else if (load == LOAD_HALF && our_cpu_ns > cost)
         cost += (our_cpu_ns - cost) * SIBLING_PERCENT / 100;
-    return finding->stops ? cost + cost * UNSEEN_PERCENT / 100 + UNSEEN_NS : cost;
+    return capture->stops ? cost + cost * UNSEEN_PERCENT / 100 + UNSEEN_NS : cost;
 }

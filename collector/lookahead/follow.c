@@ -1,9 +1,9 @@
 #include "collector/lookahead/follow.h"
 
-#include "collector/lookahead/engine/effort.h"
 #include "collector/lookahead/parent.h"
 #include "collector/lookahead/refusal.h"
 #include "collector/lookahead/target/passage.h"
+#include "collector/lookahead/window/effort.h"
 
 #include <errno.h>
 
@@ -13,87 +13,87 @@ enum {
 };
 
 // Lets the thread go if the sandbox takes too long, whatever it is doing.
-static enum sandbox_answer await_step(struct sandbox *sandbox, struct finding *finding,
+static enum sandbox_answer await_step(struct sandbox *sandbox, struct capture *capture,
                                       struct hold *hold)
 {
     if (hold->limit_ns && hold->state != HOLD_FREE && hold->state != HOLD_RUNNING &&
         !sandbox_ends_by(sandbox, hold_deadline(hold))) {
         sandbox->exchange->view.is_released = true;
-        finding_release(finding, hold);
+        capture_release(capture, hold);
     }
     return sandbox_await(sandbox);
 }
 
-enum skip follow_prepare(struct sandbox *sandbox, struct finding *finding, struct hold *hold)
+enum skip follow_prepare(struct sandbox *sandbox, struct capture *capture, struct hold *hold)
 {
-    struct task_id task = finding->task;
+    struct task_id task = capture->task;
     AUTO_CLOSE int memory = task_open_memory(task);
     if (memory < 0)
         return refusal_explain(task, errno);
-    layout_deinit(&finding->layout);
-    if (!layout_read(&finding->layout, task))
+    layout_deinit(&capture->layout);
+    if (!layout_read(&capture->layout, task))
         return SKIP_NOT_RUNNING;
-    if (layout_is_32_bit(&finding->layout))
+    if (layout_is_32_bit(&capture->layout))
         return SKIP_32_BIT;
-    layout_describe(&finding->layout, &sandbox->exchange->view);
+    layout_describe(&capture->layout, &sandbox->exchange->view);
     sandbox->exchange->view.is_released = false;
     sandbox_prepare(sandbox, memory);
-    return await_step(sandbox, finding, hold) ? SKIP_SANDBOX_FAILED : SKIP_NONE;
+    return await_step(sandbox, capture, hold) ? SKIP_SANDBOX_FAILED : SKIP_NONE;
 }
 
 // Reading the mappings is the one long step that cannot be cut short.
-static bool has_time_for_mappings(const struct finding *finding, const struct hold *hold)
+static bool has_time_for_mappings(const struct capture *capture, const struct hold *hold)
 {
-    return hold_has_time(hold, finding->layout.reading_ns);
+    return hold_has_time(hold, capture->layout.reading_ns);
 }
 
 // False if its files of code are no longer those that the window's addresses refer to.
-static bool update_view(struct sandbox *sandbox, const struct finding *finding)
+static bool update_view(struct sandbox *sandbox, const struct capture *capture)
 {
     AUTO(layout_deinit) struct layout now = {0};
-    if (!layout_read(&now, finding->task) || now.files_hash != finding->layout.files_hash)
+    if (!layout_read(&now, capture->task) || now.files_hash != capture->layout.files_hash)
         return false;
     layout_describe(&now, &sandbox->exchange->view);
     return true;
 }
 
-static enum skip run_from(struct sandbox *sandbox, struct finding *finding, struct hold *hold,
+static enum skip run_from(struct sandbox *sandbox, struct capture *capture, struct hold *hold,
                           const struct thread_state *state)
 {
     sandbox->exchange->state.general = state->general;
     sandbox_run(sandbox);
-    return await_step(sandbox, finding, hold) ? SKIP_SANDBOX_FAILED : SKIP_NONE;
+    return await_step(sandbox, capture, hold) ? SKIP_SANDBOX_FAILED : SKIP_NONE;
 }
 
-static enum skip compute_leg(struct sandbox *sandbox, struct finding *finding, struct hold *hold,
+static enum skip compute_leg(struct sandbox *sandbox, struct capture *capture, struct hold *hold,
                              const struct thread_state *state, struct window_limits limits)
 {
     struct exchange *exchange = sandbox->exchange;
-    if (!thread_state_read_extended(&exchange->state, finding->task.thread))
+    if (!thread_state_read_extended(&exchange->state, capture->task.thread))
         return SKIP_NOT_RUNNING;
     exchange->limits = limits;
-    enum skip skip = run_from(sandbox, finding, hold, state);
-    if (skip || exchange->window.end != END_UNREADABLE || !has_time_for_mappings(finding, hold))
+    enum skip skip = run_from(sandbox, capture, hold, state);
+    if (skip || exchange->window.end != END_UNREADABLE || !has_time_for_mappings(capture, hold))
         return skip;
     // Mostly the heap has grown since we read the mappings. Before the stop, even an exec may have
     // come in between.
     exchange->view.has_spare_cpu = false;
-    if (finding->calls)
-        return update_view(sandbox, finding) ? run_from(sandbox, finding, hold, state) : SKIP_NONE;
-    return follow_prepare(sandbox, finding, hold) ?: run_from(sandbox, finding, hold, state);
+    if (capture->calls)
+        return update_view(sandbox, capture) ? run_from(sandbox, capture, hold, state) : SKIP_NONE;
+    return follow_prepare(sandbox, capture, hold) ?: run_from(sandbox, capture, hold, state);
 }
 
 // Adds the leg to the last piece, oldest branch first, and takes it off `left`. False if it makes
 // no sense.
-static bool append_leg(struct finding *finding, const volatile struct window *leg,
+static bool append_leg(struct capture *capture, const volatile struct window *leg,
                        struct window_limits *left)
 {
     uint32_t count = leg->count, stack_size = leg->stack_size;
     uint64_t effort = leg->effort;
-    finding->end = leg->end;
-    if (count > left->depth || stack_size > STACK_COPY_LIMIT || (unsigned)finding->end >= END_COUNT)
+    capture->end = leg->end;
+    if (count > left->depth || stack_size > STACK_COPY_LIMIT || (unsigned)capture->end >= END_COUNT)
         return false;
-    struct piece *piece = &finding->pieces.items[finding->pieces.count - 1];
+    struct piece *piece = &capture->pieces.items[capture->pieces.count - 1];
     vector_reserve(&piece->branches, piece->branches.count + count);
     for (uint32_t i = 0; i < count; i++) {
         const volatile struct taken_branch *taken = &leg->branches[i];
@@ -106,23 +106,23 @@ static bool append_leg(struct finding *finding, const volatile struct window *le
         memcpy(piece->stack.items, (const void *)leg->stack, stack_size);
         piece->stack.count = stack_size;
     }
-    effort += finding->end == END_SYSTEM_CALL ? EFFORT_PER_SYSTEM_CALL : 0;
-    finding->effort += effort;
+    effort += capture->end == END_SYSTEM_CALL ? EFFORT_PER_SYSTEM_CALL : 0;
+    capture->effort += effort;
     left->depth -= count;
-    if (finding->end == END_SYSTEM_CALL &&
+    if (capture->end == END_SYSTEM_CALL &&
         (!left->depth || (left->effort && effort >= left->effort)))
-        finding->end = END_FULL_DEPTH;
+        capture->end = END_FULL_DEPTH;
     left->effort -= left->effort ? effort : 0;
     return true;
 }
 
-static void start_piece(struct finding *finding, const struct thread_state *state)
+static void start_piece(struct capture *capture, const struct thread_state *state)
 {
-    vector_push(&finding->pieces, (struct piece){.start = thread_state_ip(state)});
+    vector_push(&capture->pieces, (struct piece){.start = thread_state_ip(state)});
 }
 
 // False if the window ends at the call that the last leg came to.
-static bool cross_call(struct sandbox *sandbox, struct finding *finding, struct hold *hold,
+static bool cross_call(struct sandbox *sandbox, struct capture *capture, struct hold *hold,
                        struct thread_state *state)
 {
     struct thread_state foreseen;
@@ -130,29 +130,29 @@ static bool cross_call(struct sandbox *sandbox, struct finding *finding, struct 
     thread_state_enter_call(&foreseen);
     struct system_call call;
     thread_state_system_call(&foreseen, &call);
-    struct process_history *process = &finding->history.process;
+    struct process_history *process = &capture->history.process;
     if (!passage_is_safe(&call) || passage_maps_code(&call) ||
-        (passage_makes_child(&call) && !parent_may_have_children(finding->task, process)))
+        (passage_makes_child(&call) && !parent_may_have_children(capture->task, process)))
         return false;
     uint64_t needed =
-        CROSSING_NS + (passage_changes_mappings(&call) ? finding->layout.reading_ns : 0);
-    if (finding->calls == CALL_LIMIT || !hold_has_time(hold, needed)) {
-        finding->end = finding->calls == CALL_LIMIT ? END_LIMIT : END_DEADLINE;
+        CROSSING_NS + (passage_changes_mappings(&call) ? capture->layout.reading_ns : 0);
+    if (capture->calls == CALL_LIMIT || !hold_has_time(hold, needed)) {
+        capture->end = capture->calls == CALL_LIMIT ? END_LIMIT : END_DEADLINE;
         return false;
     }
     enum passage passage =
-        passage_make(hold, &foreseen, hold->call_patience_ns, state, &finding->mending);
+        passage_make(hold, &foreseen, hold->call_patience_ns, state, &capture->mending);
     if (passage == PASSAGE_FAILED)
         return false;
     thread_state_system_call(state, &call);
-    if (passage_changes_mappings(&call) && !update_view(sandbox, finding))
+    if (passage_changes_mappings(&call) && !update_view(sandbox, capture))
         return false;
     if ((passage_makes_child(&call) || passage_exposes_parent(&call)) &&
-        !parent_may_stay_stopped(finding->task, process))
+        !parent_may_stay_stopped(capture->task, process))
         return false;
-    finding->calls++;
+    capture->calls++;
     if (passage == PASSAGE_ELSEWHERE)
-        start_piece(finding, state);
+        start_piece(capture, state);
     return true;
 }
 
@@ -166,36 +166,36 @@ static void put_newest_first(struct piece *piece)
     }
 }
 
-enum skip follow_thread(struct sandbox *sandbox, struct finding *finding, struct hold *hold,
+enum skip follow_thread(struct sandbox *sandbox, struct capture *capture, struct hold *hold,
                         struct thread_state *state, struct window_limits limits)
 {
-    start_piece(finding, state);
+    start_piece(capture, state);
     do {
-        enum skip skip = compute_leg(sandbox, finding, hold, state, limits);
+        enum skip skip = compute_leg(sandbox, capture, hold, state, limits);
         if (skip)
             return skip;
-        if (sandbox->exchange->window.end != END_SYSTEM_CALL && !finding->is_young)
-            finding_release(finding, hold);
-        if (!append_leg(finding, &sandbox->exchange->window, &limits))
+        if (sandbox->exchange->window.end != END_SYSTEM_CALL && !capture->is_young)
+            capture_release(capture, hold);
+        if (!append_leg(capture, &sandbox->exchange->window, &limits))
             return SKIP_SANDBOX_FAILED;
-    } while (finding->end == END_SYSTEM_CALL && cross_call(sandbox, finding, hold, state));
-    vector_each (piece, &finding->pieces)
+    } while (capture->end == END_SYSTEM_CALL && cross_call(sandbox, capture, hold, state));
+    vector_each (piece, &capture->pieces)
         put_newest_first(piece);
     return SKIP_NONE;
 }
 
-enum skip follow_verify(struct sandbox *sandbox, struct finding *finding, struct hold *hold)
+enum skip follow_verify(struct sandbox *sandbox, struct capture *capture, struct hold *hold)
 {
     sandbox_verify(sandbox);
-    enum sandbox_answer answer = await_step(sandbox, finding, hold);
+    enum sandbox_answer answer = await_step(sandbox, capture, hold);
     if (answer == SANDBOX_FAILED)
         return SKIP_SANDBOX_FAILED;
-    if (!has_time_for_mappings(finding, hold))
-        finding_release(finding, hold);
+    if (!has_time_for_mappings(capture, hold))
+        capture_release(capture, hold);
     // The mappings were read before the stop, and an exec or a dlopen may have come in between.
     AUTO(layout_deinit) struct layout now = {0};
-    bool exists = layout_read(&now, finding->task);
-    if (answer == SANDBOX_STALE || (exists && now.files_hash != finding->layout.files_hash))
+    bool exists = layout_read(&now, capture->task);
+    if (answer == SANDBOX_STALE || (exists && now.files_hash != capture->layout.files_hash))
         return exists ? SKIP_CODE_CHANGED : SKIP_NOT_RUNNING;
     return SKIP_NONE;
 }

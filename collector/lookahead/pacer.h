@@ -3,8 +3,8 @@
 // weight.h.
 #pragma once
 
-#include "collector/lookahead/window.h"
-#include "collector/maturity.h"
+#include "collector/lookahead/window/window.h"
+#include "collector/source/maturity.h"
 
 struct pace_settings {
     double overhead;      // a share, not a percentage

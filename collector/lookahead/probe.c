@@ -5,7 +5,7 @@
 #include "collector/lookahead/follow.h"
 #include "collector/lookahead/parent.h"
 #include "collector/lookahead/pinning.h"
-#include "collector/rights.h"
+#include "collector/process/rights.h"
 
 #include <linux/capability.h>
 
@@ -25,73 +25,73 @@ static bool may_lose_privileges(struct task_id task, bool young)
 }
 
 // Those that a timer may raise in it.
-static signal_set trusted_signals(struct finding *finding, const struct probe_plan *plan,
+static signal_set trusted_signals(struct capture *capture, const struct probe_plan *plan,
                                   const struct task_signals *signals)
 {
-    struct history *history = &finding->history;
+    struct history *history = &capture->history;
     if (!plan->has_timers || history->process.shuns_timers ||
-        may_lose_privileges(finding->task, finding->is_young))
+        may_lose_privileges(capture->task, capture->is_young))
         return 0;
-    signal_set unused = signals_unused(finding->task, signals);
+    signal_set unused = signals_unused(capture->task, signals);
     if (!signals_choose(unused))
         history_note_signals_used(history);
     return history->thread.stops_wanted ? 0 : unused;
 }
 
-static enum skip stop_and_look(struct sandbox *sandbox, struct finding *finding,
+static enum skip stop_and_look(struct sandbox *sandbox, struct capture *capture,
                                const struct probe_plan *plan, const struct catch_plan *catch,
                                const struct pinning *pinning, bool is_vulnerable, struct hold *hold)
 {
     struct thread_state state;
     AUTO(user_timer_close) struct user_timer timer = {.fd = -1};
-    enum skip skip = catch_thread(finding, catch, hold, &timer, &state);
+    enum skip skip = catch_thread(capture, catch, hold, &timer, &state);
     hold->held_ns += hold->stops ? STOPPING_NS : 0;
     hold->waiting_before = catch->times.waiting;
-    if (!skip && plan->has_timers && !finding->history.thread.is_trusted) {
-        if (signals_choose(signals_unblocked_in_stop(finding->task)))
-            history_note_signals_unused(&finding->history);
+    if (!skip && plan->has_timers && !capture->history.thread.is_trusted) {
+        if (signals_choose(signals_unblocked_in_stop(capture->task)))
+            history_note_signals_unused(&capture->history);
         else
-            history_note_signals_used(&finding->history);
+            history_note_signals_used(&capture->history);
     }
     // What its filters allow may give it a timer next time.
     if (!skip && is_vulnerable)
-        (void)parent_may_have_children(finding->task, &finding->history.process);
+        (void)parent_may_have_children(capture->task, &capture->history.process);
     // It may have made a child while we waited for it.
-    if (!skip && !parent_may_stay_stopped(finding->task, &finding->history.process))
+    if (!skip && !parent_may_stay_stopped(capture->task, &capture->history.process))
         skip = SKIP_FILTERED_PARENT;
     if (!skip) {
-        if (!finding->by_timer)
+        if (!capture->by_timer)
             pinning_return(pinning);
         hold->may_spin = plan->has_spare_cpu;
         hold->limit_ns = plan->max_stop_ns - RELEASING_NS;
         hold->call_patience_ns = plan->call_patience_ns;
-        skip = follow_thread(sandbox, finding, hold, &state, plan->limits);
+        skip = follow_thread(sandbox, capture, hold, &state, plan->limits);
     }
     // Its code may be gone soon after we let go, and the window then could not be checked.
-    if (skip || !(finding->is_young || finding->end == END_SYSTEM_CALL))
-        finding_release(finding, hold);
-    skip = skip ?: follow_verify(sandbox, finding, hold);
-    finding_release(finding, hold);
-    finding->stops = hold->stops;
-    finding->stopped_ns = hold->held_ns;
+    if (skip || !(capture->is_young || capture->end == END_SYSTEM_CALL))
+        capture_release(capture, hold);
+    skip = skip ?: follow_verify(sandbox, capture, hold);
+    capture_release(capture, hold);
+    capture->stops = hold->stops;
+    capture->stopped_ns = hold->held_ns;
     return skip;
 }
 
-static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
+static enum skip take_window(struct sandbox *sandbox, struct capture *capture,
                              const struct probe_plan *plan, struct hold *hold)
 {
-    struct task_id task = finding->task;
+    struct task_id task = capture->task;
     struct task_status status;
     struct task_signals signals;
     if (!task_read_status(task, &status) || !task_read_signals(task, &signals))
         return SKIP_NOT_RUNNING;
-    finding->parent = status.parent;
+    capture->parent = status.parent;
     bool is_vulnerable =
-        signals.seccomp_filters && parent_is_vulnerable(task, &finding->history.process);
+        signals.seccomp_filters && parent_is_vulnerable(task, &capture->history.process);
     struct task_times before = task_read_times(task);
-    bool young = finding->is_young;
+    bool young = capture->is_young;
     // Under a timer it could run on and make children while we trace it.
-    signal_set unused = is_vulnerable ? 0 : trusted_signals(finding, plan, &signals);
+    signal_set unused = is_vulnerable ? 0 : trusted_signals(capture, plan, &signals);
     struct catch_plan catch = {plan->has_spare_cpu, unused, before, sandbox->pid, plan->cancelled};
     // With no CPU to spare, the thread's own is the cheapest, as the stop leaves it idle. But from
     // there we would only ever see a thread that sleeps often just as it wakes.
@@ -103,31 +103,31 @@ static enum skip take_window(struct sandbox *sandbox, struct finding *finding,
     view->cpu = (uint32_t)status.cpu;
     view->has_other_threads = status.threads > 1;
     view->has_spare_cpu = plan->has_spare_cpu && !young;
-    finding->shared_cpu = same_cpu;
+    capture->shared_cpu = same_cpu;
     enum skip skip =
-        follow_prepare(sandbox, finding, hold)
-            ?: stop_and_look(sandbox, finding, plan, &catch, &pinning, is_vulnerable, hold);
+        follow_prepare(sandbox, capture, hold)
+            ?: stop_and_look(sandbox, capture, plan, &catch, &pinning, is_vulnerable, hold);
     uint64_t waited = task_read_times(task).waiting;
     // The wakings between its stops have been counted, and the last is like them.
     uint64_t waking =
-        finding->stops && waited > before.waiting ? (waited - before.waiting) / finding->stops : 0;
-    finding->stopped_ns += waking < LONGEST_WAKING_NS ? waking : LONGEST_WAKING_NS;
+        capture->stops && waited > before.waiting ? (waited - before.waiting) / capture->stops : 0;
+    capture->stopped_ns += waking < LONGEST_WAKING_NS ? waking : LONGEST_WAKING_NS;
     return skip;
 }
 
-struct finding probe_thread(struct sandbox *sandbox, struct pick pick,
+struct capture probe_thread(struct sandbox *sandbox, struct pick pick,
                             const struct probe_plan *plan, struct hold *hold)
 {
     *hold = (struct hold){.state = HOLD_FREE};
-    struct finding finding = {pick.task, pick.is_young, .history = plan->history,
+    struct capture capture = {pick.task, pick.is_young, .history = plan->history,
                               .skip = SKIP_SANDBOX_FAILED};
     AUTO_ERROR struct error *error = sandbox->pid ? NULL : sandbox_start(sandbox);
     if (error)
-        return finding;
-    finding.skip = take_window(sandbox, &finding, plan, hold);
-    if (finding.skip == SKIP_SANDBOX_FAILED)
+        return capture;
+    capture.skip = take_window(sandbox, &capture, plan, hold);
+    if (capture.skip == SKIP_SANDBOX_FAILED)
         sandbox_stop(sandbox);
-    if (finding.skip)
-        finding_deinit(&finding);
-    return finding;
+    if (capture.skip)
+        capture_deinit(&capture);
+    return capture;
 }

@@ -1,9 +1,9 @@
 // Takes one window from one thread. All that can be done while the thread runs is done then.
 #pragma once
 
-#include "collector/lookahead/finding.h"
+#include "collector/lookahead/capture.h"
 #include "collector/lookahead/sandbox/sandbox.h"
-#include "collector/lookahead/target/census.h"
+#include "collector/lookahead/target/thread_picker.h"
 
 struct probe_plan {
     struct window_limits limits;
@@ -15,8 +15,8 @@ struct probe_plan {
     const atomic_bool *cancelled;
 };
 
-// Starts `sandbox` if it is not running, and stops it if it fails. If the finding says that the
+// Starts `sandbox` if it is not running, and stops it if it fails. If the capture says that the
 // hold is lost, the calling thread must give `hold` to passage_let_go() as the last thing that it
 // does.
-struct finding probe_thread(struct sandbox *sandbox, struct pick pick,
+struct capture probe_thread(struct sandbox *sandbox, struct pick pick,
                             const struct probe_plan *plan, struct hold *hold);

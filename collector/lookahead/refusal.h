@@ -1,7 +1,7 @@
 // Tells why a thread must not or cannot be traced.
 #pragma once
 
-#include "collector/lookahead/finding.h"
+#include "collector/lookahead/capture.h"
 
 // Whether a stop could make LeakSanitizer fail.
 bool refusal_for_leak_check(struct task_id task, const struct layout *layout);

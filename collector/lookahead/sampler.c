@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "collector/lookahead/cost.h"
-#include "collector/lookahead/target/census.h"
 #include "collector/lookahead/target/passage.h"
 #include "collector/lookahead/target/preemption.h"
+#include "collector/lookahead/target/thread_picker.h"
 #include "collector/lookahead/target/user_timer.h"
 #include "collector/lookahead/weight.h"
 
@@ -15,7 +15,7 @@ enum {
     WORKER_LIMIT = 64,
     STUCK_NS = 10 * 1000 * 1000, // a worker that is this long on one thread is waiting, not working
     SCAN_PAUSE = 9,       // times as long as a pass took, so passes use a tenth of a CPU at most
-    BACKLOG_LIMIT = 4096, // findings
+    BACKLOG_LIMIT = 4096, // captures
     // A window must outlast the waits between requests, or the code before them counts too much.
     // But each worker that waits has a sandbox, so many of them wait less.
     CALL_PATIENCE_NS = 1000 * 1000 * 1000,
@@ -31,10 +31,10 @@ struct worker {
 };
 
 struct sampler {
-    pthread_mutex_t lock; // guards all below, but `census` belongs to whoever is scanning
+    pthread_mutex_t lock; // guards all below, but `picker` belongs to whoever is scanning
     pthread_cond_t work, ended;
     atomic_bool stopping;
-    struct census census;
+    struct thread_picker picker;
     struct pacer pacer;
     struct pace next, current; // `current` made the picks
     uint64_t next_at, probe_ns, seed;
@@ -46,7 +46,7 @@ struct sampler {
     bool scanning, has_timekeeper, copies_stacks;
     enum load load;
     pick_list picks;
-    finding_list findings;
+    capture_list captures;
     struct worker workers[WORKER_LIMIT];
     size_t live, picked;
     struct sampler_totals totals;
@@ -77,7 +77,7 @@ static void call_for_help(struct sampler *sampler)
         }
         working += now - since < STUCK_NS;
     }
-    if (working >= sampler->census.cpus || sampler->totals.workers == WORKER_LIMIT)
+    if (working >= sampler->picker.cpus || sampler->totals.workers == WORKER_LIMIT)
         return;
     struct worker *worker = &sampler->workers[sampler->totals.workers];
     worker->sampler = sampler;
@@ -116,18 +116,18 @@ static void make_pass(struct worker *worker)
     sampler->scanning = true;
     pthread_mutex_unlock(&sampler->lock);
     uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    census_pass(&sampler->census, &picks);
+    thread_picker_pass(&sampler->picker, &picks);
     uint64_t took = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
     pthread_mutex_lock(&sampler->lock);
     sampler->scanning = false;
-    sampler->load = sampler->census.load;
+    sampler->load = sampler->picker.load;
     // Watching a program that sleeps takes nothing from it.
-    if (!sampler->census.runnable) {
+    if (!sampler->picker.runnable) {
         count_cpu_time(worker);
         sampler->cpu_uncharged = 0;
     }
     // The last are taken first, and young threads cannot wait.
-    for (size_t i = 0; i < picks.count && sampler->findings.count < BACKLOG_LIMIT; i++) {
+    for (size_t i = 0; i < picks.count && sampler->captures.count < BACKLOG_LIMIT; i++) {
         size_t place = picks.items[i].is_young ? sampler->picks.count : 0;
         vector_insert(&sampler->picks, place, picks.items[i]);
     }
@@ -135,7 +135,7 @@ static void make_pass(struct worker *worker)
     sampler->picked = sampler->picks.count ?: 1;
     // New threads are visited twice, so two slow passes say little about the next.
     schedule_pass(sampler, MIN(took, MIN(sampler->pass_ns[0], sampler->pass_ns[1])) * SCAN_PAUSE);
-    sampler->pass_ns[sampler->census.pass % 2] = took;
+    sampler->pass_ns[sampler->picker.pass % 2] = took;
     uint64_t work_ns = sampler->picks.count * sampler->probe_ns;
     for (size_t helpers = 1;
          helpers < sampler->picks.count && work_ns > helpers * sampler->current.interval_ns;
@@ -167,26 +167,26 @@ static bool probe_next(struct worker *worker, struct hold *hold)
                               history_get(&sampler->histories, pick.task),
                               &sampler->stopping};
     pthread_mutex_unlock(&sampler->lock);
-    struct finding finding = probe_thread(&worker->sandbox, pick, &plan, hold);
+    struct capture capture = probe_thread(&worker->sandbox, pick, &plan, hold);
     pthread_mutex_lock(&sampler->lock);
 
-    history_put(&sampler->histories, pick.task, finding.history);
+    history_put(&sampler->histories, pick.task, capture.history);
     count_cpu_time(worker);
-    uint64_t ours = sampler->cpu_uncharged, cost = cost_of(&finding, ours, pick.cpu_share, load);
+    uint64_t ours = sampler->cpu_uncharged, cost = cost_of(&capture, ours, pick.cpu_share, load);
     sampler->cpu_uncharged = 0;
     pacer_charge(&sampler->pacer, &pace,
-                 (struct attempt){pick.stands_for_ns, cost, finding.stopped_ns, !finding.skip,
-                                  finding.end == END_DEADLINE});
-    if (!finding.skip)
-        finding.weight = weight_of_window(pick.stands_for_ns, pace.limits, finding.end,
-                                          finding.effort, &sampler->seed);
+                 (struct attempt){pick.stands_for_ns, cost, capture.stopped_ns, !capture.skip,
+                                  capture.end == END_DEADLINE});
+    if (!capture.skip)
+        capture.weight = weight_of_window(pick.stands_for_ns, pace.limits, capture.end,
+                                          capture.effort, &sampler->seed);
     sampler->probe_ns = (sampler->probe_ns * 7 + ours) / 8;
     // Else slow windows would come sooner after one another in the threads' own time.
     sampler->next_at += cost / sampler->picked;
     sampler->totals.cost_ns += cost;
     sampler->totals.running_ns += pick.stands_for_ns;
-    vector_push(&sampler->findings, finding);
-    return !finding.hold_lost;
+    vector_push(&sampler->captures, capture);
+    return !capture.hold_lost;
 }
 
 // One idle worker keeps the time, so that the others' caches may stay cold and its own warm.
@@ -246,13 +246,13 @@ struct error *sampler_create(const struct target *target, struct pace_settings p
     sampler->workers[0] = (struct worker){sampler, .sandbox = first};
     sampler->copies_stacks = copies_stacks;
     sampler->timers = user_timers_begin();
-    census_init(&sampler->census, target);
+    thread_picker_init(&sampler->picker, target);
     pacer_init(&sampler->pacer, pace, monotonic_ns());
     *result = sampler;
     return NULL;
 }
 
-struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings)
+struct sampler_totals sampler_tend(struct sampler *sampler, capture_list *captures)
 {
     pthread_mutex_lock(&sampler->lock);
     if (!sampler->next_at) {
@@ -264,8 +264,8 @@ struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findin
     if (!sampler->stopping &&
         (!sampler->totals.workers || monotonic_ns() > sampler->next_at + STUCK_NS))
         call_for_help(sampler);
-    *findings = sampler->findings;
-    sampler->findings = (finding_list){0};
+    *captures = sampler->captures;
+    sampler->captures = (capture_list){0};
     struct sampler_totals totals = sampler->totals;
     pthread_mutex_unlock(&sampler->lock);
     return totals;
@@ -301,11 +301,11 @@ void sampler_destroy(struct sampler *sampler)
     sampler_stop(sampler);
     for (size_t i = 0; i < WORKER_LIMIT; i++)
         sandbox_stop(&sampler->workers[i].sandbox);
-    vector_each (finding, &sampler->findings)
-        finding_deinit(finding);
-    vector_free(&sampler->findings);
+    vector_each (capture, &sampler->captures)
+        capture_deinit(capture);
+    vector_free(&sampler->captures);
     vector_free(&sampler->picks);
-    census_deinit(&sampler->census);
+    thread_picker_deinit(&sampler->picker);
     cleanup_close(&sampler->timers);
     free(sampler);
 }

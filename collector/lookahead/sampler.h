@@ -5,11 +5,11 @@
 
 #include "collector/lookahead/pacer.h"
 #include "collector/lookahead/probe.h"
-#include "collector/target/target.h"
+#include "collector/process/target.h"
 
 struct sampler;
 
-typedef VECTOR(struct finding) finding_list;
+typedef VECTOR(struct capture) capture_list;
 
 struct sampler_totals {
     uint64_t cost_ns;    // to the program, as far as we can tell
@@ -22,8 +22,8 @@ struct sampler_totals {
 MUST_USE struct error *sampler_create(const struct target *target, struct pace_settings pace,
                                       bool copies_stacks, struct sampler **sampler);
 // Starts sampling when first called, and adds a worker if passes are late. Moves what has been
-// found into the empty `findings`.
-struct sampler_totals sampler_tend(struct sampler *sampler, finding_list *findings);
+// found into the empty `captures`.
+struct sampler_totals sampler_tend(struct sampler *sampler, capture_list *captures);
 // The nanoseconds after which that must be called again, lest all workers be waiting by then.
 uint64_t sampler_time_to_tend(struct sampler *sampler);
 void sampler_set_maturity(struct sampler *sampler, enum maturity maturity);

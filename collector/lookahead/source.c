@@ -1,7 +1,7 @@
 #include "collector/lookahead/source.h"
 
-#include "aggregator/stop_times.h"
-#include "aggregator/window_counters.h"
+#include "aggregator/model/stop_times.h"
+#include "aggregator/model/window_counters.h"
 #include "base/clock.h"
 #include "collector/lookahead/sampler.h"
 #include "collector/lookahead/target/access.h"
@@ -61,50 +61,50 @@ struct lookahead_source {
     } announced[ANNOUNCED_SLOTS];
 };
 
-static void deliver_piece(struct lookahead_source *source, const struct finding *finding,
+static void deliver_piece(struct lookahead_source *source, const struct capture *capture,
                           const struct piece *piece, const struct event_sink *sink)
 {
     // A sample's place says where the time went, so it must be the moment that was drawn.
-    struct sample_event sample = {finding->task.thread,
+    struct sample_event sample = {capture->task.thread,
                                   piece->start,
                                   true,
                                   piece->branches.count,
                                   piece->branches.items,
-                                  .weight = finding->weight,
-                                  .is_continuation = piece != finding->pieces.items};
+                                  .weight = capture->weight,
+                                  .is_continuation = piece != capture->pieces.items};
     if (source->call_chains)
-        sample.chain = unwinder_chain(&source->unwinder, &finding->layout, piece);
+        sample.chain = unwinder_chain(&source->unwinder, &capture->layout, piece);
     event_emit(sink, &(struct event){
-                         .kind = EVENT_SAMPLE, .pid = finding->task.process, .sample = sample});
+                         .kind = EVENT_SAMPLE, .pid = capture->task.process, .sample = sample});
     event_emit_counter(sink, "windows.branches", piece->branches.count);
 }
 
-static void deliver_window(struct lookahead_source *source, const struct finding *finding,
+static void deliver_window(struct lookahead_source *source, const struct capture *capture,
                            const struct event_sink *sink)
 {
-    pid_t process = finding->task.process;
+    pid_t process = capture->task.process;
     __auto_type slot = &source->announced[process % ANNOUNCED_SLOTS];
     if (slot->process && slot->process != process)
         event_emit(sink, &(struct event){.kind = EVENT_FORGET, .pid = slot->process});
-    vector_each (mapping, &finding->layout.maps.mappings)
-        mapping->map.parent = finding->parent;
-    if (slot->process != process || slot->code_hash != finding->layout.code_hash)
-        proc_maps_announce(&finding->layout.maps, process, sink);
+    vector_each (mapping, &capture->layout.maps.mappings)
+        mapping->map.parent = capture->parent;
+    if (slot->process != process || slot->code_hash != capture->layout.code_hash)
+        proc_maps_announce(&capture->layout.maps, process, sink);
     slot->process = process;
-    slot->code_hash = finding->layout.code_hash;
-    vector_each (piece, &finding->pieces)
-        deliver_piece(source, finding, piece, sink);
+    slot->code_hash = capture->layout.code_hash;
+    vector_each (piece, &capture->pieces)
+        deliver_piece(source, capture, piece, sink);
     event_emit_counter(sink, COUNTER_WINDOWS, 1);
-    event_emit_counter(sink, END_COUNTERS[finding->end], 1);
-    event_emit_counter(sink, "windows.stopped_by.timer", finding->by_timer);
-    event_emit_counter(sink, "windows.stopped_by.preemption", !finding->by_timer);
-    event_emit_counter(sink, "windows.calls_crossed", finding->calls);
+    event_emit_counter(sink, END_COUNTERS[capture->end], 1);
+    event_emit_counter(sink, "windows.stopped_by.timer", capture->by_timer);
+    event_emit_counter(sink, "windows.stopped_by.preemption", !capture->by_timer);
+    event_emit_counter(sink, "windows.calls_crossed", capture->calls);
 }
 
 static void deliver(struct lookahead_source *source, const struct event_sink *sink)
 {
-    AUTO_VECTOR finding_list findings;
-    struct sampler_totals totals = sampler_tend(source->sampler, &findings),
+    AUTO_VECTOR capture_list captures;
+    struct sampler_totals totals = sampler_tend(source->sampler, &captures),
                           *before = &source->delivered;
     event_emit_counter(sink, COUNTER_WINDOWS, 0);
     event_emit_counter(sink, COUNTER_FULL_WINDOWS, 0);
@@ -116,20 +116,20 @@ static void deliver(struct lookahead_source *source, const struct event_sink *si
                        totals.cpu_ns / NS_PER_US - before->cpu_ns / NS_PER_US);
     event_emit_counter(sink, COUNTER_WORKERS, totals.workers - before->workers);
     *before = totals;
-    vector_each (finding, &findings) {
-        if (finding->skip)
-            event_emit_counter(sink, SKIP_COUNTERS[finding->skip], 1);
+    vector_each (capture, &captures) {
+        if (capture->skip)
+            event_emit_counter(sink, SKIP_COUNTERS[capture->skip], 1);
         else
-            deliver_window(source, finding, sink);
-        event_emit_counter(sink, "windows.calls_mended", finding->mending == MENDING_DONE);
-        event_emit_counter(sink, COUNTER_CALLS_CUT_SHORT, finding->mending >= MENDING_FAILED);
-        event_emit_counter(sink, "windows.stopped_us", finding->stopped_ns / NS_PER_US);
+            deliver_window(source, capture, sink);
+        event_emit_counter(sink, "windows.calls_mended", capture->mending == MENDING_DONE);
+        event_emit_counter(sink, COUNTER_CALLS_CUT_SHORT, capture->mending >= MENDING_FAILED);
+        event_emit_counter(sink, "windows.stopped_us", capture->stopped_ns / NS_PER_US);
         // The brief stops in which nothing was computed would flatter the median.
         AUTO_FREE char *stop_time =
-            finding->effort ? stop_times_counter(finding->stopped_ns / NS_PER_US) : NULL;
+            capture->effort ? stop_times_counter(capture->stopped_ns / NS_PER_US) : NULL;
         if (stop_time)
             event_emit_counter(sink, stop_time, 1);
-        finding_deinit(finding);
+        capture_deinit(capture);
     }
 }
 

@@ -1,6 +1,6 @@
 #include "collector/lookahead/unwinder.h"
 
-#include "aggregator/mappings/mapped_files.h"
+#include "aggregator/count/mappings/mapped_files.h"
 #include "elf/frames.h"
 
 enum {

@@ -2,7 +2,7 @@
 // it needs no frame pointers, and is right at every instruction.
 #pragma once
 
-#include "collector/lookahead/finding.h"
+#include "collector/lookahead/capture.h"
 
 // All zeros is a new one.
 struct unwinder {

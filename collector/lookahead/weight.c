@@ -1,7 +1,7 @@
 #include "collector/lookahead/weight.h"
 
 #include "base/random.h"
-#include "collector/lookahead/engine/effort.h"
+#include "collector/lookahead/window/effort.h"
 
 #include <math.h>
 

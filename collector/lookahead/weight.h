@@ -2,7 +2,7 @@
 // run. Weighted counts thus estimate real executions, whatever the pace, the load or the run.
 #pragma once
 
-#include "collector/lookahead/window.h"
+#include "collector/lookahead/window/window.h"
 
 // For a window that was given `limits`, and came to `end` having used `effort`. It is rounded at
 // random, and is at least 1.

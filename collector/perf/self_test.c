@@ -1,8 +1,8 @@
 #include "collector/perf/self_test.h"
 
-#include "aggregator/cleaning.h"
+#include "aggregator/count/cleaning.h"
 #include "base/clock.h"
-#include "collector/spe/drain.h"
+#include "collector/perf/spe/drain.h"
 
 #include <sched.h>
 

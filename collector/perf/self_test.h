@@ -2,7 +2,7 @@
 // or stacks that are empty or not ours; and a CPU may take its call chains too late to be of use.
 #pragma once
 
-#include "collector/perf/events.h"
+#include "collector/perf/events/events.h"
 
 struct self_test {
     uint64_t samples, branches;

@@ -1,10 +1,10 @@
 #include "collector/perf/source.h"
 
 #include "base/clock.h"
-#include "collector/kernel/kernel_tracker.h"
+#include "collector/perf/kernel/kernel_tracker.h"
 #include "collector/perf/self_test.h"
-#include "collector/spe/drain.h"
-#include "collector/tracking/user_tracker.h"
+#include "collector/perf/spe/drain.h"
+#include "collector/perf/tracking/user_tracker.h"
 
 #include <inttypes.h>
 #include <poll.h>

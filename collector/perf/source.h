@@ -1,7 +1,7 @@
 // The sources that are perf events and nothing more.
 #pragma once
 
-#include "collector/source.h"
+#include "collector/source/source.h"
 
 // Branch stacks from LBR, AMD BRS or LbrExtV2, or Arm BRBE.
 MUST_USE struct error *perf_source_open_branches(const struct source_options *options,

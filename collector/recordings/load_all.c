@@ -49,8 +49,8 @@ static struct error *add_to_sum(struct loaded *sum, struct reading *reading, con
     string_set_add(&sum->formats, reading->format);
     if (reading->event)
         string_set_add(&sum->events, reading->event);
-    sum->named_inputs += strcmp(reading->format, "fdata") == 0;
-    return named_profile_add(&sum->named, &reading->named);
+    sum->fdata_inputs += strcmp(reading->format, "fdata") == 0;
+    return symbolized_profile_add(&sum->named, &reading->named);
 }
 
 static void *load_some(void *argument)
@@ -120,7 +120,7 @@ struct error *load_all(struct loaded *loaded, const string_list *paths,
 void loaded_deinit(struct loaded *loaded)
 {
     profile_clear(&loaded->profile);
-    named_profile_clear(&loaded->named);
+    symbolized_profile_clear(&loaded->named);
     string_list_free(&loaded->warnings);
     string_list_free(&loaded->formats);
     string_list_free(&loaded->events);

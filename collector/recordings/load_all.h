@@ -6,10 +6,10 @@
 // All zeros is an empty sum.
 struct loaded {
     struct profile profile;
-    struct named_profile named;
+    struct symbolized_profile named;
     string_list warnings;        // each starts with its input's name
     string_list formats, events; // that occurred, sorted
-    size_t named_inputs;         // those that were .fdata, with counts
+    size_t fdata_inputs;         // those that were .fdata, with counts
     size_t empty_inputs;         // and with none
 };
 

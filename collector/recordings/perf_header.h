@@ -1,9 +1,9 @@
 // What a recording says of itself: its events, and the build IDs of its files.
 #pragma once
 
-#include "aggregator/profile.h"
+#include "aggregator/model/profile.h"
 #include "base/input.h"
-#include "collector/perf/records.h"
+#include "collector/perf/events/records.h"
 #include "collector/recordings/perf_format.h"
 
 struct recorded_event {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/u64_map.h"
-#include "collector/perf/records.h"
+#include "collector/perf/events/records.h"
+#include "collector/perf/spe/packets.h"
 #include "collector/recordings/time_order.h"
-#include "collector/spe/packets.h"
 
 enum {
     RECORD_OF_SPE = 0x7000, // no type of perf's

@@ -1,6 +1,6 @@
 #include "collector/recordings/reading.h"
 
-#include "aggregator/upkeep.h"
+#include "aggregator/count/memory_bound.h"
 
 #define DEFAULT_MAX_MEMORY ((size_t)4 << 30)
 
@@ -21,12 +21,12 @@ void reading_init(struct reading *reading, const struct reading_options *options
 
 void reading_deinit(struct reading *reading)
 {
-    aggregator_end_helpers(&reading->aggregator);
+    aggregator_end_tally_threads(&reading->aggregator);
     processes_deinit(&reading->aggregator.processes);
     replay_deinit(&reading->aggregator.replay);
     unfrozen_lbr_deinit(&reading->unfrozen);
     profile_clear(&reading->profile);
-    named_profile_clear(&reading->named);
+    symbolized_profile_clear(&reading->named);
     string_list_free(&reading->warnings);
     free(reading->event);
 }
@@ -38,7 +38,8 @@ size_t reading_memory_limit(const struct reading *reading)
 
 static size_t bytes_needed(const struct reading *reading)
 {
-    return upkeep_bytes_needed(&reading->aggregator) + named_profile_bytes(&reading->named);
+    return aggregator_bytes_needed(&reading->aggregator) +
+           symbolized_profile_bytes(&reading->named);
 }
 
 static bool has_room_for_helpers(const struct reading *reading)
@@ -48,8 +49,8 @@ static bool has_room_for_helpers(const struct reading *reading)
 
 static void check_memory(struct reading *reading)
 {
-    if (reading->aggregator.helpers && !has_room_for_helpers(reading))
-        aggregator_end_helpers(&reading->aggregator);
+    if (reading->aggregator.tally_threads && !has_room_for_helpers(reading))
+        aggregator_end_tally_threads(&reading->aggregator);
     reading->is_too_large |= bytes_needed(reading) > reading_memory_limit(reading);
 }
 
@@ -69,7 +70,7 @@ static void note_entries(struct reading *reading, size_t count)
     check_memory(reading);
     if (reading->spare_threads && has_room_for_helpers(reading)) {
         reading->spare_threads--;
-        aggregator_add_helper(&reading->aggregator);
+        aggregator_add_tally_thread(&reading->aggregator);
     }
 }
 

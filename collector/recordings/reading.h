@@ -1,9 +1,9 @@
 // The state of reading one input, which the reader of each format fills.
 #pragma once
 
-#include "aggregator/aggregator.h"
+#include "aggregator/count/aggregator.h"
 #include "aggregator/formats/unsymbolized.h"
-#include "aggregator/named.h"
+#include "aggregator/resolve/symbolized.h"
 #include "collector/recordings/unfrozen_lbr.h"
 
 #define COUNTER_OTHER_EVENTS "records.other_events"
@@ -36,7 +36,7 @@ struct reading_options {
 struct reading {
     const struct reading_options *options;
     struct profile profile;
-    struct named_profile named; // from .fdata
+    struct symbolized_profile named; // from .fdata
     string_list warnings;
     const char *format;
     char *event;      // that was counted, if the input names it

@@ -1,7 +1,7 @@
 #include "collector/recordings/script_line.h"
 
 #include "base/lines.h"
-#include "collector/perf/records.h"
+#include "collector/perf/events/records.h"
 
 #include <ctype.h>
 #include <sys/sysmacros.h>

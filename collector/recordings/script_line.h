@@ -2,7 +2,7 @@
 // told by their looks.
 #pragma once
 
-#include "aggregator/event.h"
+#include "aggregator/model/event.h"
 
 typedef VECTOR(struct branch) branch_list;
 

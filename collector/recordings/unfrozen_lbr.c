@@ -1,6 +1,6 @@
 #include "collector/recordings/unfrozen_lbr.h"
 
-#include "aggregator/locator.h"
+#include "aggregator/count/locator.h"
 
 enum {
     STRETCH_BYTES = 256,

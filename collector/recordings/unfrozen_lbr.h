@@ -5,7 +5,7 @@
 // handler is the one piece of code in which many stacks end and no sample ever falls.
 #pragma once
 
-#include "aggregator/event.h"
+#include "aggregator/model/event.h"
 #include "base/u64_map.h"
 
 // All zeros has seen nothing.

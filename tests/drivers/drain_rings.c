@@ -2,9 +2,9 @@
 // 32, and passes that many, in random order, through the rings of a large machine into an
 // aggregator. Another thread writes RATE a second. With a RATE of 0, writing and draining take
 // turns.
-#include "aggregator/aggregator.h"
+#include "aggregator/count/aggregator.h"
 #include "base/clock.h"
-#include "collector/perf/ring_set.h"
+#include "collector/perf/events/ring_set.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_ring.h"
 #include "tests/support/recording.h"
@@ -111,7 +111,7 @@ int main(int argc, char **argv)
     aggregator_init(&bench.aggregator, &profile, false);
     load(&bench, argv[1]);
     for (long left = strtol(argv[3], NULL, 10); left > 0; left--)
-        aggregator_add_helper(&bench.aggregator);
+        aggregator_add_tally_thread(&bench.aggregator);
     AUTO(ring_set_clear) ring_set rings = {0};
     open_rings(&bench, &rings);
 

@@ -1,8 +1,8 @@
 // kernel_stacks DIR ROOT [VMLINUX]: writes into DIR the profiles of a kernel that ROOT/proc and
 // ROOT/sys describe. Each line of input is a branch stack, oldest first: FROM TO FROM TO...
-#include "aggregator/aggregator.h"
-#include "aggregator/output/publish.h"
-#include "collector/kernel/kernel_code.h"
+#include "aggregator/count/aggregator.h"
+#include "aggregator/export/publish.h"
+#include "collector/perf/kernel/kernel_code.h"
 #include "tests/support/check.h"
 
 static void emit_stack(char *line, const struct event_sink *sink)

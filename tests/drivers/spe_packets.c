@@ -1,5 +1,5 @@
 // spe_packets FILE: prints the offset, kind, index and payload of each packet of a raw SPE trace.
-#include "collector/spe/packets.h"
+#include "collector/perf/spe/packets.h"
 #include "tests/support/check.h"
 
 #include <inttypes.h>

@@ -133,7 +133,7 @@ def test_the_later_of_a_stop_and_a_continue_wins(job):
 
 
 def test_continuing_the_wrapper_as_it_is_about_to_stop(job, root):
-    stop_and_continue_at("witness_watch", job.pid)
+    stop_and_continue_at("group_monitor_watch", job.pid)
     os.kill(job.program, signal.SIGUSR2)
     assert job.wait(20) == 0
 

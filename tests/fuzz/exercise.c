@@ -1,10 +1,10 @@
 #include "tests/fuzz/exercise.h"
 
-#include "aggregator/analysis/heat.h"
+#include "aggregator/export/ranking.h"
+#include "aggregator/export/resolved_binary.h"
 #include "aggregator/formats/raw.h"
 #include "aggregator/formats/summary.h"
-#include "aggregator/output/ranking.h"
-#include "aggregator/output/study.h"
+#include "aggregator/resolve/heat.h"
 #include "elf/frames.h"
 #include "elf/module.h"
 
@@ -24,17 +24,17 @@ static FILE *nowhere(void)
 
 static void write_all_formats(struct binary_result *result)
 {
-    AUTO(study_deinit) struct study study = {0};
-    if (!study_binary(&study, result, &NO_DIRECTORIES, 2))
+    AUTO(resolved_binary_deinit) struct resolved_binary resolved = {0};
+    if (!resolved_binary_init(&resolved, result, &NO_DIRECTORIES, 2))
         return;
     AUTO(heat_deinit) struct heat heat;
-    heat_measure(&heat, result->binary, &study.linked.functions);
+    heat_measure(&heat, result->binary, &resolved.linked.functions);
     for (const struct format *format = FORMATS; format->bit; format++) {
-        AUTO_ERROR struct error *objection =
-            study_prepare(&study, format, result,
-                          (struct compiler_options){.debug_directories = &NO_DIRECTORIES});
+        AUTO_ERROR struct error *objection = resolved_binary_prepare(
+            &resolved, format, result,
+            (struct compiler_options){.debug_directories = &NO_DIRECTORIES});
         if (!objection)
-            format->write(nowhere(), &study);
+            format->write(nowhere(), &resolved);
     }
 }
 

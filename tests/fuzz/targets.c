@@ -3,9 +3,9 @@
 #include "aggregator/formats/fdata.h"
 #include "aggregator/formats/raw.h"
 #include "base/file.h"
-#include "collector/perf/ring_set.h"
+#include "collector/perf/events/ring_set.h"
+#include "collector/perf/spe/packets.h"
 #include "collector/recordings/load.h"
-#include "collector/spe/packets.h"
 #include "elf/sections.h"
 #include "tests/fuzz/exercise.h"
 
@@ -75,7 +75,7 @@ static void fuzz_ring(const uint8_t *bytes, size_t size)
     member.layout.sample_type = cursor_u64(&in);
     member.layout.read_format = cursor_u64(&in);
     member.layout.branch_sample_type = cursor_u64(&in);
-    member.layout.sample_id_all = member.doubles.possible = size % 16 < 8;
+    member.layout.sample_id_all = member.duplicates.possible = size % 16 < 8;
     must(ftruncate(scratch, getpagesize() + RING_BYTES) == 0);
     must(!ring_map(&member.ring, member.fd, RING_BYTES / (size_t)getpagesize()));
     struct perf_event_mmap_page *control = member.ring.control;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collector/perf/self_test.h"
+#include "collector/sources.h"
 #include "tests/support/check.h"
 
 #include <errno.h>

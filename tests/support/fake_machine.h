@@ -2,8 +2,9 @@
 // refuses what the real drivers refuse.
 #pragma once
 
-#include "collector/source.h"
-#include "collector/spe/packets.h"
+#include "collector/perf/events/host.h"
+#include "collector/perf/spe/packets.h"
+#include "collector/source/source.h"
 #include "tests/support/fake_ring.h"
 
 enum {

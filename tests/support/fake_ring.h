@@ -1,7 +1,7 @@
 // The kernel's side of a perf ring, in the real layout, on a memory file.
 #pragma once
 
-#include "aggregator/event.h"
+#include "aggregator/model/event.h"
 
 #include <linux/perf_event.h>
 

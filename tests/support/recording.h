@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "collector/perf/records.h"
+#include "collector/perf/events/records.h"
 
 struct recording {
     struct record_layout layout;                // of the event with branch stacks

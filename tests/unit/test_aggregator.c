@@ -1,4 +1,4 @@
-#include "aggregator/aggregator.h"
+#include "aggregator/count/aggregator.h"
 #include "tests/support/check.h"
 
 static struct profile profile;
@@ -246,8 +246,8 @@ static void finish_and_compare(struct aggregator *other, size_t binaries)
         require(table->count == wanted->count && wanted->count > 100);
         trace_table_each (trace, wanted) {
             const struct trace *found = trace_table_find(table, trace->key);
-            assert_memory_equal(found, trace, offsetof(struct trace, witness));
-            assert_int_equal(found->witness == WITNESS_SEVERAL, trace->witness == WITNESS_SEVERAL);
+            assert_memory_equal(found, trace, offsetof(struct trace, seen_in));
+            assert_int_equal(found->seen_in == SEVERAL_STACKS, trace->seen_in == SEVERAL_STACKS);
         }
     }
 }
@@ -258,7 +258,7 @@ TEST(helpers_change_no_count)
     struct aggregator spread;
     aggregator_init(&spread, &helped, false);
     for (int i = 0; i < 3; i++)
-        aggregator_add_helper(&spread);
+        aggregator_add_tally_thread(&spread);
     struct event_sink spread_sink = aggregator_sink(&spread);
     feed_stacks(&spread_sink);
     feed_stacks(&sink);

@@ -1,6 +1,6 @@
-#include "aggregator/aggregator.h"
-#include "aggregator/analysis/convergence.h"
+#include "aggregator/count/aggregator.h"
 #include "aggregator/formats/raw.h"
+#include "aggregator/resolve/verdict/convergence.h"
 #include "base/file.h"
 #include "base/random.h"
 #include "tests/support/check.h"
@@ -113,7 +113,7 @@ TEST(a_sparse_run_that_outweighs_a_dense_one_is_what_counts)
     struct binary *binary = profile.binaries.items[0];
     trace_table_add_trace(
         &binary->traces,
-        (struct trace){{{1}, {2}, {3}}, (uint64_t)2000 * TURNS, 0, TURNS, WITNESS_FORGOTTEN});
+        (struct trace){{{1}, {2}, {3}}, (uint64_t)2000 * TURNS, 0, TURNS, ONE_STORED_STACK});
     assert_float_equal(convergence_of(&profile).novelty, (dense + 1) / 2, 1e-6);
 }
 

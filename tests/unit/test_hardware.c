@@ -1,6 +1,6 @@
 // The hardware sources against simulated machines.
-#include "aggregator/aggregator.h"
-#include "collector/kernel/kernel_code.h"
+#include "aggregator/count/aggregator.h"
+#include "collector/perf/kernel/kernel_code.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"
 

@@ -1,5 +1,5 @@
 // Segment layouts on which guessing a base address goes wrong.
-#include "aggregator/aggregator.h"
+#include "aggregator/count/aggregator.h"
 #include "tests/support/check.h"
 
 #include <elf.h>

@@ -46,7 +46,7 @@ static void add_random_counts(struct profile *profile, uint64_t seed)
             &binary->traces,
             (struct trace){key, 2 + (random_next(&seed) >> 20), random_below(&seed, 3),
                            1 + random_below(&seed, 2),
-                           random_below(&seed, 2) ? WITNESS_FORGOTTEN : WITNESS_SEVERAL});
+                           random_below(&seed, 2) ? ONE_STORED_STACK : SEVERAL_STACKS});
         binary->presummed += random_below(&seed, 2);
         binary->traces.stacks += random_below(&seed, 2);
         trace_table_add(&binary->plain_samples, plain_sample_key(random_offset(&seed)), 1, 0);

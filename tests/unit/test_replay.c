@@ -1,7 +1,7 @@
 // Real branch stacks, byte for byte, through a small ring into the code that drains live ones. The
 // expected figures are perf's and simpleperf's.
-#include "aggregator/aggregator.h"
-#include "collector/perf/ring_set.h"
+#include "aggregator/count/aggregator.h"
+#include "collector/perf/events/ring_set.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_ring.h"
 #include "tests/support/recording.h"

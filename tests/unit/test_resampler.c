@@ -1,4 +1,4 @@
-#include "collector/recordings/resampler.h"
+#include "collector/perf_writer/resampler.h"
 #include "tests/support/check.h"
 
 enum {

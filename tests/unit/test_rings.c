@@ -1,9 +1,9 @@
 // The order of records across rings, and what happens when rings overflow.
-#include "aggregator/aggregator.h"
-#include "aggregator/mappings/proc_maps.h"
+#include "aggregator/count/aggregator.h"
+#include "aggregator/model/proc_maps.h"
 #include "base/clock.h"
-#include "collector/perf/ring_set.h"
-#include "collector/tracking/recovery.h"
+#include "collector/perf/events/ring_set.h"
+#include "collector/perf/tracking/recovery.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_ring.h"
 
@@ -143,20 +143,20 @@ TEST(a_reading_of_proc_takes_effect_at_its_own_time)
 
 TEST(one_event_speaks_for_each_thread)
 {
-    struct doubles doubles = {0};
+    struct duplicate_filter duplicates = {0};
     uint64_t seed = 5, passed = 0, turns = 100000;
     for (uint64_t turn = 0; turn < turns; turn++) {
         // Threads come and go, and each has two events that fire in either order.
         pid_t thread = (pid_t)(turn / 10 + random_below(&seed, 20));
         uint64_t first = random_below(&seed, 2), time = (UINT32_MAX - turns / 2 + turn) * NS_PER_MS;
-        passed +=
-            !doubles_is_second(&doubles, (struct record_stamp){time, 7 + first, .thread = thread});
-        passed +=
-            !doubles_is_second(&doubles, (struct record_stamp){time, 8 - first, .thread = thread});
+        passed += !duplicate_filter_drops(&duplicates,
+                                          (struct record_stamp){time, 7 + first, .thread = thread});
+        passed += !duplicate_filter_drops(&duplicates,
+                                          (struct record_stamp){time, 8 - first, .thread = thread});
     }
     assert_int_equal(passed, turns);
-    assert_true(doubles.chosen.count < 2000);
-    u64_map_clear(&doubles.chosen);
+    assert_true(duplicates.chosen.count < 2000);
+    u64_map_clear(&duplicates.chosen);
 }
 
 TEST(lost_and_throttled_samples_are_counted_and_cost_no_mappings)

@@ -1,7 +1,7 @@
 // Live SPE on a simulated machine. tests/e2e/test_spe.py checks the decoder against perf's.
-#include "aggregator/aggregator.h"
+#include "aggregator/count/aggregator.h"
 #include "base/clock.h"
-#include "collector/spe/drain.h"
+#include "collector/perf/spe/drain.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_machine.h"
 

@@ -1,4 +1,4 @@
-#include "aggregator/stop_times.h"
+#include "aggregator/model/stop_times.h"
 #include "tests/support/check.h"
 
 static void add_stop(counter_set *counters, uint64_t microseconds)

@@ -1,16 +1,16 @@
 #include "tools/common/inputs.h"
 
+#include "aggregator/export/ranking.h"
 #include "aggregator/formats/raw.h"
-#include "aggregator/matching/build_id.h"
-#include "aggregator/matching/match.h"
-#include "aggregator/output/ranking.h"
+#include "aggregator/model/build_id.h"
+#include "aggregator/model/match.h"
 #include "base/clock.h"
 #include "base/cpu_count.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "collector/process/rights.h"
 #include "collector/recordings/load.h"
 #include "collector/recordings/perf_format.h"
-#include "collector/rights.h"
 #include "elf/module.h"
 #include "tools/common/console.h"
 
@@ -71,10 +71,10 @@ static int likeness(const struct binary *recorded, const struct elf_image *image
 static void suggest_file(const struct binary_result *likeliest, const struct elf_image *image,
                          const struct input_options *options)
 {
-    AUTO(locator_places_deinit)
-    struct locator_places places = {.search_directories = &options->search_directories,
-                                    .debug_directories = &options->debug_directories};
-    AUTO(elf_image_cleanup) struct elf_image *found = locate_file(&places, likeliest->binary);
+    AUTO(file_search_deinit)
+    struct file_search places = {.search_directories = &options->search_directories,
+                                 .debug_directories = &options->debug_directories};
+    AUTO(elf_image_cleanup) struct elf_image *found = file_search_find(&places, likeliest->binary);
     int alike = likeness(likeliest->binary, image);
     console_detail("The likeliest is %s, %s.", likeliest->path,
                    alike > 1 ? "as one of the two is llvm-bolt's output from the other"
@@ -213,16 +213,16 @@ bool inputs_read(struct inputs *inputs, const string_list *paths,
     AUTO_FREE char *events = text_join(&loaded->events, ", ");
     if (loaded->events.count > 1)
         console_say("warning: the inputs count different events, which are added up: %s", events);
-    if (loaded->named_inputs + loaded->empty_inputs == paths->count)
+    if (loaded->fdata_inputs + loaded->empty_inputs == paths->count)
         return true;
     if (options->binary)
         return match_named(inputs, options);
-    AUTO(locator_places_deinit)
-    struct locator_places places = {.search_directories = &options->search_directories,
-                                    .debug_directories = &options->debug_directories,
-                                    .recorded_by = last_change_of(paths)};
+    AUTO(file_search_deinit)
+    struct file_search places = {.search_directories = &options->search_directories,
+                                 .debug_directories = &options->debug_directories,
+                                 .recorded_by = last_change_of(paths)};
     if (locate)
-        locate_all(&places, &loaded->profile);
+        file_search_find_all(&places, &loaded->profile);
     profile_tidy(&loaded->profile);
     return true;
 }

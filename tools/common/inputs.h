@@ -1,7 +1,7 @@
 // Reads the inputs that a user named, and ties them to the binary that they named.
 #pragma once
 
-#include "aggregator/matching/locate.h"
+#include "aggregator/resolve/file_search.h"
 #include "collector/recordings/load_all.h"
 
 // All zeros is the default for each.

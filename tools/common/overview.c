@@ -1,13 +1,13 @@
 #include "tools/common/overview.h"
 
 #include "aggregator/formats/summary.h"
-#include "aggregator/window_counters.h"
+#include "aggregator/model/window_counters.h"
 #include "base/output_file.h"
-#include "collector/perf/events.h"
+#include "collector/perf/events/events.h"
+#include "collector/perf/spe/packets.h"
+#include "collector/perf/tracking/bpf_feed.h"
+#include "collector/perf/tracking/recovery.h"
 #include "collector/recordings/reading.h"
-#include "collector/spe/packets.h"
-#include "collector/tracking/bpf_feed.h"
-#include "collector/tracking/recovery.h"
 #include "tools/common/console.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 // What a profile holds and what it lacks, in a few lines on stderr.
 #pragma once
 
-#include "aggregator/output/publish.h"
+#include "aggregator/export/publish.h"
 
 enum {
     ROWS_SHOWN = 5

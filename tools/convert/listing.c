@@ -14,12 +14,12 @@ struct listing {
     struct function_table functions;
     struct flow_cache flows;
     struct source_profile names;
-    struct keying keying;
+    struct source_keys source_keys;
 };
 
 static void listing_deinit(struct listing *listing)
 {
-    keying_deinit(&listing->keying);
+    source_keys_deinit(&listing->source_keys);
     source_profile_clear(&listing->names);
     flow_cache_deinit(&listing->flows);
     function_table_deinit(&listing->functions);
@@ -27,8 +27,8 @@ static void listing_deinit(struct listing *listing)
 
 static char *shown_name(struct listing *listing, const char *name)
 {
-    return text_printable(listing->options->canonical_names ? keying_name(&listing->keying, name)
-                                                            : name);
+    return text_printable(
+        listing->options->canonical_names ? source_keys_name(&listing->source_keys, name) : name);
 }
 
 // Innermost first, with discriminators as the binary has them.
@@ -36,7 +36,8 @@ static void print_place(struct listing *listing, struct source_place place)
 {
     for (; place.scope; place = scope_call_place(place.scope)) {
         AUTO_FREE char *name = shown_name(listing, place.scope->name);
-        printf("%s:%u", name, source_key_offset(keying_key(&listing->keying, place)));
+        printf("%s:%u", name,
+               source_key_offset(source_keys_position(&listing->source_keys, place)));
         if (place.position.discriminator)
             printf(".%u", place.position.discriminator);
         fputs(place.scope->caller ? " @ " : "", stdout);
@@ -63,8 +64,8 @@ static void print_function(struct listing *listing, const struct function *funct
         if (!decoder->decode(decoder, code + at, function->size - at, address, &insn))
             insn.length = 1;
         AUTO_FREE char *text = decoder->print(decoder, code + at, insn.length, address);
-        struct source_place place = listing->keying.lines
-                                        ? debug_info_place(listing->keying.lines, address)
+        struct source_place place = listing->source_keys.lines
+                                        ? debug_info_place(listing->source_keys.lines, address)
                                         : (struct source_place){0};
         printf("%8" PRIx64 ":\t%-*s%s", address.v, place.scope ? TEXT_WIDTH : 0, text,
                place.scope ? "\t" : "");
@@ -81,10 +82,11 @@ struct error *listing_print(const struct options *options)
     AUTO(listing_deinit) struct listing listing = {.options = &options->listing};
     TRY(function_table_init(&listing.functions, image, &options->input.debug_directories));
     TRY(flow_cache_init(&listing.flows, &listing.functions));
-    listing.keying = (struct keying){&listing.names, &listing.flows, .compiler = COMPILER_LLVM};
+    listing.source_keys =
+        (struct source_keys){&listing.names, &listing.flows, .compiler = COMPILER_LLVM};
     if (options->listing.source_locations)
         TRY(error_prefix(
-            debug_info_open(image, &options->input.debug_directories, &listing.keying.lines),
+            debug_info_open(image, &options->input.debug_directories, &listing.source_keys.lines),
             "%s: ", options->input.binary));
     vector_each (function, &listing.functions.functions) {
         if (!function_is_plt(function))
@@ -92,7 +94,7 @@ struct error *listing_print(const struct options *options)
     }
     if (fflush(stdout) != 0)
         return error_errno(errno, "cannot write the listing");
-    return listing.keying.lines
-               ? error_prefix(debug_info_check(listing.keying.lines), "%s: ", options->input.binary)
-               : NULL;
+    return listing.source_keys.lines ? error_prefix(debug_info_check(listing.source_keys.lines),
+                                                    "%s: ", options->input.binary)
+                                     : NULL;
 }

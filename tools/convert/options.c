@@ -1,6 +1,6 @@
 #include "tools/convert/options.h"
 
-#include "aggregator/compilers/gcc_version.h"
+#include "aggregator/resolve/compilers/gcc_version.h"
 #include "base/text.h"
 #include "tools/common/arguments.h"
 #include "tools/common/values.h"

@@ -1,8 +1,8 @@
 // The command line of p2b-convert, which is perf2bolt's, llvm-profgen's and a little more.
 #pragma once
 
-#include "aggregator/compilers/keying.h"
 #include "aggregator/formats/format.h"
+#include "aggregator/resolve/compilers/source_keys.h"
 #include "tools/common/inputs.h"
 
 struct listing_options {

@@ -1,11 +1,11 @@
 #include "tools/convert/write.h"
 
+#include "aggregator/export/publish.h"
+#include "aggregator/export/ranking.h"
+#include "aggregator/export/resolved_binary.h"
 #include "aggregator/formats/fdata.h"
 #include "aggregator/formats/heatmap.h"
 #include "aggregator/formats/raw.h"
-#include "aggregator/output/publish.h"
-#include "aggregator/output/ranking.h"
-#include "aggregator/output/study.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "tools/common/advice.h"
@@ -38,12 +38,12 @@ static struct error *write_raw(const struct conversion *conversion)
     return output_file_commit(&file);
 }
 
-static struct error *write_merged(struct conversion *conversion, struct study *study,
+static struct error *write_merged(struct conversion *conversion, struct resolved_binary *resolved,
                                   string_list *written)
 {
-    struct named_profile *named = &conversion->loaded->named;
-    if (study)
-        TRY(named_profile_add_linked(named, &study->linked, &study->edges));
+    struct symbolized_profile *named = &conversion->loaded->named;
+    if (resolved)
+        TRY(symbolized_profile_add_linked(named, &resolved->linked, &resolved->edges));
     if (!named->counts.count)
         return error_new("the inputs hold no counts");
     AUTO(output_file_deinit) struct output_file file = {0};
@@ -54,10 +54,11 @@ static struct error *write_merged(struct conversion *conversion, struct study *s
     return NULL;
 }
 
-static struct error *write_unsymbolized(const struct options *options, const struct study *study,
+static struct error *write_unsymbolized(const struct options *options,
+                                        const struct resolved_binary *resolved,
                                         const struct binary_result *result)
 {
-    if (!study->linked.traces.count)
+    if (!resolved->linked.traces.count)
         return error_new(
             "--skip-symbolization needs branch stacks, and the input has plain samples");
     if (result->binary->contexts.offered && !options->compiler.ignores_contexts)
@@ -65,24 +66,24 @@ static struct error *write_unsymbolized(const struct options *options, const str
     AUTO_FREE char *path = outputs_path_for(options, ".prof");
     AUTO(output_file_deinit) struct output_file file = {0};
     TRY(output_file_open(&file, path));
-    unsymbolized_write(file.stream, &study->linked, options->input.reading.unsymbolized_base);
+    unsymbolized_write(file.stream, &resolved->linked, options->input.reading.unsymbolized_base);
     return output_file_commit(&file);
 }
 
 static struct error *write_format(struct conversion *conversion, const struct format *format,
-                                  struct study *study, struct binary_result *result)
+                                  struct resolved_binary *resolved, struct binary_result *result)
 {
     const struct options *options = conversion->options;
     if (options->writes_unsymbolized)
-        return write_unsymbolized(options, study, result);
-    TRY(error_prefix(study_prepare(study, format, result, options->compiler),
+        return write_unsymbolized(options, resolved, result);
+    TRY(error_prefix(resolved_binary_prepare(resolved, format, result, options->compiler),
                      "no profile for %s: ", options->input.binary));
-    if (conversion->loaded->named_inputs)
-        return write_merged(conversion, study, &result->files);
+    if (conversion->loaded->fdata_inputs)
+        return write_merged(conversion, resolved, &result->files);
     AUTO_FREE char *path = outputs_path_for(options, format->extension);
     AUTO(output_file_deinit) struct output_file file = {0};
     TRY(output_file_open(&file, path));
-    format->write(file.stream, study);
+    format->write(file.stream, resolved);
     TRY(output_file_commit(&file));
     vector_push(&result->files, TAKE(path));
     return NULL;
@@ -91,13 +92,13 @@ static struct error *write_format(struct conversion *conversion, const struct fo
 static struct error *write_binary(struct conversion *conversion, struct binary_result *result)
 {
     const struct options *options = conversion->options;
-    AUTO(study_deinit) struct study study = {0};
-    if (!study_binary(&study, result, &options->input.debug_directories,
-                      inputs_threads(&options->input)))
+    AUTO(resolved_binary_deinit) struct resolved_binary resolved = {0};
+    if (!resolved_binary_init(&resolved, result, &options->input.debug_directories,
+                              inputs_threads(&options->input)))
         return error_new("no profile for %s: %s", options->input.binary, result->problem);
     if (options->heatmap) {
         AUTO(heat_deinit) struct heat heat;
-        heat_measure(&heat, result->binary, &study.linked.functions);
+        heat_measure(&heat, result->binary, &resolved.linked.functions);
         TRY(heatmap_write(options->heatmap, &heat));
     }
     // Those who want only the map of an optimised binary write the profile nowhere.
@@ -105,12 +106,12 @@ static struct error *write_binary(struct conversion *conversion, struct binary_r
         !options->output || (options->heatmap && strcmp(options->output, "/dev/null") == 0);
     for (const struct format *format = FORMATS; format->bit && !discards; format++) {
         if (options->formats & format->bit)
-            TRY(write_format(conversion, format, &study, result));
+            TRY(write_format(conversion, format, &resolved, result));
     }
     if (options->show_density)
         printf("Functions with density >= %.1f account for 99.00%% total sample counts.\n",
-               study.source.records.count ? source_profile_density(&study.source)
-                                          : result->coverage.density);
+               resolved.source.records.count ? source_profile_density(&resolved.source)
+                                             : result->coverage.density);
     return NULL;
 }
 
@@ -188,7 +189,7 @@ static struct error *merge_named(struct conversion *conversion)
 static struct error *write_profiles(struct conversion *conversion, const struct inputs *inputs)
 {
     const struct options *options = conversion->options;
-    size_t named = conversion->loaded->named_inputs;
+    size_t named = conversion->loaded->fdata_inputs;
     if (named && (options->writes_raw || options->formats & ~(format_set)FORMAT_FDATA))
         return error_new(
             ".fdata inputs have names and no addresses, so they can be merged into .fdata only");

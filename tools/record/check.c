@@ -2,11 +2,12 @@
 
 #include "aggregator/formats/json.h"
 #include "base/file.h"
-#include "collector/kernel/listing.h"
-#include "collector/perf/cpu_model.h"
+#include "collector/perf/events/cpu_model.h"
+#include "collector/perf/kernel/listing.h"
 #include "collector/perf/self_test.h"
-#include "collector/rights.h"
-#include "collector/tracking/bpf_feed.h"
+#include "collector/perf/tracking/bpf_feed.h"
+#include "collector/process/rights.h"
+#include "collector/sources.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -17,7 +18,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-// Each finding is a row of the text, and a field of the JSON.
+// Each fact is a row of the text, and a field of the JSON.
 struct check {
     json_t *json;
     bool as_json;

@@ -1,7 +1,7 @@
 // p2b-record --check.
 #pragma once
 
-#include "collector/source.h"
+#include "collector/source/source.h"
 
 // Prints on stdout what this machine and user can do. Each source is really opened, on a child that
 // never runs. Returns whether the source in `options` would work.

@@ -1,9 +1,10 @@
 #include "tools/record/messages.h"
 
-#include "aggregator/output/ranking.h"
-#include "aggregator/stop_times.h"
-#include "aggregator/window_counters.h"
+#include "aggregator/export/ranking.h"
+#include "aggregator/model/stop_times.h"
+#include "aggregator/model/window_counters.h"
 #include "base/text.h"
+#include "collector/sources.h"
 #include "tools/common/advice.h"
 #include "tools/common/console.h"
 #include "tools/common/overview.h"

@@ -1,10 +1,11 @@
 #include "tools/record/options.h"
 
-#include "aggregator/compilers/gcc_version.h"
+#include "aggregator/resolve/compilers/gcc_version.h"
 #include "base/text.h"
-#include "collector/launch/launch.h"
-#include "collector/lookahead/window.h"
-#include "collector/recordings/perf_writer.h"
+#include "collector/lookahead/window/window.h"
+#include "collector/perf_writer/perf_writer.h"
+#include "collector/process/launch.h"
+#include "collector/sources.h"
 #include "elf/module.h"
 #include "tools/common/values.h"
 

@@ -1,8 +1,8 @@
 // The command line of p2b-record.
 #pragma once
 
-#include "aggregator/output/publish.h"
-#include "collector/source.h"
+#include "aggregator/export/publish.h"
+#include "collector/source/source.h"
 
 struct options {
     char **command; // what is recorded; or with another target, how long

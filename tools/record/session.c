@@ -1,12 +1,13 @@
 #include "tools/record/session.h"
 
+#include "aggregator/count/memory_bound.h"
+#include "aggregator/export/snapshots.h"
 #include "aggregator/formats/raw.h"
-#include "aggregator/output/snapshots.h"
-#include "aggregator/upkeep.h"
 #include "base/clock.h"
 #include "base/cpu_count.h"
-#include "collector/launch/signals.h"
-#include "collector/rights.h"
+#include "collector/process/rights.h"
+#include "collector/process/signals.h"
+#include "collector/sources.h"
 #include "tools/common/console.h"
 #include "tools/record/status_line.h"
 #include "tools/record/sufficiency.h"
@@ -180,8 +181,8 @@ static void spread_load(struct collection *collection, uint64_t elapsed)
     bool is_busy = before && collection->cpu_ns - before > elapsed / 100 * BUSY_PERCENT;
     collection->busy_checks = is_busy ? collection->busy_checks + 1 : 0;
     if (collection->busy_checks >= 2 && collection->session->source->kind == SOURCE_HARDWARE &&
-        helpers_count(collection->aggregator.helpers) + 1 < usable_cpu_count())
-        aggregator_add_helper(&collection->aggregator);
+        tally_threads_count(collection->aggregator.tally_threads) + 1 < usable_cpu_count())
+        aggregator_add_tally_thread(&collection->aggregator);
 }
 
 // True if the recording may end, as its profile is enough.
@@ -224,9 +225,9 @@ static const char *check_limits(struct collection *collection, uint64_t now)
         return "converged";
     if (now - collection->released_at >= NS_PER_SECOND) {
         collection->released_at = now;
-        upkeep_release_idle(&collection->aggregator);
+        aggregator_release_idle_binaries(&collection->aggregator);
     }
-    if (upkeep_bytes_needed(&collection->aggregator) + control_bytes(session->control) <=
+    if (aggregator_bytes_needed(&collection->aggregator) + control_bytes(session->control) <=
         options->max_memory)
         return NULL;
     // Leaving out only the new branches would skew the profile.

@@ -1,10 +1,10 @@
 // One recording, from opening its target to its last sample.
 #pragma once
 
-#include "collector/control.h"
-#include "collector/kernel/kernel_code.h"
-#include "collector/launch/launch.h"
-#include "collector/recordings/perf_writer.h"
+#include "collector/perf/control.h"
+#include "collector/perf/kernel/kernel_code.h"
+#include "collector/perf_writer/perf_writer.h"
+#include "collector/process/launch.h"
 #include "tools/record/options.h"
 
 // Set `options` and zero the rest.

@@ -1,6 +1,6 @@
 #include "tools/record/sufficiency.h"
 
-#include "aggregator/output/ranking.h"
+#include "aggregator/export/ranking.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // Judges a recording while it runs, for the dense start and for --until-enough.
 #pragma once
 
-#include "aggregator/output/publish.h"
+#include "aggregator/export/publish.h"
 
 // The largest convergence_shortfall() among the binaries that matter: those that were named, or
 // else the hottest and each other that is the user's. It is infinite while that cannot be told.

@@ -23,20 +23,20 @@ static void comparison_deinit(struct comparison *comparison)
     u64_map_clear(&comparison->row_of);
 }
 
-static uint64_t hash_site(const struct binary_view *binary, struct named_site site)
+static uint64_t hash_site(const struct binary_view *binary, struct symbolized_site site)
 {
     AUTO_FREE char *bare = site.name ? names_bare(binary, site.name) : NULL;
     return hash_u64(hash_text(bare ?: "") + site.offset);
 }
 
 static void add_side(struct comparison *comparison, int side, const struct binary_view *binary,
-                     const struct named_profile *profile)
+                     const struct symbolized_profile *profile)
 {
     double total = 0;
     vector_each (count, &profile->counts)
-        total += count->from.kind < NAMED_UNKNOWN_DATA ? (double)count->count : 0;
+        total += count->from.kind < SITE_UNKNOWN_DATA ? (double)count->count : 0;
     vector_each (count, &profile->counts) {
-        if (count->from.kind >= NAMED_UNKNOWN_DATA || !count->count)
+        if (count->from.kind >= SITE_UNKNOWN_DATA || !count->count)
             continue;
         uint64_t *row =
             &u64_map_insert(&comparison->row_of,
@@ -69,7 +69,7 @@ static json_t *compare_binaries(const struct binary_view *a, const struct binary
                                 size_t top)
 {
     AUTO(comparison_deinit) struct comparison edges = {0}, functions = {0};
-    AUTO(named_profile_clear) struct named_profile totals_a = {0}, totals_b = {0};
+    AUTO(symbolized_profile_clear) struct symbolized_profile totals_a = {0}, totals_b = {0};
     bool by_time = a->time.counts.count && b->time.counts.count;
     tables_sum_by_function(&totals_a, by_time ? &a->time : &a->counts);
     tables_sum_by_function(&totals_b, by_time ? &b->time : &b->counts);

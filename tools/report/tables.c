@@ -3,34 +3,35 @@
 #include "aggregator/formats/json.h"
 #include "tools/report/names.h"
 
-void tables_sum_by_function(struct named_profile *totals, const struct named_profile *counts)
+void tables_sum_by_function(struct symbolized_profile *totals,
+                            const struct symbolized_profile *counts)
 {
     vector_each (count, &counts->counts) {
-        if (count->from.kind == NAMED_CODE)
-            named_profile_count(totals,
-                                (struct named_count){.from = {count->from.name, 0, NAMED_CODE},
-                                                     .count = count->count});
+        if (count->from.kind == SITE_CODE)
+            symbolized_profile_count(
+                totals, (struct symbolized_count){.from = {count->from.name, 0, SITE_CODE},
+                                                  .count = count->count});
     }
-    named_profile_tidy(totals);
+    symbolized_profile_tidy(totals);
 }
 
 // Pointers into a tidy profile, so that ties keep its order.
-typedef VECTOR(const struct named_count *) ranking;
+typedef VECTOR(const struct symbolized_count *) ranking;
 
 static int by_count(const void *left, const void *right)
 {
-    const struct named_count *const *a = left, *const *b = right;
+    const struct symbolized_count *const *a = left, *const *b = right;
     return COMPARE((*b)->count, (*a)->count) ?: COMPARE(*a, *b);
 }
 
 static int by_mispredicts(const void *left, const void *right)
 {
-    const struct named_count *const *a = left, *const *b = right;
+    const struct symbolized_count *const *a = left, *const *b = right;
     return COMPARE((*b)->mispredicts, (*a)->mispredicts) ?: by_count(a, b);
 }
 
-static json_t *function_rows(const struct binary_view *binary, const struct named_profile *totals,
-                             size_t top)
+static json_t *function_rows(const struct binary_view *binary,
+                             const struct symbolized_profile *totals, size_t top)
 {
     AUTO_VECTOR ranking ranked = {0};
     double sum = 0;
@@ -49,7 +50,7 @@ static json_t *function_rows(const struct binary_view *binary, const struct name
     return rows;
 }
 
-static json_t *branch_row(const struct binary_view *binary, const struct named_count *branch)
+static json_t *branch_row(const struct binary_view *binary, const struct symbolized_count *branch)
 {
     return json_pack("{so so so so so so}", "from", names_shown(binary, branch->from.name),
                      "from_offset", json_address(branch->from.offset), "to",
@@ -60,8 +61,8 @@ static json_t *branch_row(const struct binary_view *binary, const struct named_c
 
 void tables_add(json_t *row, struct binary_view *binary, size_t top)
 {
-    named_profile_tidy(&binary->counts);
-    AUTO(named_profile_clear) struct named_profile totals = {0};
+    symbolized_profile_tidy(&binary->counts);
+    AUTO(symbolized_profile_clear) struct symbolized_profile totals = {0};
     bool has_time = binary->time.counts.count;
     tables_sum_by_function(&totals, has_time ? &binary->time : &binary->counts);
     json_object_set_new(row, "functions_by",
@@ -72,7 +73,7 @@ void tables_add(json_t *row, struct binary_view *binary, size_t top)
 
     AUTO_VECTOR ranking ranked = {0};
     vector_each (count, &binary->counts.counts) {
-        if (count->to.name && count->from.kind < NAMED_UNKNOWN_DATA)
+        if (count->to.name && count->from.kind < SITE_UNKNOWN_DATA)
             vector_push(&ranked, count);
     }
     json_t *hottest = json_array(), *mispredicted = json_array();

@@ -7,4 +7,5 @@
 void tables_add(json_t *row, struct binary_view *binary, size_t top);
 
 // Fills the empty `totals` with one count for each function: of what starts in it.
-void tables_sum_by_function(struct named_profile *totals, const struct named_profile *counts);
+void tables_sum_by_function(struct symbolized_profile *totals,
+                            const struct symbolized_profile *counts);

@@ -1,11 +1,11 @@
 #include "tools/report/view.h"
 
-#include "aggregator/analysis/heat.h"
-#include "aggregator/analysis/translation.h"
+#include "aggregator/export/ranking.h"
+#include "aggregator/export/resolved_binary.h"
 #include "aggregator/formats/json.h"
 #include "aggregator/formats/summary.h"
-#include "aggregator/output/ranking.h"
-#include "aggregator/output/study.h"
+#include "aggregator/resolve/heat.h"
+#include "aggregator/resolve/translation.h"
 #include "base/text.h"
 #include "tools/common/advice.h"
 #include "tools/common/console.h"
@@ -14,7 +14,7 @@
 #include "tools/report/tables.h"
 
 // The bytes that a function was seen to run stand for its time.
-static void measure_time(struct named_profile *time, const struct linked_profile *linked)
+static void measure_time(struct symbolized_profile *time, const struct linked_profile *linked)
 {
     const struct function_table *table = &linked->functions;
     AUTO(u64_map_clear) struct u64_map amounts = {0};
@@ -29,10 +29,10 @@ static void measure_time(struct named_profile *time, const struct linked_profile
         struct site start = {{slot->key}, function_table_find(table, (link_addr){slot->key})};
         const struct function *function = translation_of_site(table, start, false).function;
         AUTO_FREE char *name = function_bolt_name(table, function ?: start.function);
-        named_profile_count(
-            time, (struct named_count){.from = {name, 0, NAMED_CODE}, .count = slot->count});
+        symbolized_profile_count(
+            time, (struct symbolized_count){.from = {name, 0, SITE_CODE}, .count = slot->count});
     }
-    named_profile_tidy(time);
+    symbolized_profile_tidy(time);
 }
 
 static json_t *buckets_in(const struct heat *heat, const struct heat_section *section)
@@ -80,9 +80,9 @@ static void add_binary(struct view *view, struct binary_result *result,
                        const struct view_options *options)
 {
     const struct binary *binary = result->binary;
-    AUTO(study_deinit) struct study study = {0};
-    bool studied = study_binary(&study, result, &options->input.debug_directories,
-                                inputs_threads(&options->input));
+    AUTO(resolved_binary_deinit) struct resolved_binary resolved = {0};
+    bool studied = resolved_binary_init(&resolved, result, &options->input.debug_directories,
+                                        inputs_threads(&options->input));
     json_t *row = json_pack("{so so so sf so so so}", "name", json_text(result->name), "path",
                             json_text(result->path), "build_id",
                             json_text(*binary->id.build_id ? binary->id.build_id : NULL), "share",
@@ -105,19 +105,20 @@ static void add_binary(struct view *view, struct binary_result *result,
     json_object_set_new(row, "bolt_flags",
                         json_text(objection ? NULL : flags + strspn(flags, " ")));
     json_object_set_new(row, "bolt_objection", json_text(objection));
-    add_heat(row, binary, &study.linked.functions, options->with_heat);
+    add_heat(row, binary, &resolved.linked.functions, options->with_heat);
     struct binary_view counted = {.name = xstrdup(result->name)};
-    error_free(named_profile_add_linked(&counted.counts, &study.linked, &study.edges));
-    measure_time(&counted.time, &study.linked);
-    names_add_exported(&counted, &study.linked.functions);
+    error_free(symbolized_profile_add_linked(&counted.counts, &resolved.linked, &resolved.edges));
+    measure_time(&counted.time, &resolved.linked);
+    names_add_exported(&counted, &resolved.linked.functions);
     tables_add(row, &counted, options->top);
     vector_push(&view->binaries, counted);
 }
 
-static void add_named(struct view *view, const char *path, struct named_profile *named, size_t top)
+static void add_named(struct view *view, const char *path, struct symbolized_profile *named,
+                      size_t top)
 {
     struct binary_view counted = {.name = text_file_name(path), .counts = *named};
-    *named = (struct named_profile){0};
+    *named = (struct symbolized_profile){0};
     json_t *row = json_pack("{so so sf sn}", "name", json_text(counted.name), "path",
                             json_text(path), "share", 1.0, "problem");
     tables_add(row, &counted, top);
@@ -154,8 +155,8 @@ void view_deinit(struct view *view)
     json_decref(view->json);
     vector_each (binary, &view->binaries) {
         free(binary->name);
-        named_profile_clear(&binary->counts);
-        named_profile_clear(&binary->time);
+        symbolized_profile_clear(&binary->counts);
+        symbolized_profile_clear(&binary->time);
         u64_map_each (slot, &binary->exported)
             free(slot->pointer);
         u64_map_clear(&binary->exported);

@@ -15,9 +15,10 @@ struct view_options {
 // What a comparison needs of a binary, beyond the top rows.
 struct binary_view {
     char *name;
-    struct named_profile counts;
-    struct named_profile time; // bytes run, or samples, at offset 0 of each function; may be empty
-    struct u64_map exported;   // hash of a name that BOLT makes up -> the function's in .dynsym
+    struct symbolized_profile counts;
+    struct symbolized_profile
+        time;                // bytes run, or samples, at offset 0 of each function; may be empty
+    struct u64_map exported; // hash of a name that BOLT makes up -> the function's in .dynsym
 };
 
 // All zeros before view_build().

@@ -2,7 +2,7 @@
 // through the sandbox. After engine_init() its one system call is pread.
 #pragma once
 
-#include "collector/lookahead/arch.h"
+#include "collector/lookahead/arch/arch.h"
 
 struct engine {
     struct memory *memory;

@@ -2,7 +2,7 @@
 // window with branches that the real thread does not take.
 #pragma once
 
-#include "collector/lookahead/arch.h"
+#include "collector/lookahead/arch/arch.h"
 
 // For a window at full depth, with the CPU standing at its end: if it ends in such a loop, cuts the
 // loop off, or short if the thread is in it already. Runs the CPU further.

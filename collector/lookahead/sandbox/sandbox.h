@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "collector/lookahead/arch.h"
+#include "collector/lookahead/arch/arch.h"
 
 // Shared with the sandbox. Fill in `view` before the first step, and `state` and `limits` before
 // the second.

@@ -1,7 +1,7 @@
 #include "collector/lookahead/target/access.h"
 
-#include "collector/lookahead/target/hold.h"
-#include "collector/rights.h"
+#include "collector/lookahead/ptrace/hold.h"
+#include "collector/process/rights.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -1,7 +1,7 @@
 #include "collector/lookahead/target/clock_pages.h"
 
 #include "base/file.h"
-#include "collector/lookahead/engine/memory.h"
+#include "collector/lookahead/pages/memory.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -2,8 +2,8 @@
 // they are the same in all that have the same clocks, so our own can stand in.
 #pragma once
 
-#include "aggregator/mappings/proc_maps.h"
-#include "collector/lookahead/window.h"
+#include "aggregator/model/proc_maps.h"
+#include "collector/lookahead/window/window.h"
 
 // False in a time namespace whose clocks are set differently from ours.
 bool clock_pages_serve(struct task_id task);

@@ -1,7 +1,7 @@
 #include "collector/lookahead/target/filters.h"
 
 #include "base/memory.h"
-#include "collector/rights.h"
+#include "collector/process/rights.h"
 
 #include <linux/audit.h>
 #include <linux/capability.h>

@@ -1,9 +1,9 @@
 // What look-ahead needs to know of the mappings of a process.
 #pragma once
 
-#include "aggregator/mappings/proc_maps.h"
+#include "aggregator/model/proc_maps.h"
 #include "base/task.h"
-#include "collector/lookahead/window.h"
+#include "collector/lookahead/window/window.h"
 
 // All zeros is an empty layout.
 struct layout {

@@ -2,7 +2,7 @@
 // else can tell what the call does to its registers and memory.
 #pragma once
 
-#include "collector/lookahead/target/calls.h"
+#include "collector/lookahead/mending/mend.h"
 
 enum passage {
     PASSAGE_AS_FORESEEN,

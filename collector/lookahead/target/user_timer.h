@@ -3,7 +3,7 @@
 // the thread ignores, so it does no harm if it gets past us.
 #pragma once
 
-#include "collector/lookahead/target/hold.h"
+#include "collector/lookahead/ptrace/hold.h"
 
 struct user_timer {
     int fd; // -1 if there is none

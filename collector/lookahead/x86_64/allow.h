@@ -1,7 +1,7 @@
 // Which instructions may run on the real CPU.
 #pragma once
 
-#include "collector/lookahead/window.h"
+#include "collector/lookahead/window/window.h"
 
 #include <Zydis/Zydis.h>
 

@@ -2,7 +2,7 @@
 // address: first the thread's, then that of our copy.
 #include "collector/lookahead/x86_64/compiler.h"
 
-#include "collector/lookahead/engine/arena.h"
+#include "collector/lookahead/pages/arena.h"
 #include "collector/lookahead/x86_64/interpret.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "collector/lookahead/x86_64/cpu.h"
 
-#include "collector/lookahead/engine/effort.h"
+#include "collector/lookahead/window/effort.h"
 #include "collector/lookahead/x86_64/blocks.h"
 #include "collector/lookahead/x86_64/interpret.h"
 #include "collector/lookahead/x86_64/stubs.h"

@@ -1,7 +1,7 @@
 // The modelled CPU, as the files of this folder share it.
 #pragma once
 
-#include "collector/lookahead/arch.h"
+#include "collector/lookahead/arch/arch.h"
 #include "collector/lookahead/x86_64/uop.h"
 
 enum {

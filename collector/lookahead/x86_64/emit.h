@@ -1,7 +1,7 @@
 // Appends the uops of one instruction.
 #pragma once
 
-#include "collector/lookahead/window.h"
+#include "collector/lookahead/window/window.h"
 #include "collector/lookahead/x86_64/uop.h"
 
 // A memory operand as the instruction states it.

@@ -3,7 +3,7 @@
 // it models, so that the flags are the CPU's own.
 #include "collector/lookahead/x86_64/interpret.h"
 
-#include "collector/lookahead/engine/effort.h"
+#include "collector/lookahead/window/effort.h"
 #include "collector/lookahead/x86_64/repeat.h"
 #include "collector/lookahead/x86_64/stubs.h"
 #include "collector/lookahead/x86_64/xsave.h"

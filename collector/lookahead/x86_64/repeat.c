@@ -1,6 +1,6 @@
 #include "collector/lookahead/x86_64/repeat.h"
 
-#include "collector/lookahead/engine/effort.h"
+#include "collector/lookahead/window/effort.h"
 #include "collector/lookahead/x86_64/interpret.h"
 
 #include <string.h>

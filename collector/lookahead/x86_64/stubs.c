@@ -1,7 +1,7 @@
 #include "collector/lookahead/x86_64/stubs.h"
 
 #include "base/u64_map.h"
-#include "collector/lookahead/engine/arena.h"
+#include "collector/lookahead/pages/arena.h"
 #include "collector/lookahead/x86_64/code_space.h"
 #include "collector/lookahead/x86_64/stub_code.h"
 

@@ -1,4 +1,4 @@
-#include "collector/lookahead/arch.h"
+#include "collector/lookahead/arch/arch.h"
 
 #include <cpuid.h>
 #include <elf.h>

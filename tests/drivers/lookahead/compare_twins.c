@@ -80,17 +80,17 @@ static bool bring_into_step(struct twins *twins)
     return true;
 }
 
-static bool take_window(struct twins *twins, struct sandbox *sandbox, struct finding *finding)
+static bool take_window(struct twins *twins, struct sandbox *sandbox, struct capture *capture)
 {
     struct thread_state state;
-    finding->task = twins->followed.task;
-    finding->is_young = true; // so that it stays held
+    capture->task = twins->followed.task;
+    capture->is_young = true; // so that it stays held
     twins->followed.call_patience_ns = NS_PER_SECOND;
-    return thread_state_read_general(&state, finding->task.thread) &&
-           !follow_prepare(sandbox, finding, &twins->followed) &&
-           !follow_thread(sandbox, finding, &twins->followed, &state,
+    return thread_state_read_general(&state, capture->task.thread) &&
+           !follow_prepare(sandbox, capture, &twins->followed) &&
+           !follow_thread(sandbox, capture, &twins->followed, &state,
                           (struct window_limits){.depth = DEPTH}) &&
-           !follow_verify(sandbox, finding, &twins->followed);
+           !follow_verify(sandbox, capture, &twins->followed);
 }
 
 // The twins see different times, so the comparison ends at a read of the clock.
@@ -124,13 +124,13 @@ int main(int argc, char **argv)
     unsigned long wanted = strtoul(argv[1], NULL, 10), branches = 0, windows = 0, calls = 0;
     bool agreed = true;
     while (agreed && branches < wanted && bring_into_step(&twins)) {
-        AUTO(finding_deinit) struct finding finding = {0};
-        if (!take_window(&twins, &sandbox, &finding))
+        AUTO(capture_deinit) struct capture capture = {0};
+        if (!take_window(&twins, &sandbox, &capture))
             continue;
-        if (finding.pieces.count > 1)
+        if (capture.pieces.count > 1)
             puts("the thread made another call than was foreseen");
         uint64_t calls_before = twins.tally.calls;
-        agreed = finding.pieces.count == 1 && agrees(&twins, finding.pieces.items, &branches);
+        agreed = capture.pieces.count == 1 && agrees(&twins, capture.pieces.items, &branches);
         windows++, calls += twins.tally.calls - calls_before;
     }
     kill(twins.followed.task.process, SIGKILL);

@@ -2,7 +2,7 @@
 // is doing, and mends its calls. With "follow", each hold also goes on through a few calls. Prints
 // how the mendings went, and exits as the program did.
 #include "base/clock.h"
-#include "collector/lookahead/target/calls.h"
+#include "collector/lookahead/mending/mend.h"
 #include "tests/support/check.h"
 
 #include <signal.h>

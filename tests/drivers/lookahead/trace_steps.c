@@ -1,8 +1,8 @@
 // trace_steps DIR PROGRAM: single-steps PROGRAM from its first breakpoint to its end. Writes our
 // profiles into DIR, and prints its mappings and branch stacks, for an oracle to convert.
-#include "aggregator/aggregator.h"
-#include "aggregator/mappings/proc_maps.h"
-#include "aggregator/output/publish.h"
+#include "aggregator/count/aggregator.h"
+#include "aggregator/export/publish.h"
+#include "aggregator/model/proc_maps.h"
 #include "base/file.h"
 #include "tests/support/check.h"
 #include "tests/support/lookahead/stepper.h"

@@ -1,7 +1,7 @@
 // A traced child with a few pages at fixed addresses, in which tests put code to run both ways.
 #pragma once
 
-#include "collector/lookahead/arch.h"
+#include "collector/lookahead/arch/arch.h"
 
 enum {
     SPECIMEN_CODE = 0x10000000, // two pages that the child cannot write

@@ -1,7 +1,7 @@
 // Single-steps a traced x86-64 thread: the CPU's own account of which branches are taken.
 #pragma once
 
-#include "aggregator/event.h"
+#include "aggregator/model/event.h"
 
 // What the thread has executed besides branches.
 struct stepper_tally {

@@ -1,5 +1,5 @@
-#include "collector/lookahead/engine/effort.h"
 #include "collector/lookahead/weight.h"
+#include "collector/lookahead/window/effort.h"
 #include "tests/support/check.h"
 
 enum {

@@ -1,0 +1,94 @@
+#include "aggregator/export/directory.h"
+
+#include "base/memory.h"
+#include "base/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+// One name serves all, since the lock is held; so a killed run leaves at most one such file.
+static const char PARTIAL[] = ".p2b-partial";
+
+static struct error *make_directories(const char *path)
+{
+    AUTO_FREE char *prefix = xasprintf("%s/", path);
+    for (char *slash = prefix; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (output_is_planted(prefix))
+            return error_new("%s is another user's link, which root does not follow", prefix);
+        if (mkdir(prefix, 0777) < 0 && errno != EEXIST) {
+            int code = errno;
+            if (access(prefix, F_OK) < 0)
+                return error_errno(code, "cannot create %s", prefix);
+        }
+        *slash = '/';
+    }
+    return NULL;
+}
+
+struct error *directory_open(struct directory *directory, const char *path)
+{
+    *directory = (struct directory){path, -1, false};
+    TRY(make_directories(path));
+    directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory->fd < 0)
+        return error_errno(errno, "cannot open the directory %s", path);
+    if (TEMP_FAILURE_RETRY(flock(directory->fd, LOCK_EX)) < 0)
+        return error_errno(errno, "cannot lock %s", path);
+    directory->is_our_turn = true;
+    FILE *trial = NULL;
+    TRY(directory_begin(directory, &trial));
+    fclose(trial);
+    unlinkat(directory->fd, PARTIAL, 0);
+    return NULL;
+}
+
+void directory_close(struct directory *directory)
+{
+    if (directory->is_our_turn)
+        unlinkat(directory->fd, PARTIAL, 0);
+    directory->is_our_turn = false;
+    if (directory->fd >= 0)
+        close(take_fd(&directory->fd));
+}
+
+struct error *directory_read(const struct directory *directory, const char *name, int *fd)
+{
+    *fd = openat(directory->fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    if (*fd < 0 && errno != ENOENT)
+        return error_errno(errno, "cannot open it");
+    return NULL;
+}
+
+struct error *directory_begin(const struct directory *directory, FILE **out)
+{
+    unlinkat(directory->fd, PARTIAL, 0);
+    AUTO_CLOSE int fd =
+        openat(directory->fd, PARTIAL, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    *out = fd < 0 ? NULL : fdopen(fd, "w");
+    if (!*out)
+        return error_errno(errno, "cannot write in %s", directory->path);
+    take_fd(&fd);
+    return NULL;
+}
+
+struct error *directory_finish(const struct directory *directory, FILE *out, const char *name,
+                               bool durable)
+{
+    int code = 0;
+    if (fflush(out) != 0 || ferror(out) || (durable && fdatasync(fileno(out)) < 0))
+        code = errno ?: EIO;
+    if (fclose(out) != 0 && !code)
+        code = errno;
+    return code ? error_errno(code, "cannot write %s/%s", directory->path, name) : NULL;
+}
+
+struct error *directory_commit(const struct directory *directory, const char *name)
+{
+    if (renameat(directory->fd, PARTIAL, directory->fd, name) < 0)
+        return error_errno(errno, "cannot write %s/%s", directory->path, name);
+    return NULL;
+}

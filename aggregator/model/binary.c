@@ -1,0 +1,188 @@
+#include "aggregator/model/binary.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+struct binary_id binary_id_of(const struct elf_image *image)
+{
+    struct binary_id id = {.build_id = image->build_id, .layout = elf_image_layout(image)};
+    if (!*image->build_id) {
+        id.device = image->status.st_dev;
+        id.inode = image->status.st_ino;
+        id.size = (uint64_t)image->status.st_size;
+        id.modified = timespec_ns(image->status.st_mtim);
+    }
+    return id;
+}
+
+int binary_id_compare(const struct binary_id *a, const struct binary_id *b)
+{
+    const uint64_t left[] = {a->layout, a->device, a->inode, a->size, a->modified};
+    const uint64_t right[] = {b->layout, b->device, b->inode, b->size, b->modified};
+    int order = strcmp(a->build_id, b->build_id);
+    for (size_t i = 0; !order && i < COUNT_OF(left); i++)
+        order = COMPARE(left[i], right[i]);
+    return order;
+}
+
+char *binary_id_tag(const struct binary_id *id)
+{
+    const uint64_t fields[] = {id->layout, id->device, id->inode, id->size, id->modified};
+    uint64_t hash = hash_text(id->build_id);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        hash = hash_u64(hash + fields[i]);
+    return xasprintf("%016" PRIx64, hash);
+}
+
+bool binary_matches(const struct binary *binary, const struct elf_image *image)
+{
+    struct binary_id id = binary_id_of(image);
+    if (*id.build_id && !binary->id.layout)
+        id.layout = 0;
+    return binary_id_compare(&binary->id, &id) == 0;
+}
+
+void binary_add_path(struct binary *binary, const char *path)
+{
+    string_list *paths = &binary->paths;
+    string_set_add(paths, path);
+    if (paths->count > BINARY_PATH_LIMIT)
+        free(paths->items[--paths->count]);
+}
+
+void binary_offer_image(struct binary *binary, struct elf_image *image)
+{
+    // Of two copies with one build ID, the larger is the one that was not stripped.
+    if (binary->image && binary->image->status.st_size >= image->status.st_size &&
+        !elf_image_overwritten(binary->image)) {
+        elf_image_close(image);
+        return;
+    }
+    elf_image_close(binary->image);
+    binary->image = image;
+}
+
+void binary_refresh_image(struct binary *binary)
+{
+    if (binary->image && elf_image_overwritten(binary->image)) {
+        elf_image_close(TAKE(binary->image));
+        free(binary->problem);
+        binary->problem = xstrdup("the file was overwritten in place during the run");
+    }
+    if (binary->image)
+        return;
+    if (binary_is_kernel_code(binary)) {
+        if (!binary->problem)
+            binary->problem = xstrdup("it is not part of the kernel that was just recorded");
+        return;
+    }
+    vector_each (path, &binary->paths) {
+        AUTO(elf_image_cleanup) struct elf_image *image = NULL;
+        AUTO_ERROR struct error *error = elf_image_open(*path, &image);
+        if (!error && binary_matches(binary, image))
+            binary_offer_image(binary, TAKE(image));
+        else if (!binary->problem)
+            binary->problem = xstrdup(error ? error->message : "another build is now at its path");
+    }
+}
+
+struct branch_totals binary_branch_totals(const struct binary *binary)
+{
+    struct branch_totals totals = {0};
+    trace_table_each (trace, &binary->traces) {
+        if (trace_has_branch(trace->key)) {
+            totals.observed += trace->observed;
+            totals.executions += (double)trace->count;
+        }
+    }
+    totals.executions *= (double)(binary->worth.executions ?: 1);
+    return totals;
+}
+
+double binary_sampled_nanoseconds(const struct binary *binary)
+{
+    double count = 0;
+    trace_table_each (sample, &binary->plain_samples)
+        count += (double)sample->count;
+    return count * (double)(binary->worth.nanoseconds ?: 1);
+}
+
+bool binary_was_hit(const struct binary *binary)
+{
+    return binary->samples || binary->traces.count || binary->plain_samples.count;
+}
+
+// What takes counts of that worth to the common one.
+static uint64_t factor_of(uint64_t worth, uint64_t common)
+{
+    return worth ? worth / common : 1;
+}
+
+struct worth binary_share_worth(struct binary *binary, struct worth added)
+{
+    struct worth own = binary->worth;
+    struct worth common = {worth_in_common(own.executions, added.executions),
+                           worth_in_common(own.nanoseconds, added.nanoseconds)};
+    binary->worth = common;
+    trace_table_scale(&binary->traces, factor_of(own.executions, common.executions));
+    context_tree_scale(&binary->contexts, factor_of(own.executions, common.executions));
+    trace_table_scale(&binary->plain_samples, factor_of(own.nanoseconds, common.nanoseconds));
+    return (struct worth){factor_of(added.executions, common.executions),
+                          factor_of(added.nanoseconds, common.nanoseconds)};
+}
+
+void binary_add_counts(struct binary *binary, const struct binary *from)
+{
+    struct worth factors = binary_share_worth(binary, from->worth);
+    binary->samples += from->samples;
+    binary->presummed = count_add(binary->presummed, from->presummed, 1);
+    trace_table_add_all(&binary->traces, &from->traces, factors.executions);
+    context_tree_add(&binary->contexts, &from->contexts, factors.executions);
+    trace_table_add_all(&binary->plain_samples, &from->plain_samples, factors.nanoseconds);
+    trace_table_add_all(&binary->control_samples, &from->control_samples, 1);
+    vector_each (path, &from->paths)
+        binary_add_path(binary, *path);
+    if (from->problem && !binary->problem)
+        binary->problem = xstrdup(from->problem);
+}
+
+void binary_reset_counts(struct binary *binary)
+{
+    binary->samples = binary->presummed = 0;
+    trace_table_clear(&binary->traces);
+    trace_table_clear(&binary->plain_samples);
+    trace_table_clear(&binary->control_samples);
+    binary->worth = (struct worth){0};
+    context_tree_clear(&binary->contexts);
+}
+
+void binary_absorb(struct binary *binary, struct binary *from)
+{
+    if (binary->traces.count < from->traces.count) {
+        struct trace_table smaller = binary->traces;
+        binary->traces = from->traces;
+        from->traces = smaller;
+        struct context_tree contexts = binary->contexts;
+        binary->contexts = from->contexts;
+        from->contexts = contexts;
+        uint64_t executions = binary->worth.executions;
+        binary->worth.executions = from->worth.executions;
+        from->worth.executions = executions;
+    }
+    binary_add_counts(binary, from);
+    binary_reset_counts(from);
+    if (from->image)
+        binary_offer_image(binary, TAKE(from->image));
+}
+
+void binary_destroy(struct binary *binary)
+{
+    free(binary->id.build_id);
+    string_list_free(&binary->paths);
+    binary_reset_counts(binary);
+    elf_image_close(binary->image);
+    call_sites_close(binary->call_sites);
+    free(binary->problem);
+    free(binary);
+}

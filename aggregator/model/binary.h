@@ -1,0 +1,95 @@
+// One executable or library, and what was counted in it.
+#pragma once
+
+#include "aggregator/model/call_sites.h"
+#include "aggregator/model/context_tree.h"
+#include "aggregator/model/worth.h"
+#include "elf/image.h"
+
+// A binary is known by its build ID, or where it has none by the file itself; never by name.
+struct binary_id {
+    char *build_id;  // "" if there is none
+    uint64_t layout; // see elf_image_layout(); 0 if the file was never opened
+    // Zero where there is a build ID.
+    uint64_t device, inode, size, modified;
+};
+
+enum {
+    BINARY_PATH_LIMIT = 8
+};
+
+struct binary {
+    struct binary_id id;
+    string_list paths; // where it was seen: the first few in byte order, and at least one
+    uint64_t samples;  // whose instruction pointer lay in it
+    struct trace_table traces;
+    uint64_t presummed; // observations of those that were read as sums, and so do not say which
+                        // stack held them
+    struct trace_table plain_samples; // those without a branch stack
+    struct context_tree contexts;     // of the samples that also had a call chain
+    struct worth worth;               // of each count in those three
+    // Plain samples that were taken beside the traces, only to check them. They count nanoseconds.
+    struct trace_table control_samples;
+
+    // Not stored in profiles.
+    struct elf_image *image;       // NULL if no matching file is open
+    char *problem;                 // why not, if we tried
+    struct call_sites *call_sites; // while contexts are counted
+    bool lacks_call_sites;
+};
+
+// The result borrows the image's build ID.
+struct binary_id binary_id_of(const struct elf_image *image);
+int binary_id_compare(const struct binary_id *a, const struct binary_id *b);
+// A new string that differs between binaries, for file names.
+char *binary_id_tag(const struct binary_id *id);
+
+// For a file with no build ID that was never opened. The path and generation keep apart files that
+// had one inode number in turn, or none.
+static inline void binary_id_set_generation(struct binary_id *id, const char *path,
+                                            uint64_t generation)
+{
+    id->modified = hash_text(path) + generation;
+}
+
+static inline uint64_t binary_id_generation(const struct binary_id *id, const char *path)
+{
+    return id->modified - hash_text(path);
+}
+
+static inline bool binary_is_kernel_code(const struct binary *binary)
+{
+    return binary->id.layout && binary->id.layout <= ORIGIN_MODULE;
+}
+
+static inline bool binary_is_kernel_core(const struct binary *binary)
+{
+    return binary_is_kernel_code(binary) && binary->id.layout != ORIGIN_MODULE;
+}
+
+bool binary_matches(const struct binary *binary, const struct elf_image *image);
+void binary_add_path(struct binary *binary, const char *path);
+// Takes over `image`, which must match, and keeps the better of it and the one already held.
+void binary_offer_image(struct binary *binary, struct elf_image *image);
+// Makes sure that `image` is still this binary, trying its paths if need be. If that fails, `image`
+// is NULL and `problem` says why.
+void binary_refresh_image(struct binary *binary);
+
+struct branch_totals {
+    uint64_t observed;
+    double executions; // that they stand for
+};
+
+struct branch_totals binary_branch_totals(const struct binary *binary);
+// The CPU time that its plain samples stand for.
+double binary_sampled_nanoseconds(const struct binary *binary);
+bool binary_was_hit(const struct binary *binary);
+// Prepares for counts of another worth: multiplies its own up to one that both have in common, so
+// that nothing is rounded. Returns what the new counts must be multiplied by.
+struct worth binary_share_worth(struct binary *binary, struct worth added);
+// Adds the counts and paths of `from`, each at its worth.
+void binary_add_counts(struct binary *binary, const struct binary *from);
+void binary_reset_counts(struct binary *binary);
+// As binary_add_counts(), but leaves `from` with no counts, and takes its image if that helps.
+void binary_absorb(struct binary *binary, struct binary *from);
+void binary_destroy(struct binary *binary);

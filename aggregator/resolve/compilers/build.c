@@ -1,0 +1,239 @@
+#include "aggregator/resolve/compilers/build.h"
+
+#include "aggregator/resolve/compilers/by_context.h"
+#include "aggregator/resolve/compilers/flat.h"
+#include "aggregator/resolve/compilers/gcc_version.h"
+#include "aggregator/resolve/compilers/names.h"
+
+#define LINE_FLAGS "-g (or -gline-tables-only with -fdebug-info-for-profiling)"
+#define HOT_SHARE 0.99 // of all counts, as LLVM draws the line
+// LLVM cuts each branch weight off at 32 bits, which would make two large ones equal, and GCC
+// compiles differently by 2^42. This leaves room for the sums that they make as they inline.
+#define LARGEST_COUNT (UINT64_C(1) << 28)
+
+static bool should_use_contexts(struct source_profile *profile, const struct binary *binary)
+{
+    const struct context_tree *tree = &binary->contexts;
+    double all = 0, counted = 0;
+    trace_table_each (trace, &binary->traces)
+        all += trace->key.end.v == NO_OFFSET ? 0 : (double)trace->count;
+    trace_table_each (trace, &tree->ranges)
+        counted += (double)trace->count;
+    const char *lack = (double)tree->offered < 0.9 * all ? "only some of its runs have call chains"
+                       : counted < 0.2 * all
+                           ? "few of its call chains fit their branch stacks, or its file was not "
+                             "at hand as they were read; name it, and give a perf.data"
+                           : NULL;
+    if (tree->offered && lack)
+        vector_push(&profile->notes, xasprintf("the profile has no contexts, as %s", lack));
+    return tree->offered && !lack;
+}
+
+static int falling(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+// The lowest count of a hot line, with all contexts of a function taken together.
+static uint64_t hot_threshold(const struct source_profile *profile)
+{
+    AUTO(source_profile_clear) struct source_profile plain = {0};
+    vector_each (record, &profile->records)
+        record_add(source_profile_callee(&plain, &plain.root, 0, (*record)->name), *record);
+    AUTO_VECTOR VECTOR(uint64_t) counts = {0};
+    double total = 0, sum = 0;
+    vector_each (record, &plain.records) {
+        vector_each (line, &(*record)->lines) {
+            vector_push(&counts, line->count);
+            total += (double)line->count;
+        }
+    }
+    vector_sort(&counts, falling);
+    vector_each (count, &counts) {
+        if ((sum += (double)*count) >= HOT_SHARE * total)
+            return *count;
+    }
+    return 0;
+}
+
+static void merge_cold_contexts(struct source_profile *profile)
+{
+    uint64_t threshold = hot_threshold(profile);
+    for (size_t i = 0, count = profile->records.count; i < count; i++) {
+        struct record *record = profile->records.items[i];
+        if (!record->is_written || record->total >= threshold || record->caller == &profile->root)
+            continue;
+        record_add(source_profile_callee(profile, &profile->root, 0, record->name), record);
+        record->is_written = false;
+    }
+}
+
+static void raise_lines_to_their_calls(struct record *record)
+{
+    vector_each (line, &record->lines) {
+        uint64_t calls = 0;
+        vector_each (target, &line->targets)
+            calls += target->count;
+        line->count = calls > line->count ? calls : line->count;
+    }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth of scopes is limited
+static void add_with_inlined(struct source_profile *profile, struct record *sum,
+                             const struct record *from)
+{
+    record_add(sum, from);
+    for (size_t i = 0; !profile->has_contexts && i < from->callees.count; i++) {
+        const struct record *callee = from->callees.items[i];
+        add_with_inlined(profile, source_profile_callee(profile, sum, callee->site, callee->name),
+                         callee);
+    }
+}
+
+// The whole name stays too: call sites and contexts are matched by it.
+static void add_under_short_names(struct source_profile *profile)
+{
+    for (size_t i = 0, count = profile->records.count; i < count; i++) {
+        const struct record *record = profile->records.items[i];
+        size_t length = name_length_for_clang_outlined(record->name);
+        if (!record->name[length] || !record->is_written ||
+            (record->caller != &profile->root && !profile->has_contexts))
+            continue;
+        struct record *sum = source_profile_callee(
+            profile, &profile->root, 0, source_profile_name(profile, record->name, length));
+        // The probes of different bodies do not correspond.
+        if (!sum->checksum || sum->checksum == record->checksum)
+            add_with_inlined(profile, sum, record);
+    }
+}
+
+// Every unit has its own of these names.
+static bool is_initialiser(const char *name)
+{
+    return strstr(name, "__cxx_global_var_init") == name || strstr(name, "__tls_init") == name;
+}
+
+// Returns whether any count is left.
+static bool finish_records(struct source_profile *profile, bool merges_cold_contexts)
+{
+    // llvm-profgen leaves inlined records as they are.
+    vector_each (record, &profile->records) {
+        if (profile->has_contexts || (*record)->caller == &profile->root)
+            raise_lines_to_their_calls(*record);
+    }
+    if (profile->has_contexts && merges_cold_contexts)
+        merge_cold_contexts(profile);
+    bool any = false;
+    vector_each (slot, &profile->records) {
+        struct record *record = *slot;
+        record->is_written &= !is_initialiser(record->name);
+        any |= record->is_written && record->total;
+    }
+    return any;
+}
+
+// Bytes of code, each as often as it ran.
+struct reach {
+    double all, known, lost_on_rustc;
+};
+
+static struct reach measure_reach(struct source_keys *source_keys, const run_list *runs)
+{
+    struct reach reach = {0};
+    vector_each (run, runs) {
+        const struct function *function =
+            function_table_find(source_keys->flows->table, run->start);
+        if (function_is_plt(function))
+            continue;
+        double bytes = (double)run->count * (double)(run->end.v - run->start.v + 1);
+        const struct source_function *source =
+            source_keys->lines ? debug_info_function(source_keys->lines, run->start) : NULL;
+        reach.all += bytes;
+        reach.known += source || probe_table_first_in(&source_keys->probes, function) ? bytes : 0;
+        reach.lost_on_rustc += name_is_lost_on_rustc(function->name) ? bytes : 0;
+    }
+    return reach;
+}
+
+static struct error *check_reach(struct source_keys *source_keys, const run_list *runs)
+{
+    struct reach reach = measure_reach(source_keys, runs);
+    if (source_keys->lines)
+        TRY(debug_info_check(source_keys->lines));
+    unsigned compilers =
+        source_keys->lines ? debug_info_compilers(source_keys->lines) : COMPILER_LLVM;
+    string_list *notes = &source_keys->profile->notes;
+    if (reach.known < 0.9 * reach.all)
+        vector_push(notes,
+                    xasprintf("%.0f%% of what ran was built without %s, and is left out",
+                              100 * (1 - reach.known / reach.all),
+                              source_keys->lines ? LINE_FLAGS : "-fpseudo-probe-for-profiling"));
+    if (source_keys->compiler == COMPILER_LLVM && reach.lost_on_rustc > 0.02 * reach.all)
+        vector_push(notes, xasprintf("%.0f%% of what ran is in functions that rustc cannot find by "
+                                     "their legacy names; record and build with "
+                                     "-Csymbol-mangling-version=v0",
+                                     100 * reach.lost_on_rustc / reach.all));
+    if (!(compilers & source_keys->compiler) && compilers & (COMPILER_GCC | COMPILER_LLVM))
+        vector_push(notes,
+                    xasprintf("%s built it, and the profile suits that best; use --format %s",
+                              compilers & COMPILER_GCC ? "GCC" : "LLVM",
+                              compilers & COMPILER_GCC ? "gcc" : "llvm"));
+    return NULL;
+}
+
+// By index: those that ran or were entered. A caller in a context may have done neither.
+static bool *find_wanted_functions(struct linked_profile *linked, const struct context_tree *tree,
+                                   const run_list *runs, const transfer_list *entries)
+{
+    const struct function_table *table = &linked->functions;
+    bool *is_wanted = xcalloc(table->functions.count + 1, sizeof *is_wanted);
+    AUTO_VECTOR VECTOR(const struct function *) met = {0};
+    vector_each (run, runs)
+        vector_push(&met, function_table_find(table, run->start));
+    vector_each (entry, entries) {
+        vector_push(&met, entry->from.function);
+        vector_push(&met, entry->to.function);
+    }
+    vector_each (context, &tree->contexts)
+        vector_push(&met, linked_site(linked, (file_off){context->return_address.v - 1}).function);
+    vector_each (function, &met) {
+        for (size_t i = *function ? (size_t)(*function - table->functions.items) : 0;
+             *function && !is_wanted[i]; i = table->functions.items[i].next_part)
+            is_wanted[i] = true;
+    }
+    return is_wanted;
+}
+
+struct error *source_profile_build(struct source_profile *profile, struct linked_profile *linked,
+                                   const struct binary *binary,
+                                   const struct compiler_options *options)
+{
+    AUTO_VECTOR run_list runs = {0};
+    AUTO_VECTOR transfer_list entries = {0};
+    execution_of(linked, &runs, &entries);
+    AUTO_FREE bool *is_wanted = find_wanted_functions(linked, &binary->contexts, &runs, &entries);
+    AUTO(source_keys_deinit) struct source_keys source_keys = {0};
+    TRY(source_keys_init(&source_keys, profile, &linked->flows, options, is_wanted));
+    if (options->reader == COMPILER_GCC)
+        profile->gcc_version =
+            options->gcc_version ?: gcc_version_choose(source_keys.lines, &runs, &profile->notes);
+    if (options->reader == COMPILER_LLVM && !options->ignores_contexts &&
+        should_use_contexts(profile, binary))
+        context_profile_build(&source_keys, linked, &binary->contexts, &entries);
+    else
+        flat_profile_build(&source_keys, &runs, &entries);
+    if (options->reader == COMPILER_GCC)
+        gcc_fit_discriminators(profile);
+    TRY(check_reach(&source_keys, &runs));
+    bool has_counts = finish_records(profile, !options->keeps_cold_contexts);
+    if (options->reader == COMPILER_LLVM &&
+        (!source_keys.lines || debug_info_compilers(source_keys.lines) & COMPILER_LLVM))
+        add_under_short_names(profile);
+    profile->observed_share = 1 / linked_mean_weight(linked);
+    source_profile_limit(profile, LARGEST_COUNT);
+    if (has_counts)
+        return NULL;
+    return error_new("none of the code that ran has %s; build all of it with %s",
+                     source_keys.lines ? "line tables that name its functions" : "pseudo probes",
+                     source_keys.lines ? LINE_FLAGS : "-fpseudo-probe-for-profiling");
+}

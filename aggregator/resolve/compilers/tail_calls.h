@@ -1,0 +1,18 @@
+// A tail call leaves no frame. Where the sampled ones lead from a call to the function found below
+// it in one way only, the frames can be put back.
+#pragma once
+
+#include "aggregator/resolve/compilers/execution.h"
+
+struct tail_calls {
+    struct flow_cache *flows;
+    transfer_list entries; // by source
+    struct u64_map paths;  // by call and callee
+};
+
+void tail_calls_init(struct tail_calls *calls, struct flow_cache *flows,
+                     const transfer_list *entries);
+void tail_calls_deinit(struct tail_calls *calls);
+// The jumps between `call` and `callee`, outermost first; none unless there is just one way.
+const link_addr_list *tail_calls_between(struct tail_calls *calls, link_addr call,
+                                         const struct function *callee);

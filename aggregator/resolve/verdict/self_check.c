@@ -1,0 +1,71 @@
+#include "aggregator/resolve/verdict/self_check.h"
+
+#include "aggregator/model/window_counters.h"
+#include "aggregator/resolve/verdict/conservation.h"
+#include "aggregator/resolve/verdict/unseen.h"
+#include "base/text.h"
+
+// docs/reporting.md has what good and bad profiles reach.
+#define UNBALANCED_LIMIT 0.1
+#define UNSEEN_LIMIT 0.2
+
+static char *name_of(const struct linked_profile *linked, const struct function *function)
+{
+    AUTO_FREE char *name = function_shown_name(&linked->functions, function);
+    return text_printable(name);
+}
+
+static char *describe_imbalance(const struct linked_profile *linked, struct imbalance imbalance)
+{
+    AUTO_FREE char *name = name_of(linked, imbalance.function);
+    AUTO_FREE char *example =
+        xasprintf(imbalance.is_call ? "a call in %s is made %.0f times and returns %.0f times"
+                                    : "%s is entered %.0f times and left %.0f times",
+                  name, imbalance.entered, imbalance.left);
+    return xasprintf(
+        "%.0f%% of its calls and returns do not pair up (%s), so its stacks favour some "
+        "places; record it afresh, by look-ahead or on taken branches",
+        100 * imbalance.share, example);
+}
+
+static char *describe_unseen(const struct linked_profile *linked, struct unseen_code unseen)
+{
+    AUTO_FREE char *name = name_of(linked, unseen.function);
+    return xasprintf(
+        "plain samples put %.0f%% of its time in code that has next to no counts, most "
+        "of it in %s; record longer, and see `windows` in summary.json for what was "
+        "skipped or ended early",
+        100 * unseen.share, name);
+}
+
+static char *describe_refusals(double share)
+{
+    return xasprintf("%.0f%% of the running time was in threads that a stop might have harmed, "
+                     "so their code may be missing; record it without its seccomp filter or "
+                     "leak checker, or with --source ip",
+                     100 * share);
+}
+
+double self_check_refused_share(const counter_set *counters)
+{
+    double refused = (double)counters_get(counters, COUNTER_SKIPPED_FILTERED_PARENT) +
+                     (double)counters_get(counters, COUNTER_SKIPPED_LEAK_CHECKER);
+    return refused > 0 ? refused / (refused + (double)counters_get(counters, COUNTER_WINDOWS)) : 0;
+}
+
+struct self_check self_check_run(struct linked_profile *linked, const struct binary *binary,
+                                 struct coverage coverage, double refused_share)
+{
+    struct imbalance imbalance = conservation_check(linked);
+    struct unseen_code unseen =
+        unseen_code_find(linked, binary, coverage.density >= DENSITY_WANTED);
+    struct self_check check = {imbalance.share, unseen.share, unseen.control_samples, {0}};
+    if (imbalance.share >= UNBALANCED_LIMIT)
+        vector_push(&check.flaws, describe_imbalance(linked, imbalance));
+    if (unseen.share >= UNSEEN_LIMIT)
+        vector_push(&check.flaws, describe_unseen(linked, unseen));
+    // Control samples would show whether other windows have made up for them.
+    if (refused_share >= UNSEEN_LIMIT && !unseen.control_samples)
+        vector_push(&check.flaws, describe_refusals(refused_share));
+    return check;
+}

@@ -1,0 +1,18 @@
+// Whether a profile contradicts itself, or the plain samples that were taken beside it. It rests on
+// the stored counts alone, so a sum of runs is judged as a whole, whatever their order.
+#pragma once
+
+#include "aggregator/resolve/verdict/density.h"
+
+struct self_check {
+    double unbalanced; // see struct imbalance
+    double unseen;     // this and the next: see struct unseen_code
+    uint64_t control_samples;
+    string_list flaws; // for the user; a profile that has any is not good enough
+};
+
+// The caller frees `flaws`.
+struct self_check self_check_run(struct linked_profile *linked, const struct binary *binary,
+                                 struct coverage coverage, double refused_share);
+// Of the windows that look-ahead wanted, those that it did without so as not to harm the program.
+double self_check_refused_share(const counter_set *counters);

@@ -1,0 +1,121 @@
+#include "collector/perf/events/attach.h"
+
+#include "base/clock.h"
+#include "collector/perf/events/refusal.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+
+enum {
+    // Under constant churn every listing has new threads, which by then have all inherited.
+    ROUND_LIMIT = 8,
+    SETTLING_NS = 5 * 1000 * 1000, // for a clone that had passed the point of inheriting
+};
+
+// The rest is for binaries and the files of /proc.
+static size_t descriptor_budget(void)
+{
+    struct rlimit limit = {.rlim_cur = 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur / 2;
+}
+
+static struct error *make_room(struct attachment *attachment)
+{
+    struct keeper *keeper = NULL;
+    if (attachment->tracing.count)
+        return error_new(
+            "SPE needs a descriptor for each thread on each CPU; raise ulimit -n, or use --cgroup");
+    TRY(error_append(keeper_take(&attachment->events, &keeper), "; raise ulimit -n"));
+    vector_push(&attachment->keepers, keeper);
+    return NULL;
+}
+
+static struct error *attach_thread(struct attachment *attachment, const struct perf_host *host,
+                                   pid_t thread, const ring_list *rings, bool may_have_inherited)
+{
+    if (attachment->events.count && attachment->events.count + rings->count > descriptor_budget())
+        TRY(make_room(attachment));
+    vector_each (slot, rings) {
+        struct perf_event_attr *attr = &attachment->attr;
+        *attr = (*slot)->attr;
+        attr->inherit = 1;
+        attr->disabled = 0;
+        struct perf_subject subject = {thread, (*slot)->cpu, false};
+        int fd = host->open(host, attr, subject);
+        // A thread can have only one trace on each CPU.
+        if (fd < 0 && errno == EBUSY && (*slot)->has_aux && may_have_inherited)
+            continue;
+        if (fd < 0)
+            return errno == ESRCH ? NULL : perf_explain_refusal(host, attr, subject, errno);
+        vector_push(&attachment->events, fd);
+        if ((*slot)->has_aux)
+            vector_push(&attachment->tracing, (struct attached_trace){fd, (*slot)->cpu});
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (*slot)->fd) < 0)
+            return error_errno(errno, "cannot share a ring buffer between threads");
+    }
+    return NULL;
+}
+
+// Lists all before it opens any, so that none of the first round can have inherited.
+static void list_new_threads(const struct target *target, struct u64_map *seen, pid_list *threads)
+{
+    AUTO_VECTOR pid_list processes = {0};
+    AUTO_VECTOR pid_list all = {0};
+    target_list(target, &processes);
+    vector_each (process, &processes)
+        task_list_threads(*process, &all);
+    // Youngest first, as those may be gone soonest.
+    while (all.count--) {
+        if (!u64_map_insert(seen, (uint32_t)all.items[all.count])->count++)
+            vector_push(threads, all.items[all.count]);
+    }
+}
+
+static bool is_named(const struct target *target, pid_t thread)
+{
+    vector_each (process, &target->named) {
+        if (process->pid == thread)
+            return true;
+    }
+    return false;
+}
+
+struct error *attachment_add(struct attachment *attachment, const struct perf_host *host,
+                             const struct target *target, const ring_list *rings)
+{
+    AUTO(u64_map_clear) struct u64_map seen = {0};
+    attachment->refused = 0;
+    for (int round = 0, quiet = 0; round < ROUND_LIMIT && quiet < 2; round++) {
+        AUTO_VECTOR pid_list threads = {0};
+        if (quiet)
+            nanosleep(&(struct timespec){.tv_nsec = SETTLING_NS}, NULL);
+        list_new_threads(target, &seen, &threads);
+        quiet = threads.count ? 0 : quiet + 1;
+        vector_each (ring, rings)
+            (*ring)->duplicates.possible |= round && threads.count;
+        vector_each (thread, &threads) {
+            AUTO_ERROR struct error *error =
+                attach_thread(attachment, host, *thread, rings, round > 0);
+            // A child may have become another user's, which would have ended its events anyway.
+            if (error && (error->code != EACCES || is_named(target, *thread)))
+                return TAKE(error);
+            attachment->refused += error != NULL;
+        }
+    }
+    return NULL;
+}
+
+void attachment_end(struct attachment *attachment)
+{
+    vector_each (fd, &attachment->events) {
+        attachment->lost += perf_losses_of(*fd, &attachment->attr);
+        close(*fd);
+    }
+    vector_free(&attachment->events);
+    vector_free(&attachment->tracing);
+    vector_each (keeper, &attachment->keepers)
+        keeper_end(*keeper);
+    vector_free(&attachment->keepers);
+}

@@ -1,0 +1,179 @@
+#include "collector/perf/kernel/kernel_code.h"
+
+#include "base/file.h"
+#include "base/u64_map.h"
+#include "elf/name_image.h"
+
+#include <sys/param.h>
+
+enum {
+    GENERATED_SIZE_LIMIT = 1 << 20, // kallsyms gives no sizes
+};
+
+static run_addr core_symbol(const struct kallsyms *kallsyms, const char *name)
+{
+    vector_each (symbol, &kallsyms->symbols) {
+        if (!*symbol->owner && strcmp(symbol->name, name) == 0)
+            return symbol->address;
+    }
+    return (run_addr){0};
+}
+
+static size_t first_from(const struct kallsyms *kallsyms, run_addr start)
+{
+    return vector_upper_bound(&kallsyms->symbols, address.v, start.v - 1);
+}
+
+static struct error *add_names(struct map_event *map, const struct kallsyms *kallsyms)
+{
+    AUTO_VECTOR code_name_list names = {0};
+    for (size_t i = first_from(kallsyms, map->start); i < kallsyms->symbols.count; i++) {
+        const struct kernel_symbol *symbol = &kallsyms->symbols.items[i];
+        uint64_t offset = symbol->address.v - map->start.v;
+        if (offset >= map->size)
+            break;
+        if (symbol->is_code)
+            vector_push(&names, (struct code_name){offset, symbol->name, symbol->is_local});
+    }
+    struct elf_image *image = NULL;
+    TRY(name_image_create(&names, map->size, map->origin, map->build_id, &image));
+    map->image = image;
+    return NULL;
+}
+
+// Tells kernels apart that have no build ID.
+static uint64_t version_hash(const char *root)
+{
+    AUTO_FREE char *version = file_read_text("%s/proc/version", root);
+    return hash_text(version ?: "");
+}
+
+static struct map_event module_map(const struct kernel_code *code, const struct kallsyms *kallsyms,
+                                   const struct kernel_module *module)
+{
+    struct map_event map = {.start = module->start,
+                            .size = module->size,
+                            .path = xasprintf("%s.ko", module->name),
+                            .build_id = kernel_build_id(code->root, module->name),
+                            .generation = code->core.generation,
+                            .origin = ORIGIN_MODULE};
+    for (size_t i = first_from(kallsyms, map.start); i < kallsyms->symbols.count; i++) {
+        const struct kernel_symbol *symbol = &kallsyms->symbols.items[i];
+        if (!symbol->is_code || strcmp(symbol->owner, module->name) != 0) {
+            map.size = MIN(map.size, symbol->address.v - map.start.v);
+            break;
+        }
+    }
+    error_free(add_names(&map, kallsyms));
+    return map;
+}
+
+static bool is_generated(const struct kernel_symbol *symbol)
+{
+    return strcmp(symbol->owner, "bpf") == 0 ||
+           strncmp(symbol->owner, "__builtin__", strlen("__builtin__")) == 0;
+}
+
+static void map_deinit(const struct map_event *map)
+{
+    free((char *)map->path);
+    free((char *)map->build_id);
+    elf_image_close((struct elf_image *)map->image);
+}
+
+static void clear_others(struct kernel_code *code)
+{
+    vector_each (map, &code->others)
+        map_deinit(map);
+    vector_free(&code->others);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct map_event *a = left, *b = right;
+    return COMPARE(a->start.v, b->start.v);
+}
+
+static void list_others(struct kernel_code *code, const struct kallsyms *kallsyms)
+{
+    clear_others(code);
+    vector_each (module, &code->modules)
+        vector_push(&code->others, module_map(code, kallsyms, module));
+    vector_each (symbol, &kallsyms->symbols) {
+        if (!is_generated(symbol))
+            continue;
+        const char *path = path_of_generated_code(strcmp(symbol->owner, "bpf") == 0, symbol->name);
+        vector_push(&code->others,
+                    (struct map_event){symbol->address, GENERATED_SIZE_LIMIT, .path = xstrdup(path),
+                                       .build_id = xstrdup("")});
+    }
+    vector_sort(&code->others, by_start);
+    for (size_t i = 1; i < code->others.count; i++) {
+        struct map_event *lower = &code->others.items[i - 1];
+        lower->size = MIN(lower->size, code->others.items[i].start.v - lower->start.v);
+    }
+}
+
+struct error *kernel_code_init(struct kernel_code *code, const char *root,
+                               struct vmlinux_search search)
+{
+    *code = (struct kernel_code){.root = root};
+    modules_read(&code->modules, root);
+    AUTO(kallsyms_deinit) struct kallsyms kallsyms;
+    TRY(kallsyms_read(&kallsyms, root));
+    run_addr text = core_symbol(&kallsyms, "_text"), end = core_symbol(&kallsyms, "_etext");
+    run_addr start = text.v ? text : core_symbol(&kallsyms, "_stext");
+    if (!start.v || end.v <= start.v)
+        return error_new("/proc/kallsyms does not say where the kernel's code starts and ends");
+    struct map_event *core = &code->core;
+    *core = (struct map_event){.start = start,
+                               .size = end.v - start.v,
+                               .path = xstrdup(PATH_OF_KERNEL),
+                               .build_id = kernel_build_id(root, NULL),
+                               .generation = version_hash(root),
+                               .origin = text.v ? ORIGIN_TEXT : ORIGIN_STEXT};
+    struct elf_image *vmlinux = NULL;
+    TRY(vmlinux_find(search, core->build_id, core->origin, &vmlinux));
+    core->image = vmlinux;
+    if (!vmlinux)
+        TRY(add_names(core, &kallsyms));
+    list_others(code, &kallsyms);
+    return NULL;
+}
+
+void kernel_code_deinit(struct kernel_code *code)
+{
+    map_deinit(&code->core);
+    clear_others(code);
+    vector_free(&code->modules);
+}
+
+void kernel_code_refresh(struct kernel_code *code)
+{
+    // First, so that a change during the long read is noticed next time.
+    code->modules.count = 0;
+    modules_read(&code->modules, code->root);
+    AUTO(kallsyms_deinit) struct kallsyms kallsyms;
+    error_free(kallsyms_read(&kallsyms, code->root));
+    list_others(code, &kallsyms);
+}
+
+static bool map_holds(const struct map_event *map, run_addr address)
+{
+    return address.v - map->start.v < map->size;
+}
+
+bool kernel_code_holds(const struct kernel_code *code, run_addr address)
+{
+    size_t after = vector_upper_bound(&code->others, start.v, address.v);
+    return map_holds(&code->core, address) ||
+           (after && map_holds(&code->others.items[after - 1], address));
+}
+
+void kernel_code_announce(const struct kernel_code *code, const struct event_sink *sink)
+{
+    event_emit(sink, &(struct event){.kind = EVENT_FORGET, .pid = KERNEL_PID});
+    vector_each (map, &code->others)
+        event_emit(sink, &(struct event){.kind = EVENT_MAP, .pid = KERNEL_PID, .map = *map});
+    event_emit(sink, &(struct event){.kind = EVENT_MAP, .pid = KERNEL_PID, .map = code->core});
+}
