@@ -36,7 +36,7 @@ static bool take_pending(int signal, pid_t parent)
 // `pkill p2b-record` must not reach us too, or its signal would look like one to the group.
 static void shed_our_name(void)
 {
-    prctl(PR_SET_NAME, "p2b-monitor");
+    prctl(PR_SET_NAME, "signal-monitor");
     AUTO_FREE char *status = file_read_text("/proc/self/stat");
     char *rest = status ? strrchr(status, ')') : NULL;
     for (int field = 2; rest && field < 48; field++)

@@ -140,7 +140,8 @@ def test_continuing_the_wrapper_as_it_is_about_to_stop(job, root):
 
 def test_continuing_the_wrapper_after_sigstop_to_the_group(job):
     os.killpg(job.pid, signal.SIGSTOP)
-    wait_until(lambda: state_of(job.pid) == state_of(job.program) == "T")
+    # Look-ahead may be holding the program just then, which shows as "t".
+    wait_until(lambda: state_of(job.pid) == state_of(job.program).upper() == "T")
     os.kill(job.pid, signal.SIGCONT)
     os.kill(job.program, signal.SIGUSR2)
     assert job.wait(20) == 0
