@@ -37,8 +37,19 @@ static void count_contexts(struct replay *replay, struct locator *locator,
     replay_count(replay);
 }
 
+// Counted apart from what becomes of them, so that one that goes missing shows in the summary.
+static void count_arrival(struct aggregator *aggregator, const struct sample_event *sample)
+{
+    aggregator->samples_seen += !sample->is_continuation;
+    if (!sample->has_branch_stack)
+        return;
+    size_t branches = stack_is_branch_and_run(sample) ? 1 : sample->branch_count;
+    aggregator->branches_seen += branches * sample_observed(sample);
+}
+
 static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sample_event *sample)
 {
+    count_arrival(aggregator, sample);
     pid_t owner = aggregator->kernel ? KERNEL_PID : pid;
     struct locator locator = {processes_space_of(&aggregator->processes, owner),
                               .kernel = aggregator->kernel,
@@ -116,12 +127,10 @@ static void store_totals(counter_set *counters, const char *kind, uint64_t *tota
         [FATE_WITHIN_RANGE] = "dropped.within_range",
         [FATE_IMPOSSIBLE] = "dropped.impossible",
     };
-    AUTO_FREE char *seen = xasprintf("%s.seen", kind);
     for (size_t fate = 0; fate < FATE_COUNT; fate++) {
         AUTO_FREE char *name = xasprintf("%s.%s", kind, names[fate]);
         if (totals[fate] || fate == FATE_USED)
             counters_add(counters, name, totals[fate]);
-        counters_add(counters, seen, totals[fate]);
         totals[fate] = 0;
     }
 }
@@ -148,9 +157,16 @@ void aggregator_end_tally_threads(struct aggregator *aggregator)
 void aggregator_flush(struct aggregator *aggregator)
 {
     aggregator_gather(aggregator);
-    store_totals(&aggregator->profile->counters, "samples", aggregator->samples);
-    store_totals(&aggregator->profile->counters, "branches", aggregator->tally.branches);
-    store_totals(&aggregator->profile->counters, "ranges", aggregator->tally.ranges);
+    counter_set *counters = &aggregator->profile->counters;
+    counters_add(counters, COUNTER_SAMPLES_SEEN, aggregator->samples_seen);
+    counters_add(counters, COUNTER_BRANCHES_SEEN, aggregator->branches_seen);
+    aggregator->samples_seen = aggregator->branches_seen = 0;
+    // Ranges do not enter, but are made from the branches here.
+    for (size_t fate = 0; fate < FATE_COUNT; fate++)
+        counters_add(counters, "ranges.seen", aggregator->tally.ranges[fate]);
+    store_totals(counters, "samples", aggregator->samples);
+    store_totals(counters, "branches", aggregator->tally.branches);
+    store_totals(counters, "ranges", aggregator->tally.ranges);
 }
 
 void aggregator_finish(struct aggregator *aggregator)

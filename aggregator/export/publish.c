@@ -2,7 +2,8 @@
 
 #include "aggregator/export/custody.h"
 #include "aggregator/export/ranking.h"
-#include "aggregator/export/resolved_binary.h"
+#include "aggregator/export/export.h"
+#include "aggregator/formats/autofdo.h"
 #include "aggregator/formats/raw.h"
 #include "base/clock.h"
 #include "base/output_file.h"
@@ -283,9 +284,10 @@ static void choose_image(const struct publish_options *options, struct binary *b
     binary_refresh_image(binary);
 }
 
-static struct error *write_file(const struct publisher *publisher, const struct format *format,
+static struct error *write_file(const void *context, const struct format *format,
                                 struct resolved_binary *resolved, struct binary_result *result)
 {
+    const struct publisher *publisher = context;
     AUTO_FREE char *name = xasprintf("%s%s", result->name, format->extension);
     FILE *out = NULL;
     struct error *error = directory_begin(&publisher->directory, &out);
@@ -306,22 +308,10 @@ static struct error *write_binary(const struct publisher *publisher, format_set 
     if (!resolved_binary_init(&resolved, result, &publisher->options->debug_directories,
                               publisher->options->threads))
         return NULL;
-    struct error *error = NULL;
-    AUTO_ERROR struct error *problem = NULL;
     struct compiler_options options = publisher->options->compiler;
     options.gcc_version = result->gcc_version;
     options.debug_directories = &publisher->options->debug_directories;
-    for (const struct format *format = FORMATS; format->bit; format++) {
-        if (!(formats & format->bit))
-            continue;
-        struct error *objection = resolved_binary_prepare(&resolved, format, result, options);
-        if (!objection)
-            error = error_first(error, write_file(publisher, format, &resolved, result));
-        problem = error_first(problem, objection);
-    }
-    if (error || problem)
-        result->problem = xstrdup((error ?: problem)->message);
-    return error;
+    return export_binary(&resolved, result, formats, options, (struct destination){write_file, publisher});
 }
 
 // Those of formats that the result still lacks.
@@ -331,13 +321,13 @@ static void take_over_files(const struct publisher *publisher, const struct bina
     int directory = publisher->directory.fd;
     vector_each (file, &earlier->files) {
         const struct format *format = format_of_file(*file);
-        if (format_set_of_files(&result->files) & format->bit)
+        if (format_set_of_files(&result->files) & format_bit(format))
             continue;
         AUTO_FREE char *name = xasprintf("%s%s", result->name, format->extension);
         AUTO_ERROR struct error *error = make_room(publisher, name);
         if (!error && renameat(directory, *file, directory, name) == 0)
             vector_push(&result->files, TAKE(name));
-        if (format->bit == FORMAT_GCC)
+        if (format->compiler == COMPILER_GCC)
             result->gcc_version = earlier->gcc_version;
     }
 }
@@ -382,7 +372,7 @@ static struct error *publish_binary(const struct publisher *publisher, struct bi
                                   ? earlier_row_of(publisher, result->binary)
                                   : NULL;
     format_set held = row ? format_set_of_files(&row->result.files) : 0;
-    if ((formats | held) & FORMAT_GCC)
+    if ((formats | held) & format_bit(&AUTOFDO_FORMAT))
         result->gcc_version = options->compiler.gcc_version ?: (row ? row->result.gcc_version : 0);
     if (!held)
         return formats ? write_binary(publisher, formats, result) : NULL;

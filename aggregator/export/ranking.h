@@ -1,7 +1,7 @@
 // Ranks a profile's binaries and names their files.
 #pragma once
 
-#include "aggregator/formats/result.h"
+#include "aggregator/resolve/result/result.h"
 
 // Fills the empty `results`. A name is the file's base name; where several binaries share one,
 // each gets the start of its build ID as well, except the present build among earlier ones of its

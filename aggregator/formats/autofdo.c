@@ -1,6 +1,7 @@
 #include "aggregator/formats/autofdo.h"
 
 #include "aggregator/resolve/compilers/gcc_version.h"
+#include "base/text.h"
 
 #include <sys/param.h>
 
@@ -148,8 +149,9 @@ static void put_instance(const struct writer *writer, const struct record *recor
     }
 }
 
-void autofdo_write(FILE *out, const struct source_profile *profile)
+static void write_autofdo(FILE *out, struct resolved_binary *resolved)
 {
+    const struct source_profile *profile = &resolved->source;
     struct writer writer = {out, .version = gcc_format_version(profile->gcc_version)};
     AUTO_VECTOR record_list records = source_profile_outermost(profile);
     put_u32(&writer, MAGIC);
@@ -170,3 +172,22 @@ void autofdo_write(FILE *out, const struct source_profile *profile)
     put_u32(&writer, 0);
     u64_map_clear(&writer.indexes);
 }
+
+static void advise(struct next_step *step, const char *path, const struct binary_result *result)
+{
+    if (next_step_declines_go(step, result))
+        return;
+    AUTO_FREE char *word = text_shell_word(path);
+    if (result->language == LANGUAGE_RUST)
+        next_step_note(step, "%s is a Rust program, whose compiler reads --format llvm", result->name);
+    else
+        next_step_rebuild(step, result, xasprintf("gcc -fauto-profile=%s", word));
+}
+
+const struct format AUTOFDO_FORMAT = {
+    .name = "gcc",
+    .extension = ".afdo",
+    .compiler = COMPILER_GCC,
+    .write = write_autofdo,
+    .advise = advise,
+};

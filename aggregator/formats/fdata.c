@@ -1,5 +1,7 @@
 #include "aggregator/formats/fdata.h"
 
+#include "aggregator/formats/bolt.h"
+
 // Not by fprintf(), which would take most of the time.
 static inline void write_number(FILE *out, uint64_t number, unsigned base, char after)
 {
@@ -27,7 +29,7 @@ static void write_site(FILE *out, struct symbolized_site site)
     write_number(out, site.offset, 16, ' ');
 }
 
-void fdata_write_named(FILE *out, struct symbolized_profile *profile)
+void fdata_write_symbolized(FILE *out, struct symbolized_profile *profile)
 {
     symbolized_profile_tidy(profile);
     // BOLT reads these two in this order only.
@@ -45,10 +47,25 @@ void fdata_write_named(FILE *out, struct symbolized_profile *profile)
     }
 }
 
-void fdata_write(FILE *out, struct linked_profile *linked, const edge_list *edges)
+static void write_fdata(FILE *out, struct resolved_binary *resolved)
 {
+    const struct linked_profile *linked = &resolved->linked;
+    const edge_list *edges = &resolved->edges;
     AUTO(symbolized_profile_clear) struct symbolized_profile named = {0};
     error_free(
         symbolized_profile_add_linked(&named, linked, edges)); // one binary never mixes kinds
-    fdata_write_named(out, &named);
+    fdata_write_symbolized(out, &named);
 }
+
+static void advise(struct next_step *step, const char *path, const struct binary_result *result)
+{
+    bolt_advise(step, path, "", result);
+}
+
+const struct format FDATA_FORMAT = {
+    .name = "fdata",
+    .extension = ".fdata",
+    .objection = bolt_profile_objection,
+    .write = write_fdata,
+    .advise = advise,
+};

@@ -1,10 +1,10 @@
 // BOLT's text profile.
 #pragma once
 
+#include "aggregator/formats/format.h"
 #include "aggregator/resolve/symbolized.h"
 
-#include <stdio.h>
+extern const struct format FDATA_FORMAT;
 
 // Tidies the profile first.
-void fdata_write_named(FILE *out, struct symbolized_profile *profile);
-void fdata_write(FILE *out, struct linked_profile *linked, const edge_list *edges);
+void fdata_write_symbolized(FILE *out, struct symbolized_profile *profile);

@@ -4,59 +4,69 @@
 #include "aggregator/formats/fdata.h"
 #include "aggregator/formats/llvm_text.h"
 #include "aggregator/formats/preagg.h"
+#include "base/text.h"
 
-static void write_fdata(FILE *out, struct resolved_binary *resolved)
-{
-    fdata_write(out, &resolved->linked, &resolved->edges);
-}
-
-static void write_preagg(FILE *out, struct resolved_binary *resolved)
-{
-    preagg_write(out, &resolved->linked);
-}
-
-static void write_llvm(FILE *out, struct resolved_binary *resolved)
-{
-    llvm_text_write(out, &resolved->source);
-}
-
-static void write_gcc(FILE *out, struct resolved_binary *resolved)
-{
-    autofdo_write(out, &resolved->source);
-}
-
-const struct format FORMATS[] = {
-    {FORMAT_FDATA, "fdata", ".fdata", write_fdata},
-    {FORMAT_PREAGG, "preagg", ".preagg", write_preagg},
-    {FORMAT_LLVM, "llvm", ".prof", write_llvm},
-    {FORMAT_GCC, "gcc", ".afdo", write_gcc},
-    {0},
+const struct format *const FORMATS[] = {
+    &FDATA_FORMAT, &PREAGG_FORMAT, &LLVM_TEXT_FORMAT, &AUTOFDO_FORMAT, NULL,
 };
+
+static size_t place_of(const struct format *format)
+{
+    size_t place = 0;
+    while (FORMATS[place] && FORMATS[place] != format)
+        place++;
+    return place;
+}
+
+format_set format_bit(const struct format *format)
+{
+    return format ? 1U << place_of(format) : 0;
+}
+
+const struct format *format_next(format_set set, const struct format *format)
+{
+    for (size_t place = format ? place_of(format) + 1 : 0; place + 1 < COUNT_OF(FORMATS); place++) {
+        if (set >> place & 1)
+            return FORMATS[place];
+    }
+    return NULL;
+}
 
 const struct format *format_of_file(const char *name)
 {
     const char *extension = strrchr(name, '.');
-    for (const struct format *format = FORMATS; extension && format->bit; format++) {
-        if (strcmp(extension, format->extension) == 0)
+    format_each (format, ALL_FORMATS) {
+        if (extension && strcmp(extension, format->extension) == 0)
             return format;
     }
     return NULL;
 }
 
+static const struct format *format_named(const char *name)
+{
+    format_each (format, ALL_FORMATS) {
+        if (strcmp(name, format->name) == 0)
+            return format;
+    }
+    return NULL;
+}
+
+static char *format_names(void)
+{
+    AUTO(string_list_free) string_list names = {0};
+    format_each (format, ALL_FORMATS)
+        vector_push(&names, xstrdup(format->name));
+    return text_join(&names, ", ");
+}
+
 struct error *format_set_parse(const char *list, format_set *set)
 {
-    AUTO_FREE char *copy = xstrdup(list);
+    AUTO_FREE char *copy = xstrdup(list), *names = format_names();
     for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
-        const struct format *format = FORMATS;
-        while (format->bit && strcmp(name, format->name) != 0)
-            format++;
-        if (!format->bit) {
-            struct error *error = error_new("unknown format '%s'; choose from", name);
-            for (format = FORMATS; format->bit; format++)
-                error = error_append(error, "%s %s", format == FORMATS ? "" : ",", format->name);
-            return error;
-        }
-        *set |= format->bit;
+        const struct format *format = format_named(name);
+        if (!format)
+            return error_new("unknown format '%s'; choose from %s", name, names);
+        *set |= format_bit(format);
     }
     return NULL;
 }
@@ -65,6 +75,24 @@ format_set format_set_of_files(const string_list *names)
 {
     format_set set = 0;
     vector_each (name, names)
-        set |= format_of_file(*name) ? format_of_file(*name)->bit : 0;
+        set |= format_bit(format_of_file(*name));
     return set;
+}
+
+bool format_set_has_compiler(format_set set)
+{
+    format_each (format, set) {
+        if (format->compiler)
+            return true;
+    }
+    return false;
+}
+
+bool format_set_has_contexts(format_set set)
+{
+    format_each (format, set) {
+        if (format->has_contexts)
+            return true;
+    }
+    return false;
 }

@@ -1,42 +1,45 @@
-// The formats that can be written for each binary.
+// The formats that can be written for each binary. To add one, define its descriptor in a file of
+// its own, and list that in format.c.
 #pragma once
 
-#include "aggregator/resolve/compilers/records.h"
-#include "aggregator/resolve/edges.h"
+#include "aggregator/formats/next_step.h"
+#include "aggregator/resolve/result/resolved_binary.h"
 
 #include <stdio.h>
 
-enum {
-    FORMAT_FDATA = 1 << 0,
-    FORMAT_PREAGG = 1 << 1,
-    FORMAT_LLVM = 1 << 2,
-    FORMAT_GCC = 1 << 3,
-    FORMATS_FOR_COMPILERS = FORMAT_LLVM | FORMAT_GCC,
-};
-
-// A union of FORMAT_* bits.
-typedef unsigned format_set;
-
-// What the writers go by. `source` is filled for a compiler's format only.
-struct resolved_binary {
-    struct stat file_status; // of the binary, when we began to read it
-    struct linked_profile linked;
-    edge_list edges;
-    struct source_profile source;
-};
-
 struct format {
-    format_set bit;
     const char *name; // on the command line
     const char *extension;
+    enum compiler compiler; // whose source positions it needs; COMPILER_NONE if it goes by address
+    bool has_contexts;      // so that call chains are of use to it
+    // Where that format is written too, its next step stands for this one's. May be NULL.
+    const struct format *preferred;
+
+    // Why it would be wrong for the binary, or NULL. May itself be NULL.
+    const char *(*objection)(const struct resolved_binary *resolved);
     void (*write)(FILE *out, struct resolved_binary *resolved);
+    // Fills a zeroed `step` with what the user does with the file at `path`.
+    void (*advise)(struct next_step *step, const char *path, const struct binary_result *result);
 };
 
-// Ends with a zeroed entry.
-extern const struct format FORMATS[];
+// Ends with NULL.
+extern const struct format *const FORMATS[];
+
+// A union of format_bit(), which counts by the place in FORMATS.
+typedef unsigned format_set;
+
+format_set format_bit(const struct format *format);
+// The one after `format` in the set, or the first if `format` is NULL. NULL after the last.
+const struct format *format_next(format_set set, const struct format *format);
+
+#define ALL_FORMATS (~(format_set)0)
+#define format_each(format, set) \
+    for (const struct format *format = format_next(set, NULL); format; format = format_next(set, format))
 
 // NULL if the name has none of our extensions.
 const struct format *format_of_file(const char *name);
 // Parses names separated by commas.
 MUST_USE struct error *format_set_parse(const char *list, format_set *set);
 format_set format_set_of_files(const string_list *names);
+bool format_set_has_compiler(format_set set);
+bool format_set_has_contexts(format_set set);

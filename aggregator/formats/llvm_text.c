@@ -92,8 +92,9 @@ static void write_context(struct writer *writer, const struct record *record)
 
 // NOLINTEND(misc-no-recursion)
 
-void llvm_text_write(FILE *out, const struct source_profile *profile)
+static void write_llvm_text(FILE *out, struct resolved_binary *resolved)
 {
+    const struct source_profile *profile = &resolved->source;
     struct writer writer = {out, .profile = profile};
     AUTO_VECTOR record_list records = source_profile_outermost(profile);
     vector_each (record, &records) {
@@ -107,3 +108,33 @@ void llvm_text_write(FILE *out, const struct source_profile *profile)
         free(slot->pointer);
     u64_map_clear(&writer.spellings);
 }
+
+static char *command_for(const char *path, const struct binary_result *result)
+{
+    // Cargo and the kernel's make run the compiler in other directories.
+    AUTO_FREE char *real_path = realpath(path, NULL);
+    AUTO_FREE char *word = text_shell_word(path), *absolute = text_shell_word(real_path ?: path);
+    if (binary_is_kernel_code(result->binary))
+        return xasprintf("make LLVM=1 CLANG_AUTOFDO_PROFILE=%s", absolute);
+    // Only a nightly rustc takes -Z options without that variable.
+    if (result->language == LANGUAGE_RUST)
+        return xasprintf("RUSTC_BOOTSTRAP=1 rustc -Zprofile-sample-use=%s", absolute);
+    return xasprintf("clang -fprofile-sample-use=%s%s%s", word,
+                     result->has_probes ? " -fpseudo-probe-for-profiling" : "",
+                     result->is_flow_sensitive ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs" : "");
+}
+
+static void advise(struct next_step *step, const char *path, const struct binary_result *result)
+{
+    if (!next_step_declines_go(step, result))
+        next_step_rebuild(step, result, command_for(path, result));
+}
+
+const struct format LLVM_TEXT_FORMAT = {
+    .name = "llvm",
+    .extension = ".prof",
+    .compiler = COMPILER_LLVM,
+    .has_contexts = true,
+    .write = write_llvm_text,
+    .advise = advise,
+};

@@ -1,8 +1,6 @@
 // LLVM's sample profile, as text.
 #pragma once
 
-#include "aggregator/resolve/compilers/records.h"
+#include "aggregator/formats/format.h"
 
-#include <stdio.h>
-
-void llvm_text_write(FILE *out, const struct source_profile *profile);
+extern const struct format LLVM_TEXT_FORMAT;

@@ -1,6 +1,7 @@
 #include "aggregator/formats/preagg.h"
 
-#include "aggregator/resolve/edges.h"
+#include "aggregator/formats/bolt.h"
+#include "aggregator/formats/fdata.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -42,8 +43,9 @@ static void write_notes(FILE *out, const struct linked_profile *linked)
     write_note(out, is_plain, PREAGG_NOTE_WEIGHT, PREAGG_WEIGHT_SCALE * linked_mean_weight(linked));
 }
 
-void preagg_write(FILE *out, struct linked_profile *linked)
+static void write_preagg(FILE *out, struct resolved_binary *resolved)
 {
+    struct linked_profile *linked = &resolved->linked;
     if (linked->samples.count)
         fputs("E " PLAIN_SAMPLE_EVENT "\n", out);
     write_notes(out, linked);
@@ -70,3 +72,28 @@ void preagg_write(FILE *out, struct linked_profile *linked)
     vector_each (sample, &linked->samples)
         fprintf(out, "S %" PRIx64 " %" PRIu64 "\n", sample->site.address.v, sample->count);
 }
+
+static const char *find_objection(const struct resolved_binary *resolved)
+{
+    const struct function_table *table = &resolved->linked.functions;
+    if (table->is_bolted && table->bat.count)
+        return "preagg needs the original's addresses, which llvm-bolt's table does not give; use "
+               "fdata";
+    if (table->symbol_source == SYMBOLS_KALLSYMS)
+        return "preagg needs link addresses, which only a vmlinux gives";
+    return bolt_profile_objection(resolved);
+}
+
+static void advise(struct next_step *step, const char *path, const struct binary_result *result)
+{
+    bolt_advise(step, path, result->branches ? " --pa" : " --pa --ba", result);
+}
+
+const struct format PREAGG_FORMAT = {
+    .name = "preagg",
+    .extension = ".preagg",
+    .preferred = &FDATA_FORMAT,
+    .objection = find_objection,
+    .write = write_preagg,
+    .advise = advise,
+};

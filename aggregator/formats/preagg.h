@@ -2,9 +2,9 @@
 // Those versions share no record for plain samples, so these use BOLT 22's (E, S).
 #pragma once
 
-#include "aggregator/resolve/linked.h"
+#include "aggregator/formats/format.h"
 
-#include <stdio.h>
+extern const struct format PREAGG_FORMAT;
 
 // The format has no comments. So what our counts stand for goes ahead of them, in records with a
 // count of 0 whose address is outside the binary. That address is one of these tags and a value.
@@ -19,5 +19,3 @@ enum {
 };
 
 #define PREAGG_VALUE_MASK ((UINT64_C(1) << PREAGG_VALUE_BITS) - 1)
-
-void preagg_write(FILE *out, struct linked_profile *linked);

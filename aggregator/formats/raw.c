@@ -1,6 +1,6 @@
 #include "aggregator/formats/raw.h"
 
-#include "aggregator/model/window_counters.h"
+#include "aggregator/model/counter_names.h"
 #include "base/cursor.h"
 #include "base/file.h"
 
@@ -228,8 +228,8 @@ static void get_binary(struct cursor *in, struct profile *profile, uint32_t vers
 static struct worth estimate_worth(const struct profile *profile)
 {
     const counter_set *counters = &profile->counters;
-    uint64_t branches = counters_get(counters, "branches.seen");
-    uint64_t stacks = counters_get(counters, "samples.seen");
+    uint64_t branches = counters_get(counters, COUNTER_BRANCHES_SEEN);
+    uint64_t stacks = counters_get(counters, COUNTER_SAMPLES_SEEN);
     double running = 1000 * (double)counters_get(counters, COUNTER_RUNNING_TIME);
     struct worth worth = worth_at((struct rate){0}, stacks ? (branches + stacks - 1) / stacks : 0);
     if (running > 0)

@@ -1,7 +1,7 @@
 // summary.json. docs/formats.md lists its fields; released ones keep their names and meanings.
 #pragma once
 
-#include "aggregator/formats/result.h"
+#include "aggregator/resolve/result/result.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -2,6 +2,7 @@
 // counters of a later version, and adding two sets is exact and order-free.
 #pragma once
 
+#include "aggregator/model/counter_names.h"
 #include "base/vector.h"
 
 #include <stdint.h>

@@ -1,7 +1,7 @@
 #include "collector/lookahead/source.h"
 
 #include "aggregator/model/stop_times.h"
-#include "aggregator/model/window_counters.h"
+#include "aggregator/model/counter_names.h"
 #include "base/clock.h"
 #include "collector/lookahead/sampler.h"
 #include "collector/lookahead/target/access.h"
@@ -110,7 +110,7 @@ static void deliver(struct lookahead_source *source, const struct event_sink *si
     event_emit_counter(sink, COUNTER_FULL_WINDOWS, 0);
     event_emit_counter(sink, COUNTER_WINDOW_COST,
                        totals.cost_ns / NS_PER_US - before->cost_ns / NS_PER_US);
-    event_emit_counter(sink, "windows.running_us",
+    event_emit_counter(sink, COUNTER_RUNNING_TIME,
                        totals.running_ns / NS_PER_US - before->running_ns / NS_PER_US);
     event_emit_counter(sink, COUNTER_RECORDER_CPU,
                        totals.cpu_ns / NS_PER_US - before->cpu_ns / NS_PER_US);

@@ -66,7 +66,7 @@ static void *load_some(void *argument)
         reading.spare_threads = work->spare_threads;
         struct error *error = load_input(&reading, path);
         if (!error && strcmp(reading.format, "p2b") != 0) {
-            counters_add(&reading.profile.counters, "runs", 1);
+            counters_add(&reading.profile.counters, COUNTER_RUNS, 1);
             profile_set_worth(&reading.profile, worth_at(reading.rate, reading.aggregator.depth));
         }
         pthread_mutex_lock(&work->lock);

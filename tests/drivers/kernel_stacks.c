@@ -2,6 +2,8 @@
 // ROOT/sys describe. Each line of input is a branch stack, oldest first: FROM TO FROM TO...
 #include "aggregator/count/aggregator.h"
 #include "aggregator/export/publish.h"
+#include "aggregator/formats/fdata.h"
+#include "aggregator/formats/preagg.h"
 #include "collector/perf/kernel/kernel_code.h"
 #include "tests/support/check.h"
 
@@ -34,7 +36,7 @@ int main(int argc, char **argv)
 
     AUTO(result_list_free) result_list results = {0};
     struct publish_options options = {.directory = argv[1],
-                                      .formats = FORMAT_FDATA | FORMAT_PREAGG};
+                                      .formats = format_bit(&FDATA_FORMAT) | format_bit(&PREAGG_FORMAT)};
     AUTO(publication_close) struct publication publication = {.options = &options};
     assert_ok(publish(&publication, &(struct run_description){.source = "stacks", .kernel = true},
                       &profile, &results));

@@ -94,7 +94,7 @@ class Output:
         assert "still holds the profiles of an earlier run" not in self.stderr
         self.summary = json.loads((self.directory / "summary.json").read_text())
         self.binaries = {row["name"]: row for row in self.summary["binaries"]}
-        for kind in ("samples", "branches", "ranges"):
+        for kind in ("samples", "branches"):
             totals = self.summary[kind]
             assert totals["seen"] == totals["used"] + sum(totals["dropped"].values())
 

@@ -70,8 +70,9 @@ def test_the_size_of_pages_changes_nothing(compiler):
 
 # Without -march, because llvm-profgen cannot decode retaa and drops the ranges that end in it.
 @pytest.mark.parametrize("flags", [LINES, PROBES, LINES + SIGNED[:1]], ids="".join)
-@pytest.mark.parametrize("program", [("clang-22", "callers.c"), ("clang++-22", *CPP)],
-                         ids=["c", "c++"])
+@pytest.mark.parametrize("program", [
+    pytest.param(("clang-22", "callers.c"), marks=pytest.mark.slow, id="c"),
+    pytest.param(("clang++-22", *CPP), id="c++")])
 def test_sample_profiles_equal_llvm_profgens(program, flags):
     app = build("app", *program, *flags)
     Trace(app, limit=900_000).write_script("script")

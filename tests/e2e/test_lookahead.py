@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import BUILD, RECORD, build, denying, record, run
+from harness import BUILD, RECORD, build, denying, give_up, record, run
 
 pytestmark = pytest.mark.alone
 
@@ -78,7 +78,7 @@ def test_threads_are_treated_alike(threads):
 
 def test_work_spreads_over_workers(threads):
     if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("there is only one CPU")
+        give_up("there is only one CPU")
     output = record(LOOKAHEAD, "--overhead=100", threads, "four_alike", 1000)
     assert output.summary["windows"]["workers"] > 1
 

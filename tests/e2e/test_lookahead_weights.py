@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import build, denying, fdata_lines, record
+from harness import build, denying, fdata_lines, give_up, record
 
 pytestmark = pytest.mark.alone
 
@@ -102,7 +102,7 @@ def test_a_timer_stops_no_thread_in_a_call(shares):
 @pytest.mark.parametrize("offset", [0, 1000000])
 def test_a_window_sees_the_clock_of_its_time_namespace(shares, root, offset):
     if not os.path.exists("/proc/self/timens_offsets"):
-        pytest.skip("this kernel has no time namespaces")
+        give_up("this kernel has no time namespaces")
     seen = record(LOOKAHEAD, "--overhead=50", "unshare", "--time", "--fork",
                   f"--monotonic={offset}", shares, "clock_reads", 500).shares("shares")
     assert "one" in seen and "time_went_back" not in seen

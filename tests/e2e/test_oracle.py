@@ -8,7 +8,7 @@ import pytest
 
 import converting
 from converting import counts as edges
-from harness import BUILD, Output, build, run
+from harness import BUILD, Output, build, give_up, run
 
 C = ["shapes.c", "shapes_twin.c"]
 LLD = "-fuse-ld=lld"
@@ -105,7 +105,7 @@ def test_stripped_binary(tmp_path):
 @pytest.mark.parametrize("version", [15, 16, 19])
 def test_older_bolts_read_preagg(tmp_path, version):
     if not shutil.which(f"perf2bolt-{version}"):
-        pytest.skip(f"BOLT {version} is not installed")
+        give_up(f"BOLT {version} is not installed")
     perf2bolt(trace("gcc", tmp_path), "ours/app.preagg", version=version)
     inside = {edge: count for edge, count in edges("ours/app.fdata").items()
               if edge.count(" with_jump_table/1 ") == 2}

@@ -49,7 +49,7 @@ def test_notes_on_thin_profiles_and_missing_relocations():
 def test_rate_options(hot, rate, low, high):
     output = harness.record("--source=ip", rate, hot, "500")
     if "cycles, period" in output.summary["event"]:
-        pytest.skip("the expected count is for a period in nanoseconds")
+        high *= 6  # The period is then in cycles, of which a nanosecond has one to six.
     assert low <= output.summary["samples"]["seen"] <= high
 
 

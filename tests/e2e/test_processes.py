@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness import build, build_hot, run
+from harness import build, build_hot, give_up, run
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_pid_reuse(record, family):
     namespace = ["unshare", *(["--map-root-user"] if os.geteuid() else []),
                  "--pid", "--fork", "--mount-proc"]
     if run(*namespace, "true", status=None).returncode:
-        pytest.skip("choosing a pid needs user namespaces")
+        give_up("choosing a pid needs user namespaces")
     programs = [build_hot(name, f"in_{name}", "-no-pie") for name in ("first", "second")]
     output = record(family, "reuse-pid", *programs, prefix=namespace)
     output.assert_hot("first", "in_first", share=0.2)

@@ -18,9 +18,9 @@ CHAINED_LINES, CHAINED_PROBES = LINES + FRAMES, PROBES + FRAMES
 MAIN_BUILDS = [
     (C, CHAINED_LINES), (C, CHAINED_PROBES),
     (C, CHAINED_LINES + THIN_LTO), (C, CHAINED_PROBES + THIN_LTO),
-    (CPP, CHAINED_LINES), (CPP, CHAINED_PROBES + THIN_LTO),
+    (CPP, CHAINED_LINES),
     *(pytest.param(CPP, flags, marks=pytest.mark.slow)
-      for flags in (CHAINED_PROBES, CHAINED_LINES + THIN_LTO))]
+      for flags in (CHAINED_PROBES, CHAINED_LINES + THIN_LTO, CHAINED_PROBES + THIN_LTO))]
 
 
 @pytest.fixture(scope="module")

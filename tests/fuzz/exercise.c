@@ -1,7 +1,7 @@
 #include "tests/fuzz/exercise.h"
 
 #include "aggregator/export/ranking.h"
-#include "aggregator/export/resolved_binary.h"
+#include "aggregator/export/export.h"
 #include "aggregator/formats/raw.h"
 #include "aggregator/formats/summary.h"
 #include "aggregator/resolve/heat.h"
@@ -22,6 +22,14 @@ static FILE *nowhere(void)
     return file = file ?: fopen("/dev/null", "we");
 }
 
+static struct error *write_nowhere(const void *context, const struct format *format,
+    struct resolved_binary *resolved, struct binary_result *result)
+{
+    (void)context, (void)result;
+    format->write(nowhere(), resolved);
+    return NULL;
+}
+
 static void write_all_formats(struct binary_result *result)
 {
     AUTO(resolved_binary_deinit) struct resolved_binary resolved = {0};
@@ -29,13 +37,8 @@ static void write_all_formats(struct binary_result *result)
         return;
     AUTO(heat_deinit) struct heat heat;
     heat_measure(&heat, result->binary, &resolved.linked.functions);
-    for (const struct format *format = FORMATS; format->bit; format++) {
-        AUTO_ERROR struct error *objection = resolved_binary_prepare(
-            &resolved, format, result,
-            (struct compiler_options){.debug_directories = &NO_DIRECTORIES});
-        if (!objection)
-            format->write(nowhere(), &resolved);
-    }
+    error_free(export_binary(&resolved, result, ALL_FORMATS,
+        (struct compiler_options){.debug_directories = &NO_DIRECTORIES}, (struct destination){.write = write_nowhere}));
 }
 
 // Whatever we store, we must be able to read.

@@ -42,7 +42,7 @@ static void load(struct reading_options options)
     exercise_profile(&reading.profile, specimen);
     FILE *out = fopen("/dev/null", "we");
     must(out);
-    fdata_write_named(out, &reading.named);
+    fdata_write_symbolized(out, &reading.named);
     fclose(out);
 }
 

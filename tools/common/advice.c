@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "tools/common/console.h"
-#include "tools/common/next_step.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -143,12 +142,29 @@ void advice_print_notes(const struct binary_result *result)
         console_say("warning: %s: %s", result->name, *note);
 }
 
+static void print_next_step(const struct format *format, const char *path, const struct binary_result *result)
+{
+    AUTO(next_step_deinit) struct next_step step = {0};
+    format->advise(&step, path, result);
+    vector_each (note, &step.notes)
+        console_say("note: %s", *note);
+    if (!step.command)
+        return;
+    console_say("%s", step.heading);
+    console_detail("%s", step.command);
+}
+
 void advice_print_for(const struct binary_result *result, const string_list *paths,
                       format_set formats)
 {
     advice_print_notes(result);
     warn_of_thinness(result);
-    next_step_print(result, paths, formats);
+    char *const *path = paths->items;
+    format_each (format, formats) {
+        if (strcmp(*path, "-") != 0 && !(formats & format_bit(format->preferred)))
+            print_next_step(format, *path, result);
+        path++;
+    }
 }
 
 void advice_print(const char *directory, const result_list *results)
@@ -178,7 +194,7 @@ bool advice_report_lack_of_source(const result_list *results, format_set formats
 {
     const struct binary_result *program = own_program(results);
     if (!program || !program->problem ||
-        !(formats & FORMATS_FOR_COMPILERS & ~format_set_of_files(&program->files)))
+        !format_set_has_compiler(formats & ~format_set_of_files(&program->files)))
         return false;
     console_say("error: no compiler profile for %s: %s", program->path, program->problem);
     return true;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregator/formats/format.h"
-#include "aggregator/formats/result.h"
+#include "aggregator/resolve/result/result.h"
 
 // For each binary that was named, or else each of the user's own that carries weight: the verdict
 // on its profile, and the next step.

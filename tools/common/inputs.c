@@ -97,7 +97,7 @@ static void explain_mismatch(struct profile *profile, const struct elf_image *im
                 build_id_text(image->build_id));
     if (!results.count) {
         console_detail("It has %" PRIu64 " samples, and none in any file%s.",
-                       counters_get(&profile->counters, "samples.seen"),
+                       counters_get(&profile->counters, COUNTER_SAMPLES_SEEN),
                        counters_get(&profile->counters, COUNTER_OTHER_PROCESSES) ? "; check --pid"
                                                                                  : "");
         return;

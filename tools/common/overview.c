@@ -1,7 +1,7 @@
 #include "tools/common/overview.h"
 
 #include "aggregator/formats/summary.h"
-#include "aggregator/model/window_counters.h"
+#include "aggregator/model/counter_names.h"
 #include "base/output_file.h"
 #include "collector/perf/events/events.h"
 #include "collector/perf/spe/packets.h"
@@ -26,11 +26,11 @@ static void print_row(const struct binary_result *result)
 void overview_print_ranking(const char *directory, const struct profile *profile,
                             const result_list *results)
 {
-    uint64_t branches = counters_get(&profile->counters, "branches.used");
-    uint64_t runs = counters_get(&profile->counters, "runs");
+    uint64_t branches = counters_get(&profile->counters, COUNTER_BRANCHES_USED);
+    uint64_t runs = counters_get(&profile->counters, COUNTER_RUNS);
     AUTO_FREE char *with = branches ? xasprintf(" with %" PRIu64 " branches", branches) : NULL;
     AUTO_FREE char *from = runs > 1 ? xasprintf(" from %" PRIu64 " runs", runs) : NULL;
-    console_say("%" PRIu64 " samples%s%s, in %s:", counters_get(&profile->counters, "samples.used"),
+    console_say("%" PRIu64 " samples%s%s, in %s:", counters_get(&profile->counters, COUNTER_SAMPLES_USED),
                 with ?: "", from ?: "", directory);
     size_t hidden = 0;
     for (size_t i = 0; i < results->count; i++) {
@@ -102,7 +102,7 @@ void overview_print_losses(const counter_set *counters)
         {"samples.dropped.bpf_program", "in BPF programs"},
         {"samples.dropped.trampoline", "in the kernel's trampolines"},
     };
-    double seen = (double)counters_get(counters, "samples.seen");
+    double seen = (double)counters_get(counters, COUNTER_SAMPLES_SEEN);
     for (size_t i = 0; i < COUNT_OF(drops); i++) {
         double count = (double)counters_get(counters, drops[i].counter);
         if (count > 0.02 * seen)

@@ -1,5 +1,7 @@
 #include "tools/convert/options.h"
 
+#include "aggregator/formats/fdata.h"
+#include "aggregator/formats/llvm_text.h"
 #include "aggregator/resolve/compilers/gcc_version.h"
 #include "base/text.h"
 #include "tools/common/arguments.h"
@@ -146,7 +148,7 @@ static struct error *parse_formats(struct options *options, const string_list *l
             if (strcmp(name, "p2b") == 0)
                 options->writes_raw = true;
             else if (strcmp(name, "text") == 0)
-                options->formats |= FORMAT_LLVM;
+                options->formats |= format_bit(&LLVM_TEXT_FORMAT);
             else if (strcmp(name, "extbinary") == 0 || strcmp(name, "binary") == 0)
                 return error_new("--format=%s: " BINARY_ADVICE, name);
             else
@@ -221,7 +223,7 @@ static struct error *settle_profgen_options(struct options *options, struct text
     if (texts->unsymbolized.count && texts->inputs.count)
         return error_new("--unsymbolized-profile cannot be mixed with other inputs; convert it to "
                          "a .p2b first");
-    if (options->writes_unsymbolized && options->formats != FORMAT_LLVM)
+    if (options->writes_unsymbolized && options->formats != format_bit(&LLVM_TEXT_FORMAT))
         return error_new(
             "--skip-symbolization takes the place of the llvm format; ask for no other");
     vector_each (list, &texts->unsymbolized)
@@ -234,7 +236,7 @@ static struct error *settle_profgen_options(struct options *options, struct text
     reading->unsymbolized_base = !texts->uses_offsets               ? BASE_ZERO
                                  : texts->counts_from_first_segment ? BASE_FIRST_SEGMENT
                                                                     : BASE_FIRST_CODE_PAGE;
-    reading->call_chains = (options->formats & FORMAT_LLVM || options->writes_raw) &&
+    reading->call_chains = (format_set_has_contexts(options->formats) || options->writes_raw) &&
                            !options->compiler.ignores_contexts;
     reading->on_mapping = texts->shows_mappings ? print_mapping : NULL;
     options->compiler.keeps_cold_contexts = !texts->merges_cold_contexts;
@@ -247,10 +249,8 @@ static format_set usual_format(const char *program, const struct options *option
                                const struct texts *texts)
 {
     const char *name = basename(program);
-    if (strstr(name, "perf2bolt"))
-        return FORMAT_FDATA;
-    return strstr(name, "profgen") || texts->binary || options->writes_unsymbolized ? FORMAT_LLVM
-                                                                                    : FORMAT_FDATA;
+    bool is_profgen = strstr(name, "profgen") || texts->binary || options->writes_unsymbolized;
+    return format_bit(is_profgen && !strstr(name, "perf2bolt") ? &LLVM_TEXT_FORMAT : &FDATA_FORMAT);
 }
 
 struct error *options_parse(struct options *options, char **argv)

@@ -1,5 +1,6 @@
 #include "tools/convert/outputs.h"
 
+#include "aggregator/formats/fdata.h"
 #include "aggregator/formats/heatmap.h"
 
 #include <libgen.h>
@@ -50,11 +51,9 @@ static struct error *check_profiles(const struct options *options, string_list *
         bool is_file = stat(options->output, &status) == 0 && S_ISREG(status.st_mode);
         return is_file ? check_file(options, options->output, OUTPUT_FDATA, places) : NULL;
     }
-    for (const struct format *format = FORMATS; format->bit; format++) {
-        if (!(options->formats & format->bit))
-            continue;
+    format_each (format, options->formats) {
         AUTO_FREE char *path = outputs_path_for(options, format->extension);
-        TRY(check_file(options, path, format->bit == FORMAT_FDATA ? OUTPUT_FDATA : OUTPUT_OTHER,
+        TRY(check_file(options, path, format == &FDATA_FORMAT ? OUTPUT_FDATA : OUTPUT_OTHER,
                        places));
     }
     AUTO_FREE char *raw = options->writes_raw ? outputs_path_for(options, ".p2b") : NULL;

@@ -2,7 +2,7 @@
 
 #include "aggregator/export/publish.h"
 #include "aggregator/export/ranking.h"
-#include "aggregator/export/resolved_binary.h"
+#include "aggregator/export/export.h"
 #include "aggregator/formats/fdata.h"
 #include "aggregator/formats/heatmap.h"
 #include "aggregator/formats/raw.h"
@@ -38,7 +38,7 @@ static struct error *write_raw(const struct conversion *conversion)
     return output_file_commit(&file);
 }
 
-static struct error *write_merged(struct conversion *conversion, struct resolved_binary *resolved,
+static struct error *write_merged(const struct conversion *conversion, struct resolved_binary *resolved,
                                   string_list *written)
 {
     struct symbolized_profile *named = &conversion->loaded->named;
@@ -48,7 +48,7 @@ static struct error *write_merged(struct conversion *conversion, struct resolved
         return error_new("the inputs hold no counts");
     AUTO(output_file_deinit) struct output_file file = {0};
     TRY(output_file_open(&file, conversion->options->output));
-    fdata_write_named(file.stream, named);
+    fdata_write_symbolized(file.stream, named);
     TRY(output_file_commit(&file));
     vector_push(written, xstrdup(conversion->options->output));
     return NULL;
@@ -70,14 +70,11 @@ static struct error *write_unsymbolized(const struct options *options,
     return output_file_commit(&file);
 }
 
-static struct error *write_format(struct conversion *conversion, const struct format *format,
-                                  struct resolved_binary *resolved, struct binary_result *result)
+static struct error *write_file(const void *context, const struct format *format,
+    struct resolved_binary *resolved, struct binary_result *result)
 {
+    const struct conversion *conversion = context;
     const struct options *options = conversion->options;
-    if (options->writes_unsymbolized)
-        return write_unsymbolized(options, resolved, result);
-    TRY(error_prefix(resolved_binary_prepare(resolved, format, result, options->compiler),
-                     "no profile for %s: ", options->input.binary));
     if (conversion->loaded->fdata_inputs)
         return write_merged(conversion, resolved, &result->files);
     AUTO_FREE char *path = outputs_path_for(options, format->extension);
@@ -104,10 +101,12 @@ static struct error *write_binary(struct conversion *conversion, struct binary_r
     // Those who want only the map of an optimised binary write the profile nowhere.
     bool discards =
         !options->output || (options->heatmap && strcmp(options->output, "/dev/null") == 0);
-    for (const struct format *format = FORMATS; format->bit && !discards; format++) {
-        if (options->formats & format->bit)
-            TRY(write_format(conversion, format, &resolved, result));
-    }
+    if (!discards && options->writes_unsymbolized)
+        TRY(write_unsymbolized(options, &resolved, result));
+    else if (!discards)
+        TRY(export_binary(&resolved, result, options->formats, options->compiler, (struct destination){write_file, conversion}));
+    if (result->problem)
+        return error_new("no profile for %s: %s", options->input.binary, result->problem);
     if (options->show_density)
         printf("Functions with density >= %.1f account for 99.00%% total sample counts.\n",
                resolved.source.records.count ? source_profile_density(&resolved.source)
@@ -190,7 +189,7 @@ static struct error *write_profiles(struct conversion *conversion, const struct 
 {
     const struct options *options = conversion->options;
     size_t named = conversion->loaded->fdata_inputs;
-    if (named && (options->writes_raw || options->formats & ~(format_set)FORMAT_FDATA))
+    if (named && (options->writes_raw || options->formats & ~format_bit(&FDATA_FORMAT)))
         return error_new(
             ".fdata inputs have names and no addresses, so they can be merged into .fdata only");
     if (named + conversion->loaded->empty_inputs == options->paths.count)
@@ -223,7 +222,7 @@ struct error *write_outputs(const struct options *options, struct inputs *inputs
                           (inputs->image && elf_image_is_kernel(inputs->image))}};
     const counter_set *counters = &loaded->profile.counters;
     if (!options->quiet && !options->input.reading.plain &&
-        counters_get(counters, "samples.seen") && !counters_get(counters, "branches.seen"))
+        counters_get(counters, COUNTER_SAMPLES_SEEN) && !counters_get(counters, COUNTER_BRANCHES_SEEN))
         console_say("note: the input has no branch stacks, so it is converted as plain samples");
     if (!options->quiet && counters_get(counters, COUNTER_OTHER_EVENTS) &&
         !options->input.reading.event)

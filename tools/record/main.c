@@ -11,7 +11,7 @@ const char console_program[] = "p2b-record";
 static void rescue(const struct options *options, struct profile *profile)
 {
     AUTO_FREE char *path = publish_rescue(&options->output, profile);
-    uint64_t runs = counters_get(&profile->counters, "runs");
+    uint64_t runs = counters_get(&profile->counters, COUNTER_RUNS);
     if (path)
         console_say("the counts of this run%s are in %s; p2b-convert writes profiles from that",
                     runs > 1 ? " and the earlier ones" : "", path);

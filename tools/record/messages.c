@@ -1,8 +1,9 @@
 #include "tools/record/messages.h"
 
+#include "aggregator/formats/preagg.h"
 #include "aggregator/export/ranking.h"
 #include "aggregator/model/stop_times.h"
-#include "aggregator/model/window_counters.h"
+#include "aggregator/model/counter_names.h"
 #include "base/text.h"
 #include "collector/sources.h"
 #include "tools/common/advice.h"
@@ -28,7 +29,7 @@ void messages_start(const struct session *session)
                     "one with --vmlinux",
                     build_id_text(session->kernel.core.build_id));
     if (options->kernel && session->kernel.core.image->names_only &&
-        options->output.formats & FORMAT_PREAGG)
+        options->output.formats & format_bit(&PREAGG_FORMAT))
         console_say(
             "warning: without a vmlinux there will be no .preagg, which needs link addresses");
     if (target->left_out.count)
@@ -156,7 +157,7 @@ bool messages_missing_profiles(const struct options *options, const result_list 
         const struct binary_result *result = result_for(results, *named);
         format_set lacking =
             result ? options->output.formats & ~format_set_of_files(&result->files) : 0;
-        if (result && result->files.count && !(lacking & FORMATS_FOR_COMPILERS))
+        if (result && result->files.count && !format_set_has_compiler(lacking))
             continue;
         missing = true;
         console_say("error: no profile for %s (build ID %s): %s", (*named)->path,

@@ -1,5 +1,6 @@
 #include "tools/record/options.h"
 
+#include "aggregator/formats/fdata.h"
 #include "aggregator/resolve/compilers/gcc_version.h"
 #include "base/text.h"
 #include "collector/lookahead/window/window.h"
@@ -202,7 +203,7 @@ static struct error *check_combination(struct options *options)
     if (!*options->output.directory)
         return error_new("-o needs the name of a directory");
     if (!options->output.formats)
-        options->output.formats = FORMAT_FDATA;
+        options->output.formats = format_bit(&FDATA_FORMAT);
     return NULL;
 }
 

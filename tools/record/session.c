@@ -264,7 +264,7 @@ void session_collect(struct session *session, struct profile *profile)
     if (session->options->perf_data)
         sink = perf_writer_sink(&session->perf_data, contents, sink);
     status_line_init(&collection.status, !session->options->quiet);
-    counters_add(&profile->counters, "runs", 1);
+    counters_add(&profile->counters, COUNTER_RUNS, 1);
     const char *ended_by;
     for (;;) {
         session->source->pump(session->source, &sink, session->signals,

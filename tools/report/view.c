@@ -1,7 +1,8 @@
 #include "tools/report/view.h"
 
 #include "aggregator/export/ranking.h"
-#include "aggregator/export/resolved_binary.h"
+#include "aggregator/resolve/result/resolved_binary.h"
+#include "aggregator/formats/bolt.h"
 #include "aggregator/formats/json.h"
 #include "aggregator/formats/summary.h"
 #include "aggregator/resolve/heat.h"
@@ -9,7 +10,6 @@
 #include "base/text.h"
 #include "tools/common/advice.h"
 #include "tools/common/console.h"
-#include "tools/common/next_step.h"
 #include "tools/report/names.h"
 #include "tools/report/tables.h"
 
@@ -100,8 +100,8 @@ static void add_binary(struct view *view, struct binary_result *result,
                                           result->coverage.density, "enough", !shortfall,
                                           "shortfall", json_text(shortfall)));
     json_object_set_new(row, "check", summary_of_check(&result->check));
-    AUTO_FREE char *flags = next_step_bolt_flags(result);
-    const char *objection = next_step_bolt_objection(result);
+    AUTO_FREE char *flags = bolt_flags(result);
+    const char *objection = bolt_rewriting_objection(result);
     json_object_set_new(row, "bolt_flags",
                         json_text(objection ? NULL : flags + strspn(flags, " ")));
     json_object_set_new(row, "bolt_objection", json_text(objection));
@@ -136,8 +136,8 @@ bool view_build(struct view *view, const char *path, const struct view_options *
     const struct profile *profile = &inputs.loaded.profile;
     view->json =
         json_pack("{so so so s[]}", "input", json_text(path), "samples",
-                  json_count(counters_get(&profile->counters, "samples.used")), "branches",
-                  json_count(counters_get(&profile->counters, "branches.used")), "binaries");
+                  json_count(counters_get(&profile->counters, COUNTER_SAMPLES_USED)), "branches",
+                  json_count(counters_get(&profile->counters, COUNTER_BRANCHES_USED)), "binaries");
     if (inputs.loaded.named.counts.count)
         add_named(view, path, &inputs.loaded.named, options->top);
     AUTO(result_list_free) result_list results = {0};

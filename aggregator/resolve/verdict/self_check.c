@@ -1,6 +1,6 @@
 #include "aggregator/resolve/verdict/self_check.h"
 
-#include "aggregator/model/window_counters.h"
+#include "aggregator/model/counter_names.h"
 #include "aggregator/resolve/verdict/conservation.h"
 #include "aggregator/resolve/verdict/unseen.h"
 #include "base/text.h"

@@ -2,6 +2,8 @@
 // profiles into DIR, and prints its mappings and branch stacks, for an oracle to convert.
 #include "aggregator/count/aggregator.h"
 #include "aggregator/export/publish.h"
+#include "aggregator/formats/fdata.h"
+#include "aggregator/formats/preagg.h"
 #include "aggregator/model/proc_maps.h"
 #include "base/file.h"
 #include "tests/support/check.h"
@@ -72,7 +74,7 @@ int main(int argc, char **argv)
 
     AUTO(result_list_free) result_list results = {0};
     struct publish_options options = {.directory = argv[1],
-                                      .formats = FORMAT_FDATA | FORMAT_PREAGG};
+                                      .formats = format_bit(&FDATA_FORMAT) | format_bit(&PREAGG_FORMAT)};
     AUTO(publication_close) struct publication publication = {.options = &options};
     assert_ok(publish(&publication,
                       &(struct run_description){.command = argv + 2, .source = "steps"}, &profile,

@@ -1,5 +1,11 @@
-// The names of look-ahead's counters that others read. They are fields of summary.json.
+// The names of the counters that more than one file uses. They are fields of summary.json.
 #pragma once
+
+#define COUNTER_SAMPLES_SEEN "samples.seen"
+#define COUNTER_SAMPLES_USED "samples.used"
+#define COUNTER_BRANCHES_SEEN "branches.seen"
+#define COUNTER_BRANCHES_USED "branches.used"
+#define COUNTER_RUNS "runs"
 
 #define COUNTER_WINDOWS_ENDED "windows.ended." // and a reason
 #define COUNTER_SKIPPED_NOT_RUNNING "windows.skipped.not_running"

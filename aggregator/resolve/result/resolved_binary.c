@@ -1,4 +1,6 @@
-#include "aggregator/export/resolved_binary.h"
+#include "aggregator/resolve/result/resolved_binary.h"
+
+#include "aggregator/resolve/compilers/build.h"
 
 static struct error *check_files(const struct resolved_binary *resolved,
                                  const struct binary *binary)
@@ -67,31 +69,9 @@ void resolved_binary_deinit(struct resolved_binary *resolved)
     linked_profile_deinit(&resolved->linked);
 }
 
-static const char *objection_of_bolt(const struct resolved_binary *resolved,
-                                     const struct format *format)
+struct error *resolved_binary_find_lines(struct resolved_binary *resolved,
+    struct binary_result *result, struct compiler_options options)
 {
-    const struct function_table *table = &resolved->linked.functions;
-    if (table->is_bolted && !table->bat.count)
-        return "llvm-bolt has already rewritten it, and left no table that leads back to the "
-               "original; "
-               "record the original, or run llvm-bolt with --enable-bat";
-    if (format->bit != FORMAT_PREAGG)
-        return NULL;
-    if (table->is_bolted)
-        return "preagg needs the original's addresses, which llvm-bolt's table does not give; use "
-               "fdata";
-    return table->symbol_source == SYMBOLS_KALLSYMS
-               ? "preagg needs link addresses, which only a vmlinux gives"
-               : NULL;
-}
-
-struct error *resolved_binary_prepare(struct resolved_binary *resolved, const struct format *format,
-                                      struct binary_result *result, struct compiler_options options)
-{
-    if (!(format->bit & FORMATS_FOR_COMPILERS)) {
-        const char *objection = objection_of_bolt(resolved, format);
-        return objection ? error_new("%s", objection) : NULL;
-    }
     const struct function_table *table = &resolved->linked.functions;
     if (table->is_bolted)
         return error_new("llvm-bolt has rewritten it, so its lines may be wrong; record the "
@@ -99,7 +79,6 @@ struct error *resolved_binary_prepare(struct resolved_binary *resolved, const st
     if (table->symbol_source == SYMBOLS_KALLSYMS)
         return error_new("a compiler's profile needs its file, built with CONFIG_DEBUG_INFO; name "
                          "that with --vmlinux, or a module's with --binary");
-    options.reader = format->bit == FORMAT_GCC ? COMPILER_GCC : COMPILER_LLVM;
     struct source_profile *source = &resolved->source;
     source_profile_clear(source);
     struct error *error = source_profile_build(source, &resolved->linked, result->binary, &options);

@@ -1,7 +1,6 @@
-#include "tools/common/next_step.h"
+#include "aggregator/formats/bolt.h"
 
 #include "base/text.h"
-#include "tools/common/console.h"
 
 // docs/figures.md has the measurements behind these choices.
 #define BRANCH_FLAGS " -reorder-blocks=ext-tsp -split-functions -split-all-cold -split-eh"
@@ -44,7 +43,7 @@ static const char *function_order_flag(void)
                                                        : " -reorder-functions=cdsort";
 }
 
-const char *next_step_bolt_objection(const struct binary_result *result)
+const char *bolt_rewriting_objection(const struct binary_result *result)
 {
     if (result->language == LANGUAGE_GO)
         return "it has Go's runtime, whose tables llvm-bolt does not update, so the output would "
@@ -55,7 +54,7 @@ const char *next_step_bolt_objection(const struct binary_result *result)
     return NULL;
 }
 
-char *next_step_bolt_flags(const struct binary_result *result)
+char *bolt_flags(const struct binary_result *result)
 {
     if (binary_is_kernel_code(result->binary))
         return xstrdup(result->branches ? KERNEL_FLAGS : "");
@@ -74,22 +73,19 @@ static char *path_word(const char *path, const char *suffix)
 // The profile that was written.
 struct data_file {
     const char *path;
-    bool is_preagg;
+    const char *reading_flags;
 };
 
-static void print_bolt_command(const char *binary, struct data_file file,
+static void set_command(struct next_step *step, const char *binary, struct data_file file,
                                const struct binary_result *result)
 {
     int version = installed_bolt_version();
     AUTO_FREE char *program = version ? xasprintf("llvm-bolt-%d", version) : xstrdup("llvm-bolt");
     AUTO_FREE char *input = path_word(binary, ""), *data = path_word(file.path, "");
     AUTO_FREE char *output = path_word(result->name, ".bolt");
-    AUTO_FREE char *flags = next_step_bolt_flags(result);
-    const char *reading = "";
-    if (file.is_preagg)
-        reading = result->branches ? " --pa" : " --pa --ba";
-    console_say("next:");
-    console_detail("%s %s -data %s%s -o %s%s", program, input, data, reading, output, flags);
+    AUTO_FREE char *flags = bolt_flags(result);
+    step->heading = xstrdup("next:");
+    step->command = xasprintf("%s %s -data %s%s -o %s%s", program, input, data, file.reading_flags, output, flags);
 }
 
 static bool is_that_build(const char *path, const struct binary_result *result)
@@ -101,12 +97,12 @@ static bool is_that_build(const char *path, const struct binary_result *result)
 
 // A new string. Where the right file is not at hand it is a placeholder, which a note explains, so
 // that the command cannot be run on the wrong one.
-static char *choose_bolt_input(const struct binary_result *result)
+static char *choose_input(struct next_step *step, const struct binary_result *result)
 {
     const char *build_id = result->binary->id.build_id;
     AUTO_FREE char *file_name = text_file_name(result->path);
     if (result->translated) {
-        console_say("note: llvm-bolt wrote %s, so the profile is translated back to the original, "
+        next_step_note(step, "llvm-bolt wrote %s, so the profile is translated back to the original, "
                     "which ORIGINAL stands for below",
                     result->name);
         return xstrdup("ORIGINAL");
@@ -114,109 +110,62 @@ static char *choose_bolt_input(const struct binary_result *result)
     if (result->symbols == SYMBOLS_DEBUG_FILE && result->debug_file) {
         if (is_that_build(result->debug_file, result))
             return xstrdup(result->debug_file);
-        console_say(
-            "note: %s is stripped; the profile uses the names in %s, so llvm-bolt needs the "
+        next_step_note(step, "%s is stripped; the profile uses the names in %s, so llvm-bolt needs the "
             "unstripped build, whose directory UNSTRIPPED stands for below",
             result->name, result->debug_file);
         return xasprintf("UNSTRIPPED/%s", file_name);
     }
     if (is_that_build(result->path, result))
         return xstrdup(result->path);
-    console_say("note: the %s that ran is in a container, or has been replaced; llvm-bolt needs a "
+    next_step_note(step, "the %s that ran is in a container, or has been replaced; llvm-bolt needs a "
                 "copy of that build%s%s, whose directory COPY stands for below",
                 result->path, *build_id ? ", with ID " : "", build_id);
     return xasprintf("COPY/%s", file_name);
 }
 
-static void advise_on_program(struct data_file file, const struct binary_result *result)
+static void advise_on_program(struct next_step *step, struct data_file file, const struct binary_result *result)
 {
-    AUTO_FREE char *input = choose_bolt_input(result);
+    AUTO_FREE char *input = choose_input(step, result);
     // Stripping removes the relocations too, so nothing shows how such a file was linked.
     if (result->symbols == SYMBOLS_NONE)
-        console_say(
-            "note: %s is stripped, and llvm-bolt needs symbols; name an unstripped copy with "
+        next_step_note(step, "%s is stripped, and llvm-bolt needs symbols; name an unstripped copy with "
             "--binary, or the place of its debug file with --debug-dir",
             result->name);
     else if (!result->has_relocations)
-        console_say("note: %s was linked without %s, so llvm-bolt cannot move its functions",
+        next_step_note(step, "%s was linked without %s, so llvm-bolt cannot move its functions",
                     result->name,
                     result->language == LANGUAGE_RUST ? "RUSTFLAGS=-Clink-arg=-Wl,--emit-relocs"
                                                       : "-Wl,--emit-relocs");
     if (!result->branches)
-        console_say("note: plain samples carry no branch directions, so the command below "
+        next_step_note(step, "plain samples carry no branch directions, so the command below "
                     "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
-    print_bolt_command(input, file, result);
+    set_command(step, input, file, result);
 }
 
-static void advise_on_bolt(struct data_file file, const struct binary_result *result)
+void bolt_advise(struct next_step *step, const char *path, const char *reading_flags, const struct binary_result *result)
 {
-    const char *objection = next_step_bolt_objection(result);
+    struct data_file file = {path, reading_flags};
+    const char *objection = bolt_rewriting_objection(result);
     if (result->symbols == SYMBOLS_KALLSYMS)
-        console_say(
-            "note: without its code, %s has function names only, and no branches within them; "
+        next_step_note(step, "without its code, %s has function names only, and no branches within them; "
             "profile.p2b keeps all the counts",
             result->name);
     else if (objection)
-        console_say("note: do not run llvm-bolt on %s: %s", result->name, objection);
+        next_step_note(step, "do not run llvm-bolt on %s: %s", result->name, objection);
     else if (!binary_is_kernel_code(result->binary))
-        advise_on_program(file, result);
+        advise_on_program(step, file, result);
     else if (result->branches)
-        print_bolt_command(result->path, file, result);
+        set_command(step, result->path, file, result);
     else
-        console_say("note: plain samples show the kernel's hot functions, but llvm-bolt can only "
+        next_step_note(step, "plain samples show the kernel's hot functions, but llvm-bolt can only "
                     "reorder blocks there, which needs branch hardware");
 }
 
-// Cargo and the kernel's make run the compiler in other directories, so the path must be absolute.
-static char *absolute_word(const char *path)
+const char *bolt_profile_objection(const struct resolved_binary *resolved)
 {
-    AUTO_FREE char *absolute = realpath(path, NULL);
-    return text_shell_word(absolute ?: path);
-}
-
-static void advise_on_compiler(const char *path, bool is_gcc, const struct binary_result *result)
-{
-    if (result->language == LANGUAGE_GO) {
-        console_say("note: %s is a Go program, and go build -pgo reads only profiles from "
-                    "runtime/pprof",
-                    result->name);
-        return;
-    }
-    if (result->language == LANGUAGE_RUST && is_gcc) {
-        console_say("note: %s is a Rust program, whose compiler reads --format llvm", result->name);
-        return;
-    }
-    console_say("next, build %s again with its flags and these:", result->name);
-    AUTO_FREE char *word = text_shell_word(path), *absolute = absolute_word(path);
-    if (is_gcc) {
-        console_detail("gcc -fauto-profile=%s", word);
-    } else if (binary_is_kernel_code(result->binary)) {
-        console_detail("make LLVM=1 CLANG_AUTOFDO_PROFILE=%s", absolute);
-    } else if (result->language == LANGUAGE_RUST) {
-        // Only a nightly rustc takes -Z options without that variable.
-        console_detail("RUSTC_BOOTSTRAP=1 rustc -Zprofile-sample-use=%s", absolute);
-    } else {
-        console_detail("clang -fprofile-sample-use=%s%s%s", word,
-                       result->has_probes ? " -fpseudo-probe-for-profiling" : "",
-                       result->is_flow_sensitive
-                           ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs"
-                           : "");
-    }
-}
-
-void next_step_print(const struct binary_result *result, const string_list *paths,
-                     format_set formats)
-{
-    char *const *path = paths->items;
-    for (const struct format *format = FORMATS; format->bit; format++) {
-        if (!(formats & format->bit))
-            continue;
-        struct data_file file = {*path++, format->bit == FORMAT_PREAGG};
-        if (strcmp(file.path, "-") == 0)
-            continue;
-        if (format->bit & FORMATS_FOR_COMPILERS)
-            advise_on_compiler(file.path, format->bit == FORMAT_GCC, result);
-        else if (!file.is_preagg || !(formats & FORMAT_FDATA))
-            advise_on_bolt(file, result);
-    }
+    const struct function_table *table = &resolved->linked.functions;
+    if (table->is_bolted && !table->bat.count)
+        return "llvm-bolt has already rewritten it, and left no table that leads back to the "
+               "original; record the original, or run llvm-bolt with --enable-bat";
+    return NULL;
 }

@@ -1,0 +1,15 @@
+// What BOLT's formats share: when they are of no use, and the llvm-bolt command that reads them.
+#pragma once
+
+#include "aggregator/formats/format.h"
+
+// As `objection` in struct format.
+const char *bolt_profile_objection(const struct resolved_binary *resolved);
+// `reading_flags` tell llvm-bolt what kind of file `path` is, each after a space.
+void bolt_advise(struct next_step *step, const char *path, const char *reading_flags,
+                 const struct binary_result *result);
+
+// Why llvm-bolt must not be given an analysed binary, or NULL.
+const char *bolt_rewriting_objection(const struct binary_result *result);
+// The flags of llvm-bolt that suit it otherwise, each after a space.
+char *bolt_flags(const struct binary_result *result);
