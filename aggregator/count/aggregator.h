@@ -9,10 +9,10 @@
 struct aggregator {
     struct profile *profile;
     struct processes processes;
-    bool kernel;                  // count kernel code and drop user code, not the reverse
-    uint64_t samples[FATE_COUNT]; // since the last flush, like the tally's totals
+    bool kernel;                          // count kernel code and drop user code, not the reverse
+    uint64_t samples[FATE_COUNT];         // since the last flush, like the tally's totals
     uint64_t samples_seen, branches_seen; // likewise
-    size_t depth;                 // of the deepest stack so far
+    size_t depth;                         // of the deepest stack so far
     struct tally tally;
     struct tally_threads *tally_threads; // NULL until one is added
     struct replay replay;

@@ -19,7 +19,8 @@ struct error *export_binary(struct resolved_binary *resolved, struct binary_resu
     format_each (format, formats) {
         struct error *objection = prepare(format, resolved, result, options);
         if (!objection)
-            error = error_first(error, destination.write(destination.context, format, resolved, result));
+            error = error_first(error,
+                                destination.write(destination.context, format, resolved, result));
         problem = error_first(problem, objection);
     }
     if (error || problem)

@@ -1,8 +1,8 @@
 #include "aggregator/export/publish.h"
 
 #include "aggregator/export/custody.h"
-#include "aggregator/export/ranking.h"
 #include "aggregator/export/export.h"
+#include "aggregator/export/ranking.h"
 #include "aggregator/formats/autofdo.h"
 #include "aggregator/formats/raw.h"
 #include "base/clock.h"
@@ -311,7 +311,8 @@ static struct error *write_binary(const struct publisher *publisher, format_set 
     struct compiler_options options = publisher->options->compiler;
     options.gcc_version = result->gcc_version;
     options.debug_directories = &publisher->options->debug_directories;
-    return export_binary(&resolved, result, formats, options, (struct destination){write_file, publisher});
+    return export_binary(&resolved, result, formats, options,
+                         (struct destination){write_file, publisher});
 }
 
 // Those of formats that the result still lacks.

@@ -179,7 +179,8 @@ static void advise(struct next_step *step, const char *path, const struct binary
         return;
     AUTO_FREE char *word = text_shell_word(path);
     if (result->language == LANGUAGE_RUST)
-        next_step_note(step, "%s is a Rust program, whose compiler reads --format llvm", result->name);
+        next_step_note(step, "%s is a Rust program, whose compiler reads --format llvm",
+                       result->name);
     else
         next_step_rebuild(step, result, xasprintf("gcc -fauto-profile=%s", word));
 }

@@ -77,7 +77,7 @@ struct data_file {
 };
 
 static void set_command(struct next_step *step, const char *binary, struct data_file file,
-                               const struct binary_result *result)
+                        const struct binary_result *result)
 {
     int version = installed_bolt_version();
     AUTO_FREE char *program = version ? xasprintf("llvm-bolt-%d", version) : xstrdup("llvm-bolt");
@@ -85,7 +85,8 @@ static void set_command(struct next_step *step, const char *binary, struct data_
     AUTO_FREE char *output = path_word(result->name, ".bolt");
     AUTO_FREE char *flags = bolt_flags(result);
     step->heading = xstrdup("next:");
-    step->command = xasprintf("%s %s -data %s%s -o %s%s", program, input, data, file.reading_flags, output, flags);
+    step->command = xasprintf("%s %s -data %s%s -o %s%s", program, input, data, file.reading_flags,
+                              output, flags);
 }
 
 static bool is_that_build(const char *path, const struct binary_result *result)
@@ -102,54 +103,61 @@ static char *choose_input(struct next_step *step, const struct binary_result *re
     const char *build_id = result->binary->id.build_id;
     AUTO_FREE char *file_name = text_file_name(result->path);
     if (result->translated) {
-        next_step_note(step, "llvm-bolt wrote %s, so the profile is translated back to the original, "
-                    "which ORIGINAL stands for below",
-                    result->name);
+        next_step_note(step,
+                       "llvm-bolt wrote %s, so the profile is translated back to the original, "
+                       "which ORIGINAL stands for below",
+                       result->name);
         return xstrdup("ORIGINAL");
     }
     if (result->symbols == SYMBOLS_DEBUG_FILE && result->debug_file) {
         if (is_that_build(result->debug_file, result))
             return xstrdup(result->debug_file);
-        next_step_note(step, "%s is stripped; the profile uses the names in %s, so llvm-bolt needs the "
-            "unstripped build, whose directory UNSTRIPPED stands for below",
-            result->name, result->debug_file);
+        next_step_note(step,
+                       "%s is stripped; the profile uses the names in %s, so llvm-bolt needs the "
+                       "unstripped build, whose directory UNSTRIPPED stands for below",
+                       result->name, result->debug_file);
         return xasprintf("UNSTRIPPED/%s", file_name);
     }
     if (is_that_build(result->path, result))
         return xstrdup(result->path);
-    next_step_note(step, "the %s that ran is in a container, or has been replaced; llvm-bolt needs a "
-                "copy of that build%s%s, whose directory COPY stands for below",
-                result->path, *build_id ? ", with ID " : "", build_id);
+    next_step_note(step,
+                   "the %s that ran is in a container, or has been replaced; llvm-bolt needs a "
+                   "copy of that build%s%s, whose directory COPY stands for below",
+                   result->path, *build_id ? ", with ID " : "", build_id);
     return xasprintf("COPY/%s", file_name);
 }
 
-static void advise_on_program(struct next_step *step, struct data_file file, const struct binary_result *result)
+static void advise_on_program(struct next_step *step, struct data_file file,
+                              const struct binary_result *result)
 {
     AUTO_FREE char *input = choose_input(step, result);
     // Stripping removes the relocations too, so nothing shows how such a file was linked.
     if (result->symbols == SYMBOLS_NONE)
-        next_step_note(step, "%s is stripped, and llvm-bolt needs symbols; name an unstripped copy with "
-            "--binary, or the place of its debug file with --debug-dir",
-            result->name);
+        next_step_note(step,
+                       "%s is stripped, and llvm-bolt needs symbols; name an unstripped copy with "
+                       "--binary, or the place of its debug file with --debug-dir",
+                       result->name);
     else if (!result->has_relocations)
         next_step_note(step, "%s was linked without %s, so llvm-bolt cannot move its functions",
-                    result->name,
-                    result->language == LANGUAGE_RUST ? "RUSTFLAGS=-Clink-arg=-Wl,--emit-relocs"
-                                                      : "-Wl,--emit-relocs");
+                       result->name,
+                       result->language == LANGUAGE_RUST ? "RUSTFLAGS=-Clink-arg=-Wl,--emit-relocs"
+                                                         : "-Wl,--emit-relocs");
     if (!result->branches)
         next_step_note(step, "plain samples carry no branch directions, so the command below "
-                    "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
+                             "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
     set_command(step, input, file, result);
 }
 
-void bolt_advise(struct next_step *step, const char *path, const char *reading_flags, const struct binary_result *result)
+void bolt_advise(struct next_step *step, const char *path, const char *reading_flags,
+                 const struct binary_result *result)
 {
     struct data_file file = {path, reading_flags};
     const char *objection = bolt_rewriting_objection(result);
     if (result->symbols == SYMBOLS_KALLSYMS)
-        next_step_note(step, "without its code, %s has function names only, and no branches within them; "
-            "profile.p2b keeps all the counts",
-            result->name);
+        next_step_note(step,
+                       "without its code, %s has function names only, and no branches within them; "
+                       "profile.p2b keeps all the counts",
+                       result->name);
     else if (objection)
         next_step_note(step, "do not run llvm-bolt on %s: %s", result->name, objection);
     else if (!binary_is_kernel_code(result->binary))
@@ -157,8 +165,9 @@ void bolt_advise(struct next_step *step, const char *path, const char *reading_f
     else if (result->branches)
         set_command(step, result->path, file, result);
     else
-        next_step_note(step, "plain samples show the kernel's hot functions, but llvm-bolt can only "
-                    "reorder blocks there, which needs branch hardware");
+        next_step_note(step,
+                       "plain samples show the kernel's hot functions, but llvm-bolt can only "
+                       "reorder blocks there, which needs branch hardware");
 }
 
 const char *bolt_profile_objection(const struct resolved_binary *resolved)

@@ -33,8 +33,9 @@ format_set format_bit(const struct format *format);
 const struct format *format_next(format_set set, const struct format *format);
 
 #define ALL_FORMATS (~(format_set)0)
-#define format_each(format, set) \
-    for (const struct format *format = format_next(set, NULL); format; format = format_next(set, format))
+#define format_each(format, set)                                                                   \
+    for (const struct format *format = format_next(set, NULL); format;                             \
+         format = format_next(set, format))
 
 // NULL if the name has none of our extensions.
 const struct format *format_of_file(const char *name);

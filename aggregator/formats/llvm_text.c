@@ -119,9 +119,10 @@ static char *command_for(const char *path, const struct binary_result *result)
     // Only a nightly rustc takes -Z options without that variable.
     if (result->language == LANGUAGE_RUST)
         return xasprintf("RUSTC_BOOTSTRAP=1 rustc -Zprofile-sample-use=%s", absolute);
-    return xasprintf("clang -fprofile-sample-use=%s%s%s", word,
-                     result->has_probes ? " -fpseudo-probe-for-profiling" : "",
-                     result->is_flow_sensitive ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs" : "");
+    return xasprintf(
+        "clang -fprofile-sample-use=%s%s%s", word,
+        result->has_probes ? " -fpseudo-probe-for-profiling" : "",
+        result->is_flow_sensitive ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs" : "");
 }
 
 static void advise(struct next_step *step, const char *path, const struct binary_result *result)

@@ -2,8 +2,8 @@
 
 #include "aggregator/formats/format.h"
 #include "aggregator/formats/json.h"
-#include "aggregator/model/stop_times.h"
 #include "aggregator/model/counter_names.h"
+#include "aggregator/model/stop_times.h"
 #include "base/text.h"
 
 static const char *const SYMBOL_SOURCES[] = {[SYMBOLS_NONE] = "none",

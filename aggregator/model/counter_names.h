@@ -18,6 +18,7 @@
 #define COUNTER_CALLS_CUT_SHORT "windows.calls_cut_short"
 #define COUNTER_WINDOW_COST "windows.cost_us"
 #define COUNTER_RUNNING_TIME "windows.running_us"
+#define COUNTER_REFUSED_TIME "windows.refused_us"
 #define COUNTER_RECORDER_CPU "windows.recorder_cpu_us"
 #define COUNTER_WINDOWS "windows.taken"
 #define COUNTER_FULL_WINDOWS "windows.ended.full_depth"

@@ -1,13 +1,11 @@
 #include "collector/lookahead/capture.h"
 
-#include "collector/lookahead/priority.h"
+#include "collector/lookahead/ptrace/priority.h"
 
 void capture_release(struct capture *capture, struct hold *hold)
 {
     capture->hold_lost |= hold->state == HOLD_RUNNING || !hold_end(hold);
-    if (capture->raised)
-        priority_restore(capture->raised);
-    capture->raised = 0;
+    priority_restore();
 }
 
 void capture_deinit(struct capture *capture)

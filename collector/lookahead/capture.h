@@ -33,6 +33,7 @@ struct piece {
 struct capture {
     struct task_id task;
     bool is_young;          // as in struct pick
+    uint64_t stands_for_ns; // likewise
     struct history history; // brought up to date
     pid_t parent;
     enum skip skip;
@@ -50,7 +51,6 @@ struct capture {
     uint64_t stopped_ns; // in all of them, until it had a CPU again
     bool shared_cpu;     // we ran where it had been running
     bool hold_lost;      // the calling thread must end; see hold.h
-    pid_t raised;        // the sandbox, while it and we have a raised priority
 };
 
 // Lets the thread go and gives up our priority, unless that has been done. A running thread is left

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/u64_map.h"
 #include "collector/lookahead/parent.h"
-#include "collector/lookahead/priority.h"
+#include "collector/lookahead/ptrace/priority.h"
 #include "collector/lookahead/refusal.h"
 #include "collector/lookahead/target/passage.h"
 #include "collector/lookahead/target/preemption.h"
@@ -107,7 +107,7 @@ static enum skip seize(struct capture *capture, const struct catch_plan *plan, s
     if (!parent_may_be_stopped(capture->task, &capture->history.process))
         return SKIP_FILTERED_PARENT;
     // Not before, as watching for the thread to run could then keep others from their CPUs.
-    capture->raised = priority_raise(plan->sandbox) ? plan->sandbox : 0;
+    priority_raise(plan->sandbox);
     int code = hold_seize(hold, capture->task, plan->cancelled);
     return code ? refusal_explain(capture->task, code) : SKIP_NONE;
 }
@@ -121,6 +121,9 @@ static enum skip catch_by_preemption(struct capture *capture, const struct catch
     if (skip)
         return skip;
     hold_interrupt(hold);
+    // At any stop, so that it is not stopped for this again. The answer may give it a timer.
+    if (plan->is_vulnerable && hold->state != HOLD_LOST)
+        (void)parent_may_have_children(capture->task, &capture->history.process);
     bool is_settled = passage_settle(hold, state, &capture->mending);
     struct system_call call;
     if (hold->state == HOLD_LOST)

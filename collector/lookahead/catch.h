@@ -12,7 +12,8 @@ struct catch_plan {
     bool may_spin;     // see struct hold
     signal_set unused; // a while ago; none if no timer is to be used
     struct task_times times;
-    pid_t sandbox; // whose priority is raised with ours
+    pid_t sandbox;      // whose priority is raised with ours
+    bool is_vulnerable; // see parent.h
     const atomic_bool *cancelled;
 };
 

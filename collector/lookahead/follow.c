@@ -142,13 +142,16 @@ static bool cross_call(struct sandbox *sandbox, struct capture *capture, struct 
     }
     enum passage passage =
         passage_make(hold, &foreseen, hold->call_patience_ns, state, &capture->mending);
+    if (passage != PASSAGE_FAILED)
+        thread_state_system_call(state, &call);
+    if ((passage_makes_child(&call) || passage_exposes_parent(&call)) && hold_has_time(hold, 0) &&
+        !parent_may_stay_stopped(capture->task, process)) {
+        capture_release(capture, hold);
+        return false;
+    }
     if (passage == PASSAGE_FAILED)
         return false;
-    thread_state_system_call(state, &call);
     if (passage_changes_mappings(&call) && !update_view(sandbox, capture))
-        return false;
-    if ((passage_makes_child(&call) || passage_exposes_parent(&call)) &&
-        !parent_may_stay_stopped(capture->task, process))
         return false;
     capture->calls++;
     if (passage == PASSAGE_ELSEWHERE)

@@ -1,15 +1,28 @@
 #include "collector/lookahead/parent.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "collector/lookahead/target/filters.h"
 
 #include <signal.h>
 #include <unistd.h>
 
+// A container or a service has one cgroup, and gives all its processes the same filters.
+static bool are_ours(struct task_id task, long filters)
+{
+    struct task_signals ours;
+    if (!task_read_signals((struct task_id){getpid(), getpid()}, &ours) ||
+        ours.seccomp_filters < filters)
+        return false;
+    AUTO_FREE char *our_cgroup = file_read_text("/proc/self/cgroup");
+    AUTO_FREE char *its_cgroup = file_read_text("/proc/%d/cgroup", task.process);
+    return strcmp(our_cgroup ?: "", its_cgroup ?: "") == 0;
+}
+
 // The number of its filters if they make it vulnerable, for all that `history` says; or else 0.
 static long feared_filters(struct task_id task, const struct process_history *history)
 {
-    struct task_signals its, ours;
+    struct task_signals its;
     struct task_status status;
     if (!task_read_signals(task, &its) || !its.seccomp_filters ||
         !(its.ignored & signal_bit(SIGCHLD)))
@@ -18,14 +31,28 @@ static long feared_filters(struct task_id task, const struct process_history *hi
         return 0;
     if (!task_read_status(task, &status) || status.threads == 1)
         return 0;
-    bool are_ours = task_read_signals((struct task_id){getpid(), getpid()}, &ours) &&
-                    ours.seccomp_filters >= its.seccomp_filters;
-    return are_ours ? 0 : its.seccomp_filters;
+    return are_ours(task, its.seccomp_filters) ? 0 : its.seccomp_filters;
 }
 
 bool parent_is_vulnerable(struct task_id task, const struct process_history *history)
 {
     return feared_filters(task, history);
+}
+
+bool parent_has_stricter_sibling(struct task_id task, const struct task_signals *signals)
+{
+    AUTO_VECTOR pid_list children = {0}, threads = {0};
+    if (signals->ignored & signal_bit(SIGCHLD))
+        task_list_children(task, &children);
+    if (children.count)
+        task_list_threads(task.process, &threads);
+    vector_each (thread, &threads) {
+        struct task_signals theirs;
+        if (task_read_signals((struct task_id){task.process, *thread}, &theirs) &&
+            theirs.seccomp_filters > signals->seccomp_filters)
+            return true;
+    }
+    return false;
 }
 
 static bool can_learn_more(long filters, const struct process_history *history)

@@ -13,6 +13,8 @@
 #include "collector/lookahead/history.h"
 
 bool parent_is_vulnerable(struct task_id task, const struct process_history *history);
+// Whether it has children, and another thread has filters beyond its own, which we cannot read.
+bool parent_has_stricter_sibling(struct task_id task, const struct task_signals *signals);
 // Whether it may be stopped at all. That is so, for once, if its filters can then be read and its
 // children are too old to be likely to end within that brief stop.
 bool parent_may_be_stopped(struct task_id task, const struct process_history *history);

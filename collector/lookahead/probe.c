@@ -40,7 +40,7 @@ static signal_set trusted_signals(struct capture *capture, const struct probe_pl
 
 static enum skip stop_and_look(struct sandbox *sandbox, struct capture *capture,
                                const struct probe_plan *plan, const struct catch_plan *catch,
-                               const struct pinning *pinning, bool is_vulnerable, struct hold *hold)
+                               const struct pinning *pinning, struct hold *hold)
 {
     struct thread_state state;
     AUTO(user_timer_close) struct user_timer timer = {.fd = -1};
@@ -53,16 +53,13 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct capture *capture,
         else
             history_note_signals_used(&capture->history);
     }
-    // What its filters allow may give it a timer next time.
-    if (!skip && is_vulnerable)
-        (void)parent_may_have_children(capture->task, &capture->history.process);
     // It may have made a child while we waited for it.
     if (!skip && !parent_may_stay_stopped(capture->task, &capture->history.process))
         skip = SKIP_FILTERED_PARENT;
     if (!skip) {
         if (!capture->by_timer)
             pinning_return(pinning);
-        hold->may_spin = plan->has_spare_cpu;
+        hold->may_spin = plan->has_spare_cpu && !capture->shared_cpu;
         hold->limit_ns = plan->max_stop_ns - RELEASING_NS;
         hold->call_patience_ns = plan->call_patience_ns;
         skip = follow_thread(sandbox, capture, hold, &state, plan->limits);
@@ -86,13 +83,16 @@ static enum skip take_window(struct sandbox *sandbox, struct capture *capture,
     if (!task_read_status(task, &status) || !task_read_signals(task, &signals))
         return SKIP_NOT_RUNNING;
     capture->parent = status.parent;
+    if (status.threads > 1 && parent_has_stricter_sibling(task, &signals))
+        return SKIP_FILTERED_PARENT;
     bool is_vulnerable =
         signals.seccomp_filters && parent_is_vulnerable(task, &capture->history.process);
     struct task_times before = task_read_times(task);
     bool young = capture->is_young;
     // Under a timer it could run on and make children while we trace it.
     signal_set unused = is_vulnerable ? 0 : trusted_signals(capture, plan, &signals);
-    struct catch_plan catch = {plan->has_spare_cpu, unused, before, sandbox->pid, plan->cancelled};
+    struct catch_plan catch = {plan->has_spare_cpu, unused,        before,
+                               sandbox->pid,        is_vulnerable, plan->cancelled};
     // With no CPU to spare, the thread's own is the cheapest, as the stop leaves it idle. But from
     // there we would only ever see a thread that sleeps often just as it wakes.
     bool same_cpu =
@@ -104,9 +104,8 @@ static enum skip take_window(struct sandbox *sandbox, struct capture *capture,
     view->has_other_threads = status.threads > 1;
     view->has_spare_cpu = plan->has_spare_cpu && !young;
     capture->shared_cpu = same_cpu;
-    enum skip skip =
-        follow_prepare(sandbox, capture, hold)
-            ?: stop_and_look(sandbox, capture, plan, &catch, &pinning, is_vulnerable, hold);
+    enum skip skip = follow_prepare(sandbox, capture, hold)
+                         ?: stop_and_look(sandbox, capture, plan, &catch, &pinning, hold);
     uint64_t waited = task_read_times(task).waiting;
     // The wakings between its stops have been counted, and the last is like them.
     uint64_t waking =
@@ -119,8 +118,8 @@ struct capture probe_thread(struct sandbox *sandbox, struct pick pick,
                             const struct probe_plan *plan, struct hold *hold)
 {
     *hold = (struct hold){.state = HOLD_FREE};
-    struct capture capture = {pick.task, pick.is_young, .history = plan->history,
-                              .skip = SKIP_SANDBOX_FAILED};
+    struct capture capture = {pick.task, pick.is_young, pick.stands_for_ns,
+                              .history = plan->history, .skip = SKIP_SANDBOX_FAILED};
     AUTO_ERROR struct error *error = sandbox->pid ? NULL : sandbox_start(sandbox);
     if (error)
         return capture;

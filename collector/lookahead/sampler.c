@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "collector/lookahead/cost.h"
+#include "collector/lookahead/ptrace/priority.h"
 #include "collector/lookahead/target/passage.h"
-#include "collector/lookahead/target/preemption.h"
 #include "collector/lookahead/target/thread_picker.h"
 #include "collector/lookahead/target/user_timer.h"
 #include "collector/lookahead/weight.h"
@@ -208,7 +208,7 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
     struct sampler *sampler = worker->sampler;
-    preemption_prepare();
+    priority_prepare();
     struct hold hold = {.state = HOLD_FREE};
     pthread_mutex_lock(&sampler->lock);
     while (!sampler->stopping) {

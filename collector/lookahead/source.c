@@ -1,7 +1,7 @@
 #include "collector/lookahead/source.h"
 
-#include "aggregator/model/stop_times.h"
 #include "aggregator/model/counter_names.h"
+#include "aggregator/model/stop_times.h"
 #include "base/clock.h"
 #include "collector/lookahead/sampler.h"
 #include "collector/lookahead/target/access.h"
@@ -121,6 +121,8 @@ static void deliver(struct lookahead_source *source, const struct event_sink *si
             event_emit_counter(sink, SKIP_COUNTERS[capture->skip], 1);
         else
             deliver_window(source, capture, sink);
+        if (capture->skip == SKIP_FILTERED_PARENT || capture->skip == SKIP_LEAK_CHECKER)
+            event_emit_counter(sink, COUNTER_REFUSED_TIME, capture->stands_for_ns / NS_PER_US);
         event_emit_counter(sink, "windows.calls_mended", capture->mending == MENDING_DONE);
         event_emit_counter(sink, COUNTER_CALLS_CUT_SHORT, capture->mending >= MENDING_FAILED);
         event_emit_counter(sink, "windows.stopped_us", capture->stopped_ns / NS_PER_US);

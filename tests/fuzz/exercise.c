@@ -1,7 +1,7 @@
 #include "tests/fuzz/exercise.h"
 
-#include "aggregator/export/ranking.h"
 #include "aggregator/export/export.h"
+#include "aggregator/export/ranking.h"
 #include "aggregator/formats/raw.h"
 #include "aggregator/formats/summary.h"
 #include "aggregator/resolve/heat.h"
@@ -23,7 +23,7 @@ static FILE *nowhere(void)
 }
 
 static struct error *write_nowhere(const void *context, const struct format *format,
-    struct resolved_binary *resolved, struct binary_result *result)
+                                   struct resolved_binary *resolved, struct binary_result *result)
 {
     (void)context, (void)result;
     format->write(nowhere(), resolved);
@@ -38,7 +38,8 @@ static void write_all_formats(struct binary_result *result)
     AUTO(heat_deinit) struct heat heat;
     heat_measure(&heat, result->binary, &resolved.linked.functions);
     error_free(export_binary(&resolved, result, ALL_FORMATS,
-        (struct compiler_options){.debug_directories = &NO_DIRECTORIES}, (struct destination){.write = write_nowhere}));
+                             (struct compiler_options){.debug_directories = &NO_DIRECTORIES},
+                             (struct destination){.write = write_nowhere}));
 }
 
 // Whatever we store, we must be able to read.

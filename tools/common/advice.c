@@ -142,7 +142,8 @@ void advice_print_notes(const struct binary_result *result)
         console_say("warning: %s: %s", result->name, *note);
 }
 
-static void print_next_step(const struct format *format, const char *path, const struct binary_result *result)
+static void print_next_step(const struct format *format, const char *path,
+                            const struct binary_result *result)
 {
     AUTO(next_step_deinit) struct next_step step = {0};
     format->advise(&step, path, result);

@@ -30,8 +30,9 @@ void overview_print_ranking(const char *directory, const struct profile *profile
     uint64_t runs = counters_get(&profile->counters, COUNTER_RUNS);
     AUTO_FREE char *with = branches ? xasprintf(" with %" PRIu64 " branches", branches) : NULL;
     AUTO_FREE char *from = runs > 1 ? xasprintf(" from %" PRIu64 " runs", runs) : NULL;
-    console_say("%" PRIu64 " samples%s%s, in %s:", counters_get(&profile->counters, COUNTER_SAMPLES_USED),
-                with ?: "", from ?: "", directory);
+    console_say(
+        "%" PRIu64 " samples%s%s, in %s:", counters_get(&profile->counters, COUNTER_SAMPLES_USED),
+        with ?: "", from ?: "", directory);
     size_t hidden = 0;
     for (size_t i = 0; i < results->count; i++) {
         if (i < ROWS_SHOWN || results->items[i].named)

@@ -1,8 +1,8 @@
 #include "tools/convert/write.h"
 
+#include "aggregator/export/export.h"
 #include "aggregator/export/publish.h"
 #include "aggregator/export/ranking.h"
-#include "aggregator/export/export.h"
 #include "aggregator/formats/fdata.h"
 #include "aggregator/formats/heatmap.h"
 #include "aggregator/formats/raw.h"
@@ -38,8 +38,8 @@ static struct error *write_raw(const struct conversion *conversion)
     return output_file_commit(&file);
 }
 
-static struct error *write_merged(const struct conversion *conversion, struct resolved_binary *resolved,
-                                  string_list *written)
+static struct error *write_merged(const struct conversion *conversion,
+                                  struct resolved_binary *resolved, string_list *written)
 {
     struct symbolized_profile *named = &conversion->loaded->named;
     if (resolved)
@@ -71,7 +71,7 @@ static struct error *write_unsymbolized(const struct options *options,
 }
 
 static struct error *write_file(const void *context, const struct format *format,
-    struct resolved_binary *resolved, struct binary_result *result)
+                                struct resolved_binary *resolved, struct binary_result *result)
 {
     const struct conversion *conversion = context;
     const struct options *options = conversion->options;
@@ -104,7 +104,8 @@ static struct error *write_binary(struct conversion *conversion, struct binary_r
     if (!discards && options->writes_unsymbolized)
         TRY(write_unsymbolized(options, &resolved, result));
     else if (!discards)
-        TRY(export_binary(&resolved, result, options->formats, options->compiler, (struct destination){write_file, conversion}));
+        TRY(export_binary(&resolved, result, options->formats, options->compiler,
+                          (struct destination){write_file, conversion}));
     if (result->problem)
         return error_new("no profile for %s: %s", options->input.binary, result->problem);
     if (options->show_density)
@@ -222,7 +223,8 @@ struct error *write_outputs(const struct options *options, struct inputs *inputs
                           (inputs->image && elf_image_is_kernel(inputs->image))}};
     const counter_set *counters = &loaded->profile.counters;
     if (!options->quiet && !options->input.reading.plain &&
-        counters_get(counters, COUNTER_SAMPLES_SEEN) && !counters_get(counters, COUNTER_BRANCHES_SEEN))
+        counters_get(counters, COUNTER_SAMPLES_SEEN) &&
+        !counters_get(counters, COUNTER_BRANCHES_SEEN))
         console_say("note: the input has no branch stacks, so it is converted as plain samples");
     if (!options->quiet && counters_get(counters, COUNTER_OTHER_EVENTS) &&
         !options->input.reading.event)

@@ -1,9 +1,9 @@
 #include "tools/record/messages.h"
 
-#include "aggregator/formats/preagg.h"
 #include "aggregator/export/ranking.h"
-#include "aggregator/model/stop_times.h"
+#include "aggregator/formats/preagg.h"
 #include "aggregator/model/counter_names.h"
+#include "aggregator/model/stop_times.h"
 #include "base/text.h"
 #include "collector/sources.h"
 #include "tools/common/advice.h"

@@ -1,11 +1,11 @@
 #include "tools/report/view.h"
 
 #include "aggregator/export/ranking.h"
-#include "aggregator/resolve/result/resolved_binary.h"
 #include "aggregator/formats/bolt.h"
 #include "aggregator/formats/json.h"
 #include "aggregator/formats/summary.h"
 #include "aggregator/resolve/heat.h"
+#include "aggregator/resolve/result/resolved_binary.h"
 #include "aggregator/resolve/translation.h"
 #include "base/text.h"
 #include "tools/common/advice.h"

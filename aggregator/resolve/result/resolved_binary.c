@@ -70,7 +70,8 @@ void resolved_binary_deinit(struct resolved_binary *resolved)
 }
 
 struct error *resolved_binary_find_lines(struct resolved_binary *resolved,
-    struct binary_result *result, struct compiler_options options)
+                                         struct binary_result *result,
+                                         struct compiler_options options)
 {
     const struct function_table *table = &resolved->linked.functions;
     if (table->is_bolted)

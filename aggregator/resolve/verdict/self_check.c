@@ -9,6 +9,11 @@
 #define UNBALANCED_LIMIT 0.1
 #define UNSEEN_LIMIT 0.2
 
+enum {
+    // With fewer, that share of them would be too few for unseen_code_find() to believe.
+    CONTROL_SAMPLES_TO_TELL = 125,
+};
+
 static char *name_of(const struct linked_profile *linked, const struct function *function)
 {
     AUTO_FREE char *name = function_shown_name(&linked->functions, function);
@@ -48,9 +53,8 @@ static char *describe_refusals(double share)
 
 double self_check_refused_share(const counter_set *counters)
 {
-    double refused = (double)counters_get(counters, COUNTER_SKIPPED_FILTERED_PARENT) +
-                     (double)counters_get(counters, COUNTER_SKIPPED_LEAK_CHECKER);
-    return refused > 0 ? refused / (refused + (double)counters_get(counters, COUNTER_WINDOWS)) : 0;
+    uint64_t running = counters_get(counters, COUNTER_RUNNING_TIME);
+    return running ? (double)counters_get(counters, COUNTER_REFUSED_TIME) / (double)running : 0;
 }
 
 struct self_check self_check_run(struct linked_profile *linked, const struct binary *binary,
@@ -65,7 +69,7 @@ struct self_check self_check_run(struct linked_profile *linked, const struct bin
     if (unseen.share >= UNSEEN_LIMIT)
         vector_push(&check.flaws, describe_unseen(linked, unseen));
     // Control samples would show whether other windows have made up for them.
-    if (refused_share >= UNSEEN_LIMIT && !unseen.control_samples)
+    if (refused_share >= UNSEEN_LIMIT && unseen.control_samples < CONTROL_SAMPLES_TO_TELL)
         vector_push(&check.flaws, describe_refusals(refused_share));
     return check;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collector/lookahead/mending/waits.h"
+#include "collector/lookahead/ptrace/priority.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -52,6 +53,8 @@ void stream_wait(struct stream *stream, short events)
 {
     struct hold *hold = stream->stopped->hold;
     stream->mending = stream->mending ?: MENDING_DONE;
+    // The poll may return at once, again and again, while whoever we wait for needs our CPU.
+    priority_restore();
     if (monotonic_ns() > stream->deadline || would_be_interrupted(hold))
         stream_end(stream, MENDING_DONE);
     else if (hold_is_overdue(hold))

@@ -4,36 +4,12 @@
 #include "base/u64_map.h"
 
 #include <sched.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    SHORTEST_SLICE_NS = 100 * 1000,
     SETTLING_NS = 40 * 1000, // for the thread to get its CPU back from us
     FIRST_NAP_NS = 100 * 1000,
 };
-
-// The kernel's struct sched_attr, whose header cannot be included beside the C library's.
-struct scheduling {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t slice_ns, deadline, period;
-};
-
-void preemption_prepare(void)
-{
-    // Slack would let our wake-up fall together with the thread's own timers.
-    prctl(PR_SET_TIMERSLACK, 1);
-    struct scheduling ours = {0};
-    if (syscall(SYS_sched_getattr, 0, &ours, sizeof ours, 0) < 0 || ours.policy != SCHED_OTHER)
-        return;
-    // A shorter slice gives no larger share of the CPU, only an earlier turn.
-    ours.slice_ns = SHORTEST_SLICE_NS;
-    syscall(SYS_sched_setattr, 0, &ours, 0);
-}
 
 static uint64_t count_preemptions(struct task_id task)
 {

@@ -7,9 +7,6 @@
 
 #include <stdatomic.h>
 
-// Asks the scheduler to run the calling thread as soon as it wakes.
-void preemption_prepare(void);
-
 // Returns on the thread's CPU with the thread waiting for it, or, if we may not go there, as soon
 // as the thread is running. `burst_ns` is how long it usually runs at a time. False if it has
 // ended, or did not run within `patience_ns`. The caller must put our affinity back.

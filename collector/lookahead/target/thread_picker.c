@@ -26,6 +26,7 @@ struct member {
     uint64_t active_until; // the last pass that is sure to visit it
     struct task_times times, recent;
     double cpu_share;
+    uint64_t unknown_at; // the last pass that did not know of it
     uint64_t visited_at; // 0 before the first time
     double owed_ns;      // its CPU time, less what its picks stood for
     bool gone;
@@ -39,7 +40,8 @@ static void add_thread(struct thread_picker *picker, struct task_id id)
     u64_map_insert(&picker->processes, (uint32_t)id.process)->count++;
     bool is_visited = picker->pass <= 1 || picker->newcomers++ < NEWCOMER_VISITS + 2 * picker->cpus;
     vector_push(&picker->members,
-                (struct member){id, .active_until = is_visited ? picker->pass + 1 : 0});
+                (struct member){id, .unknown_at = picker->passed_at - picker->period_ns,
+                                .active_until = is_visited ? picker->pass + 1 : 0});
 }
 
 // A sandbox becomes our main thread's child when the thread that started it ends. An orphan has
@@ -168,7 +170,7 @@ static void visit(struct thread_picker *picker, size_t index, struct u64_map *li
         // The time that it had before it joined the target earns it nothing.
         if (!member->born && picker->target->kind != TARGET_COMMAND) {
             struct task_times so_far = task_read_times(id);
-            if (picker->pass == 1 || so_far.running > picker->period_ns)
+            if (picker->pass == 1 || so_far.running > picker->passed_at - member->unknown_at)
                 member->times = so_far;
         }
         member->born = status.born;

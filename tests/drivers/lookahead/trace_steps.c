@@ -73,8 +73,8 @@ int main(int argc, char **argv)
     aggregator_finish(&aggregator);
 
     AUTO(result_list_free) result_list results = {0};
-    struct publish_options options = {.directory = argv[1],
-                                      .formats = format_bit(&FDATA_FORMAT) | format_bit(&PREAGG_FORMAT)};
+    struct publish_options options = {
+        .directory = argv[1], .formats = format_bit(&FDATA_FORMAT) | format_bit(&PREAGG_FORMAT)};
     AUTO(publication_close) struct publication publication = {.options = &options};
     assert_ok(publish(&publication,
                       &(struct run_description){.command = argv + 2, .source = "steps"}, &profile,
