@@ -14,8 +14,8 @@ struct process_history {
     bool filters_allow_restart;
 };
 
-// A thread that waits for signals shows them as unused until it has run again, so /proc can be
-// believed only of a thread that is on a CPU. A stop in user mode shows its true mask.
+// A thread that waits for signals shows them as unused until it has run again, so /proc cannot
+// always be believed. A stop in user mode shows its true mask.
 struct thread_history {
     pid_t thread;
     bool is_trusted;      // a stop has found a timer's signal unused, and nothing has denied it

@@ -111,7 +111,8 @@ def test_a_parent_is_left_alone_if_its_filter_does_not(root):
 
 def test_a_profile_that_lacks_a_parent_is_biased():
     output = filtered_parent("restart_syscall", prefix=denying(PERF_EVENT_OPEN))
-    assert "a stop might have harmed" in output.stderr
+    flaws = output.summary["binaries"][0]["check"]["flaws"]
+    assert any("a stop might have harmed" in flaw for flaw in flaws)
 
 
 def test_a_wait_that_a_window_entered_keeps_its_timeout(programs):

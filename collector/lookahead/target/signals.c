@@ -5,6 +5,14 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <time.h>
+
+enum {
+    LOOK_LIMIT = 8,
+    // The kernel also shows the mask of a wait for some microseconds while the thread runs.
+    GOOD_LOOKS_WANTED = 2,
+    NAP_NS = 50 * 1000,
+};
 
 // CAP_KILL does not count here, nor does being root in a user namespace.
 static bool may_signal(uid_t owner)
@@ -36,21 +44,38 @@ signal_set signals_unused_now(struct task_id task)
     return task_read_signals(task, &signals) ? signals_unused(task, &signals) : 0;
 }
 
+static uint64_t switches_of(const struct task_signals *signals)
+{
+    return signals->sleeps + signals->preemptions;
+}
+
+// Whether it cannot have been, at `now`, woken and waiting for a CPU. `turns` was read just before.
+static bool has_not_just_woken(const struct task_signals *before, uint64_t turns,
+                               const struct task_signals *now)
+{
+    bool is_on_a_cpu = turns > switches_of(now);
+    if (!now->sleeps || is_on_a_cpu)
+        return true;
+    bool has_run_since = turns > switches_of(before);
+    bool stayed_asleep = !before->is_running && !now->is_running;
+    return now->sleeps == before->sleeps && (has_run_since || stayed_asleep);
+}
+
 signal_set signals_surely_unused(struct task_id task)
 {
     signal_set unused = ~(signal_set)0;
-    // The kernel also shows that other mask for some microseconds while the thread runs.
-    for (int look = 0; look < 2; look++) {
+    struct task_signals before = {0}, now;
+    for (int looks = 0, good_looks = 0; looks < LOOK_LIMIT; looks++, before = now) {
         uint64_t turns = task_read_times(task).turns;
-        struct task_signals signals;
-        if (!task_read_signals(task, &signals))
+        if (!task_read_signals(task, &now))
             return 0;
-        bool is_on_a_cpu = turns > signals.sleeps + signals.preemptions;
-        if (signals.sleeps && !is_on_a_cpu)
-            return 0;
-        unused &= signals_unused(task, &signals);
+        unused &= signals_unused(task, &now);
+        if (!has_not_just_woken(&before, turns, &now))
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        else if (++good_looks == GOOD_LOOKS_WANTED)
+            return unused;
     }
-    return unused;
+    return 0;
 }
 
 signal_set signals_unblocked_in_stop(struct task_id task)

@@ -10,7 +10,8 @@ typedef uint64_t signal_set;
 // descriptor of ours signal it.
 signal_set signals_unused(struct task_id task, const struct task_signals *signals);
 signal_set signals_unused_now(struct task_id task);
-// None unless it is on a CPU or has never slept, as it might have just woken from waiting for them.
+// Looks until it is clear that the thread has not just woken from waiting for them. None if that
+// takes too long.
 signal_set signals_surely_unused(struct task_id task);
 // For a thread that we hold stopped in user mode.
 signal_set signals_unblocked_in_stop(struct task_id task);
