@@ -1,5 +1,5 @@
 // One profile as p2b-report shows it. The JSON is the model from which text and page are made;
-// docs/reporting.md lists its fields.
+// docs/formats.md lists its fields.
 #pragma once
 
 #include "tools/common/inputs.h"

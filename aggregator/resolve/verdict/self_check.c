@@ -5,7 +5,7 @@
 #include "aggregator/resolve/verdict/unseen.h"
 #include "base/text.h"
 
-// docs/reporting.md has what good and bad profiles reach.
+// docs/internals.md has what good and bad profiles reach.
 #define UNBALANCED_LIMIT 0.1
 #define UNSEEN_LIMIT 0.2
 
