@@ -107,3 +107,8 @@ void pacer_charge(struct pacer *pacer, const struct pace *pace, struct attempt a
     // A rare long stop is paid for as debt, and says little about the next.
     pacer->mean_cost += (fmin(cost, 4 * pacer->mean_cost) - pacer->mean_cost) / weight;
 }
+
+uint64_t pacer_time_to_afford(const struct pacer *pacer, uint64_t cost_ns)
+{
+    return (uint64_t)(fmax(pacer->debt + (double)cost_ns, 0) / overhead_now(pacer));
+}

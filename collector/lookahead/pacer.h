@@ -45,3 +45,5 @@ struct attempt {
 void pacer_init(struct pacer *pacer, struct pace_settings settings, uint64_t seed);
 struct pace pacer_next(struct pacer *pacer);
 void pacer_charge(struct pacer *pacer, const struct pace *pace, struct attempt attempt);
+// The running time after which the budget would allow for a cost beside that of the windows.
+uint64_t pacer_time_to_afford(const struct pacer *pacer, uint64_t cost_ns);

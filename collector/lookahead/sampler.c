@@ -13,6 +13,8 @@
 
 enum {
     WORKER_LIMIT = 64,
+    NEW_WORKER_NS =
+        10 * 1000 * 1000,        // of CPU time, to start its sandbox and fill the caches of that
     STUCK_NS = 10 * 1000 * 1000, // a worker that is this long on one thread is waiting, not working
     SCAN_PAUSE = 9,       // times as long as a pass took, so passes use a tenth of a CPU at most
     BACKLOG_LIMIT = 4096, // captures
@@ -78,6 +80,11 @@ static void call_for_help(struct sampler *sampler)
         working += now - since < STUCK_NS;
     }
     if (working >= sampler->picker.cpus || sampler->totals.workers == WORKER_LIMIT)
+        return;
+    // A new sandbox costs as much as a dozen windows, so a pass may wait until that can be
+    // afforded.
+    if (sampler->totals.workers && sampler->load == LOAD_FULL &&
+        now < sampler->next_at + pacer_time_to_afford(&sampler->pacer, NEW_WORKER_NS))
         return;
     struct worker *worker = &sampler->workers[sampler->totals.workers];
     worker->sampler = sampler;

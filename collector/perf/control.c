@@ -17,6 +17,9 @@
 enum {
     // Of CPU time. A prime, so as not to keep step with the program or the kernel's tick.
     PERIOD_NS = 10300009,
+    // To begin a spell takes a millisecond or two. A longer one could alone hold enough samples to
+    // call the profile biased, for a moment that look-ahead happened to miss.
+    SPELL_NS = 200 * 1000 * 1000,
     // With a dense start, so many are taken at full duty. A few seconds would give too few else.
     DENSE_SAMPLES = 300,
     // An attached thread needs two events on each CPU, and look-ahead needs descriptors too.
@@ -31,7 +34,7 @@ struct control {
     struct profile profile;
     struct aggregator aggregator;
     double duty, later_duty;
-    uint64_t seed, released_at;
+    uint64_t seed, decided_at, released_at;
 };
 
 static bool is_affordable(const struct target *target)
@@ -136,11 +139,14 @@ void control_tend(struct control *control)
         weigh_samples(control);
         control->duty = control->later_duty;
     }
-    if (random_fraction(&control->seed) >= control->duty)
+    bool decides = monotonic_ns() - control->decided_at >= SPELL_NS;
+    if (decides)
+        control->decided_at = monotonic_ns();
+    if (decides && random_fraction(&control->seed) >= control->duty)
         control_stop(control);
     else if (control->source)
         control->source->pump(control->source, &sink, -1, 0);
-    else
+    else if (decides)
         begin_spell(control);
     if (monotonic_ns() - control->released_at >= NS_PER_SECOND) {
         control->released_at = monotonic_ns();
