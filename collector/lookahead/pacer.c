@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#define DENSE_OVERHEAD 0.38
+#define DENSE_OVERHEAD 0.33
 #define DENSE_ALLOWANCE_NS 6e9
 // Stops vary with what they meet, so the usual one must be well within the deadline.
 #define USUAL_STOP_SHARE 0.27
