@@ -66,7 +66,7 @@ class Recorder(subprocess.Popen):
         self.send_signal(signal.SIGUSR1)
         self.await_line("wrote a snapshot")
 
-    def await_samples(self, name, work, rounds=12):
+    def await_samples(self, name, work, rounds=30):
         """Repeats `work` until that binary has a few samples. In an emulator, one window can take
         so long that a fixed amount of work gets none."""
         for _ in range(rounds):

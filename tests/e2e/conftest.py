@@ -7,6 +7,7 @@ import pytest
 
 import harness
 from attaching import WAYS
+from torturing import PERF_EVENT_OPEN
 
 # A shell starts background jobs with it ignored, and our programs would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -92,3 +93,9 @@ def recorded(tmp_path_factory):
     harness.run(harness.BUILD / "p2b-convert", "-p", folder / "perf.data", "-o", folder / "out")
     return types.SimpleNamespace(app=app, data=folder / "perf.data", directory=folder / "out",
                                  live=folder / "live")
+
+
+@pytest.fixture(params=["timer", "interrupt"])
+def stopping(request):
+    """The start of a command under which the recorder stops threads in this way."""
+    return harness.denying(PERF_EVENT_OPEN) if request.param == "interrupt" else ()

@@ -1,5 +1,4 @@
 """Look-ahead stops threads as often as it can here, and the programs must not notice."""
-import json
 import os
 import random
 import signal
@@ -10,45 +9,17 @@ from pathlib import Path
 import pytest
 
 from attaching import children_of
-from harness import (BUILD, PROGRAMS, RECORD, build, denying, give_up, record, run, state_of,
-                     wait_until)
+from harness import PROGRAMS, RECORD, build, denying, record, run, state_of, wait_until
+from torturing import PERF_EVENT_OPEN, RELENTLESS, torture
 
 pytestmark = pytest.mark.alone
-
-RELENTLESS = ("--source=lookahead", "--overhead=100", "--depth=64")
-PERF_EVENT_OPEN, PIDFD_GETFD = 298, 438
-UNSUPPORTED = 77
-
-# Those of tests/programs/waits.c and counts.c, which can endure what hardships.h describes.
-WAITS = ["sleeps", "polls", "semaphores", "socket_timeouts", "ring_waits", "handled_signals"]
-SOCKET_COUNTS = ["unix_receives", "tcp_receives", "peeks", "datagram_batches", "unix_sends",
-                 "tcp_sends", "broken_connections", "stalled_peer"]
-OTHER_COUNTS = ["room_for_descriptors", "low_water_mark", "terminal_reads", "pipe_writes",
-                "terminal_writes", "file_copies", "endless_reads", "event_batches"]
-CALLS = WAITS + SOCKET_COUNTS + OTHER_COUNTS
 
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("torture")
     return {name: build(folder / name, f"{name}.c")
-            for name in ("lifecycle", "calls", "threads", "waits", "counts", "no_strays",
-                         "bystanders")}
-
-
-@pytest.fixture(params=["timer", "interrupt"])
-def stopping(request):
-    """The start of a command under which the recorder stops threads in this way."""
-    return denying(PERF_EVENT_OPEN) if request.param == "interrupt" else ()
-
-
-def torture(program, case, prefix, milliseconds=800, **options):
-    output = record(*RELENTLESS, program, case, milliseconds, prefix=prefix, **options)
-    assert output.stdout == "ok\n"
-    windows = output.summary["windows"]
-    assert "sandbox_failed" not in windows["skipped"]
-    assert windows["calls_cut_short"] == 0
-    return windows
+            for name in ("lifecycle", "calls", "threads", "no_strays", "bystanders")}
 
 
 @pytest.mark.parametrize("case", ["signal_storm", "churn", "exec_from_thread", "leader_exits_first",
@@ -121,52 +92,6 @@ def test_a_wait_that_a_window_entered_keeps_its_timeout(programs):
                     "late_signal", 2500, prefix=denying(PERF_EVENT_OPEN))
     late, waits = map(int, output.stdout.split()[:2])
     assert output.summary["windows"]["calls_mended"] > waits / 10 >= late
-
-
-def program_with(programs, case):
-    program = programs["waits" if case in WAITS else "counts"]
-    if case == "ring_waits" and run(program, case, 0, status=None).returncode == UNSUPPORTED:
-        give_up("this kernel offers no io_uring")
-    return program
-
-
-def enduring(hardships):
-    return {**os.environ, "HARDSHIPS": hardships}
-
-
-@pytest.mark.parametrize("case, hardships", [*((case, "arguments signals") for case in CALLS),
-                                             ("sleeps", "numbers"), ("polls", "numbers")])
-def test_recorded_calls_keep_their_promises(programs, case, hardships, stopping):
-    torture(program_with(programs, case), case, stopping, 250, env=enduring(hardships))
-
-
-def harass(programs, case, way, hardships, prefix=()):
-    """Stops the case thousands of times a second, wherever it is. Returns how the mendings went."""
-    verdict, mendings = run(*prefix, BUILD / "harass", way, program_with(programs, case), case,
-                            250, env=enduring(hardships), timeout=60).stdout.splitlines()
-    assert verdict == "ok"
-    return json.loads(mendings)
-
-
-@pytest.mark.parametrize("way, hardships",
-                         [("interrupt", "numbers"), ("follow", "arguments signals")])
-@pytest.mark.parametrize("case", CALLS)
-def test_harassed_calls_keep_their_promises(programs, case, way, hardships):
-    mendings = harass(programs, case, way, hardships)
-    assert mendings["done"] and not mendings["cut_short"]
-
-
-@pytest.mark.parametrize("case", ["socket_timeouts", "terminal_reads", *SOCKET_COUNTS])
-def test_calls_keep_their_promises_where_descriptors_cannot_be_borrowed(programs, case):
-    mendings = harass(programs, case, "follow", "arguments signals no_borrowing",
-                      denying(PIDFD_GETFD))
-    assert mendings["done"] and not mendings["cut_short"]
-
-
-@pytest.mark.parametrize("denied", [(), (PIDFD_GETFD,)])
-def test_a_receive_is_left_short_and_counted_rather_than_lose_a_descriptor(programs, denied):
-    assert harass(programs, "descriptors_midway", "follow", "arguments signals",
-                  denying(*denied) if denied else ())["cut_short"]
 
 
 @pytest.mark.parametrize("sanitizer", ["address,undefined", "leak", "thread"])

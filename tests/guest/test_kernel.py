@@ -5,9 +5,12 @@ import time
 from pathlib import Path
 
 from attaching import Recorder
+import pytest
+
 from harness import BUILD, RECORD, ROOT, Output, build_id, record, run
 
 
+@pytest.mark.slow
 def test_hot_functions_agree_with_perf(programs):
     run("perf", "record", "-o", "perf.data", "-BN", "-e", "cpu-clock:k", "-F", 997,
         RECORD, "--kernel", "-F", 1009, programs / "busy_kernel", 1500, "random")
@@ -42,6 +45,7 @@ def test_modules_and_bpf_are_kept_apart(programs, setting):
     assert output.binaries["vmlinux"]["symbols"] == "kallsyms"
 
 
+@pytest.mark.slow
 def test_a_module_is_linked_as_the_kernel_does(programs):
     module = ROOT / "build/guest/overlay.ko"
     for name in ("lower", "upper", "work", "merged"):

@@ -14,8 +14,9 @@ enum {
     LAGS_A_PERIOD = 4,
 };
 
-// The least time that a timer has run on past its period; 0 before the first. It is some
-// microseconds on most machines, and a hundred times that in an emulator.
+// The least time that a recent timer has run on past its period; 0 before the first. It is some
+// microseconds on most machines, and a hundred times that in an emulator. It rises while timers are
+// late, or one quick one could leave the period too short for all that follow.
 static _Atomic uint64_t least_lag_ns;
 
 uint64_t user_timers_shortest_period(void)
@@ -78,6 +79,7 @@ bool user_timer_was_punctual(const struct user_timer *timer)
     if (read(timer->fd, &ran_ns, sizeof ran_ns) != sizeof ran_ns)
         return false;
     uint64_t lag = ran_ns > timer->period_ns ? ran_ns - timer->period_ns : 1;
-    least_lag_ns = MIN(lag, least_lag_ns ?: LONGEST_LAG_NS);
+    uint64_t risen = user_timers_shortest_period() / LAGS_A_PERIOD * 4 / 3;
+    least_lag_ns = MIN(MIN(lag, LONGEST_LAG_NS), least_lag_ns ? risen : LONGEST_LAG_NS);
     return lag < timer->period_ns;
 }
