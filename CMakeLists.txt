@@ -3,7 +3,7 @@ project(p2b VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Turns a running program into profiles for BOLT, clang and GCC")
 
 option(P2B_TESTS "Build the tests (needs cmocka)" OFF)
-set(P2B_BPF AUTO CACHE STRING "Build the BPF helper: ON, OFF, or AUTO if its tools are there")
+option(P2B_BPF "Build the BPF helper (needs libbpf, clang and bpftool)" ON)
 option(P2B_STATIC "Need no library but glibc where it is installed" OFF)
 option(P2B_WERROR "Make warnings errors" OFF)
 option(P2B_SANITIZE "Build with ASan and UBSan" OFF)

@@ -38,22 +38,31 @@ static char *file_to_replace(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
 }
 
+struct error *output_file_open_at(struct output_file *file, int at, const char *temporary,
+                                  const char *name, const char *path)
+{
+    *file = (struct output_file){.at = at, .name = xstrdup(name), .path = xstrdup(path)};
+    int fd = openat(at, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return error_errno(errno, "cannot write %s", path);
+    file->temporary = xstrdup(temporary);
+    if (!(file->stream = fdopen(fd, "w")))
+        out_of_memory();
+    return NULL;
+}
+
 struct error *output_file_open(struct output_file *file, const char *path)
 {
-    char *replaced = file_to_replace(path);
-    *file = (struct output_file){.path = replaced ?: xstrdup(path)};
-    if (strcmp(path, "-") == 0) {
-        int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-        file->stream = fd < 0 ? NULL : fdopen(fd, "w");
-    } else if (replaced) {
-        const char *slash = strrchr(replaced, '/');
-        AUTO_FREE char *name = xasprintf("%.*s.p2b-%d-%p", slash ? (int)(slash + 1 - replaced) : 0,
-                                         replaced, getpid(), (void *)file);
-        if ((file->stream = fopen(name, "wxe")))
-            file->temporary = TAKE(name);
-    } else {
-        file->stream = fopen(path, "we");
+    AUTO_FREE char *replaced = file_to_replace(path);
+    if (replaced) {
+        int directory_length = (int)(basename(replaced) - replaced);
+        AUTO_FREE char *temporary =
+            xasprintf("%.*s.p2b-%d-%p", directory_length, replaced, getpid(), (void *)file);
+        return output_file_open_at(file, AT_FDCWD, temporary, replaced, replaced);
     }
+    *file = (struct output_file){.path = xstrdup(path)};
+    file->stream = strcmp(path, "-") == 0 ? fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w")
+                                          : fopen(path, "we");
     return file->stream ? NULL : error_errno(errno, "cannot write %s", path);
 }
 
@@ -79,17 +88,27 @@ static const char *suffix_for_replaced(const char *path)
     return is_minor ? MINOR_SUFFIX : OLD_SUFFIX;
 }
 
+struct error *output_file_finish(struct output_file *file, bool durable)
+{
+    FILE *stream = TAKE(file->stream);
+    int code = 0;
+    if (fflush(stream) != 0 || ferror(stream) || (durable && fdatasync(fileno(stream)) < 0))
+        code = errno ?: EIO;
+    if (fclose(stream) != 0 && !code)
+        code = errno;
+    return code ? error_errno(code, "cannot write %s", file->path) : NULL;
+}
+
 struct error *output_file_commit(struct output_file *file)
 {
-    int code = fflush(file->stream) != 0 || ferror(file->stream) ? errno ?: EIO : 0;
-    if (fclose(TAKE(file->stream)) != 0 && !code)
-        code = errno;
-    if (!code && file->temporary && file->keeps_old)
-        TRY(output_keep_as(AT_FDCWD, file->path, suffix_for_replaced(file->path)));
-    if (!code && file->temporary && rename(file->temporary, file->path) < 0)
-        code = errno;
-    if (code)
-        return error_errno(code, "cannot write %s", file->path);
+    if (file->stream)
+        TRY(output_file_finish(file, false));
+    if (!file->temporary)
+        return NULL;
+    if (file->keeps_old)
+        TRY(output_keep_as(AT_FDCWD, file->name, suffix_for_replaced(file->name)));
+    if (renameat(file->at, file->temporary, file->at, file->name) < 0)
+        return error_errno(errno, "cannot write %s", file->path);
     free(TAKE(file->temporary));
     return NULL;
 }
@@ -99,8 +118,9 @@ void output_file_deinit(struct output_file *file)
     if (file->stream)
         fclose(file->stream);
     if (file->temporary)
-        unlink(file->temporary);
+        unlinkat(file->at, file->temporary, 0);
     free(file->temporary);
+    free(file->name);
     free(file->path);
     *file = (struct output_file){0};
 }

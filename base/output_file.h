@@ -14,12 +14,21 @@
 // All zeros is one that is not open.
 struct output_file {
     FILE *stream;
-    char *path, *temporary;
-    bool keeps_old; // may be set once it is open: what it replaces gets one of those suffixes
+    char *path;             // for messages
+    int at;                 // the directory that the next two are relative to
+    char *temporary, *name; // NULL if it is written through
+    bool keeps_old; // may be set after output_file_open(): what it replaces gets one of those
+                    // suffixes
 };
 
 // "-" is standard output.
 MUST_USE struct error *output_file_open(struct output_file *file, const char *path);
+// Writes to `temporary`, which must not exist, and follows no link. `at` must stay open.
+MUST_USE struct error *output_file_open_at(struct output_file *file, int at, const char *temporary,
+                                           const char *name, const char *path);
+// Closes the stream; a `durable` file is then on disk. Only for work that must precede the commit.
+MUST_USE struct error *output_file_finish(struct output_file *file, bool durable);
+// Gives the file its name, in place of any other.
 MUST_USE struct error *output_file_commit(struct output_file *file);
 // Removes what has not been committed.
 void output_file_deinit(struct output_file *file);

@@ -181,8 +181,6 @@ bool elf_image_read(const struct elf_image *image, link_addr address, void *byte
 
 uint64_t elf_image_layout(const struct elf_image *image)
 {
-    if (image->origin)
-        return image->origin;
     uint64_t hash = 1;
     vector_each (segment, &image->segments) {
         if (segment->executable)

@@ -82,7 +82,7 @@ bool elf_image_is_kernel(const struct elf_image *image);
 bool elf_image_read(const struct elf_image *image, link_addr address, void *bytes, size_t size);
 
 // A hash of where the executable segments lie. Stripping keeps it; tools that move code about the
-// file while keeping the build ID do not. For kernel code it is the origin instead.
+// file while keeping the build ID do not.
 uint64_t elf_image_layout(const struct elf_image *image);
 
 // Whether the file has been overwritten in place, with another program, since it was opened.

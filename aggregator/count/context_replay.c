@@ -27,10 +27,9 @@ static struct elf_image *find_image(const struct replay *replay, const struct bi
         bool may_match = binary_is_kernel_core(binary) || match_is_certain(binary, named) ||
                          match_is_namesake(binary, named->path);
         AUTO(elf_image_cleanup) struct elf_image *image = may_match ? elf_image_copy(named) : NULL;
-        AUTO_ERROR struct error *error =
-            image && binary_is_kernel_code(binary)
-                ? vmlinux_set_origin(image, (enum elf_origin)binary->id.layout)
-                : NULL;
+        AUTO_ERROR struct error *error = image && binary_is_kernel_code(binary)
+                                             ? vmlinux_set_origin(image, binary->id.origin)
+                                             : NULL;
         return error ? NULL : TAKE(image);
     }
     vector_each (path, &binary->paths) {

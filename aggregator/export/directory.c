@@ -1,7 +1,6 @@
 #include "aggregator/export/directory.h"
 
 #include "base/memory.h"
-#include "base/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,26 +30,20 @@ static struct error *make_directories(const char *path)
 
 struct error *directory_open(struct directory *directory, const char *path)
 {
-    *directory = (struct directory){path, -1, false};
+    *directory = (struct directory){path, -1};
     TRY(make_directories(path));
     directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory->fd < 0)
         return error_errno(errno, "cannot open the directory %s", path);
     if (TEMP_FAILURE_RETRY(flock(directory->fd, LOCK_EX)) < 0)
         return error_errno(errno, "cannot lock %s", path);
-    directory->is_our_turn = true;
-    FILE *trial = NULL;
-    TRY(directory_begin(directory, &trial));
-    fclose(trial);
-    unlinkat(directory->fd, PARTIAL, 0);
-    return NULL;
+    AUTO(output_file_deinit) struct output_file trial = {0};
+    AUTO_ERROR struct error *error = directory_begin(directory, PARTIAL, &trial);
+    return error ? error_errno(error->code, "cannot write in %s", path) : NULL;
 }
 
 void directory_close(struct directory *directory)
 {
-    if (directory->is_our_turn)
-        unlinkat(directory->fd, PARTIAL, 0);
-    directory->is_our_turn = false;
     if (directory->fd >= 0)
         close(take_fd(&directory->fd));
 }
@@ -63,32 +56,10 @@ struct error *directory_read(const struct directory *directory, const char *name
     return NULL;
 }
 
-struct error *directory_begin(const struct directory *directory, FILE **out)
+struct error *directory_begin(const struct directory *directory, const char *name,
+                              struct output_file *file)
 {
     unlinkat(directory->fd, PARTIAL, 0);
-    AUTO_CLOSE int fd =
-        openat(directory->fd, PARTIAL, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    *out = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!*out)
-        return error_errno(errno, "cannot write in %s", directory->path);
-    take_fd(&fd);
-    return NULL;
-}
-
-struct error *directory_finish(const struct directory *directory, FILE *out, const char *name,
-                               bool durable)
-{
-    int code = 0;
-    if (fflush(out) != 0 || ferror(out) || (durable && fdatasync(fileno(out)) < 0))
-        code = errno ?: EIO;
-    if (fclose(out) != 0 && !code)
-        code = errno;
-    return code ? error_errno(code, "cannot write %s/%s", directory->path, name) : NULL;
-}
-
-struct error *directory_commit(const struct directory *directory, const char *name)
-{
-    if (renameat(directory->fd, PARTIAL, directory->fd, name) < 0)
-        return error_errno(errno, "cannot write %s/%s", directory->path, name);
-    return NULL;
+    AUTO_FREE char *path = xasprintf("%s/%s", directory->path, name);
+    return output_file_open_at(file, directory->fd, PARTIAL, name, path);
 }

@@ -80,8 +80,8 @@ struct error *publish_add_stored(const struct publish_options *options, struct p
 {
     // The file is replaced in one step, so reading it needs no lock.
     AUTO(directory_close)
-    struct directory directory = {
-        options->directory, open(options->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), false};
+    struct directory directory = {options->directory,
+                                  open(options->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     return load_stored(&directory, profile);
 }
 
@@ -91,12 +91,11 @@ static struct error *make_room(const struct publisher *publisher, const char *na
                              &publisher->publication->warnings);
 }
 
-static struct error *finish_and_commit(const struct publisher *publisher, FILE *out,
-                                       const char *name)
+static struct error *finish_and_commit(const struct publisher *publisher, struct output_file *file)
 {
-    TRY(directory_finish(&publisher->directory, out, name, false));
-    TRY(make_room(publisher, name));
-    return directory_commit(&publisher->directory, name);
+    TRY(output_file_finish(file, false));
+    TRY(make_room(publisher, file->name));
+    return output_file_commit(file);
 }
 
 // All zeros if there is none.
@@ -232,15 +231,15 @@ static struct error *store(const struct publisher *publisher, const struct profi
 {
     struct publication *publication = publisher->publication;
     const struct directory *directory = &publisher->directory;
-    FILE *out = NULL;
-    TRY(directory_begin(directory, &out));
-    raw_write(out, profile);
-    TRY(directory_finish(directory, out, RAW_FILE_NAME, true));
+    AUTO(output_file_deinit) struct output_file file = {0};
+    TRY(directory_begin(directory, RAW_FILE_NAME, &file));
+    raw_write(file.stream, profile);
+    TRY(output_file_finish(&file, true));
     if (keeps_old)
         TRY(custody_keep(directory, &publisher->earlier, &publication->kept_as,
                          &publication->warnings));
     TRY(make_room(publisher, RAW_FILE_NAME));
-    TRY(directory_commit(directory, RAW_FILE_NAME));
+    TRY(output_file_commit(&file));
     publication->own_raw = status_of_raw(directory);
     publication->outcome = PUBLISH_STORED;
     return NULL;
@@ -289,11 +288,11 @@ static struct error *write_file(const void *context, const struct format *format
 {
     const struct publisher *publisher = context;
     AUTO_FREE char *name = xasprintf("%s%s", result->name, format->extension);
-    FILE *out = NULL;
-    struct error *error = directory_begin(&publisher->directory, &out);
+    AUTO(output_file_deinit) struct output_file file = {0};
+    struct error *error = directory_begin(&publisher->directory, name, &file);
     if (!error) {
-        format->write(out, resolved);
-        error = finish_and_commit(publisher, out, name);
+        format->write(file.stream, resolved);
+        error = finish_and_commit(publisher, &file);
     }
     string_list *list = error ? &result->unwritten : &result->files;
     vector_push(list, TAKE(name));
@@ -444,12 +443,12 @@ static struct error *write_summary(const struct publisher *publisher,
         vector_each (file, &result->files)
             vector_push(&result->checksums, custody_checksum(&publisher->directory, *file));
     }
-    FILE *out = NULL;
-    TRY(directory_begin(&publisher->directory, &out));
+    AUTO(output_file_deinit) struct output_file summary = {0};
+    TRY(directory_begin(&publisher->directory, SUMMARY_FILE_NAME, &summary));
     struct run_description described = *run;
     described.lacks_named = lacks_named(publisher->options, results);
-    summary_write(out, &described, profile, results);
-    return finish_and_commit(publisher, out, SUMMARY_FILE_NAME);
+    summary_write(summary.stream, &described, profile, results);
+    return finish_and_commit(publisher, &summary);
 }
 
 struct error *publish(struct publication *publication, const struct run_description *run,

@@ -51,7 +51,7 @@ static const struct format *format_named(const char *name)
     return NULL;
 }
 
-static char *format_names(void)
+char *format_names(void)
 {
     AUTO(string_list_free) string_list names = {0};
     format_each (format, ALL_FORMATS)

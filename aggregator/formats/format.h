@@ -39,6 +39,8 @@ const struct format *format_next(format_set set, const struct format *format);
 
 // NULL if the name has none of our extensions.
 const struct format *format_of_file(const char *name);
+// A new string that lists them all.
+char *format_names(void);
 // Parses names separated by commas.
 MUST_USE struct error *format_set_parse(const char *list, format_set *set);
 format_set format_set_of_files(const string_list *names);

@@ -93,9 +93,9 @@ static void put_binary(byte_buffer *out, const struct binary *binary)
 {
     const struct binary_id *id = &binary->id;
     put_string(out, id->build_id);
-    const uint64_t fields[] = {id->layout, id->device, id->inode, id->size, id->modified};
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        put_number(out, fields[i]);
+    struct packed_binary_id packed = binary_id_pack(id);
+    for (size_t i = 0; i < COUNT_OF(packed.numbers); i++)
+        put_number(out, packed.numbers[i]);
     put_number(out, binary->paths.count);
     vector_each (path, &binary->paths)
         put_string(out, *path);
@@ -195,10 +195,11 @@ static void get_contexts(struct cursor *in, struct context_tree *tree)
 
 static void get_binary(struct cursor *in, struct profile *profile, uint32_t version)
 {
-    struct binary_id id = {.build_id = (char *)get_word(in, "0123456789abcdef")};
-    uint64_t *fields[] = {&id.layout, &id.device, &id.inode, &id.size, &id.modified};
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        *fields[i] = cursor_uleb(in);
+    char *build_id = (char *)get_word(in, "0123456789abcdef");
+    struct packed_binary_id packed;
+    for (size_t i = 0; i < COUNT_OF(packed.numbers); i++)
+        packed.numbers[i] = cursor_uleb(in);
+    struct binary_id id = binary_id_unpack(build_id, packed);
     struct binary *binary = NULL;
     for (uint64_t left = cursor_uleb(in); left && !in->failed; left--)
         binary = profile_binary(profile, &id, cursor_string(in));

@@ -6,40 +6,60 @@
 
 struct binary_id binary_id_of(const struct elf_image *image)
 {
-    struct binary_id id = {.build_id = image->build_id, .layout = elf_image_layout(image)};
+    struct binary_id id = {.build_id = image->build_id, .origin = image->origin};
+    if (image->origin == ORIGIN_FILE)
+        id.layout = elf_image_layout(image);
     if (!*image->build_id) {
         id.device = image->status.st_dev;
         id.inode = image->status.st_ino;
         id.size = (uint64_t)image->status.st_size;
-        id.modified = timespec_ns(image->status.st_mtim);
+        id.modified_ns = timespec_ns(image->status.st_mtim);
     }
+    return id;
+}
+
+// Members that exclude each other share a number.
+struct packed_binary_id binary_id_pack(const struct binary_id *id)
+{
+    return (struct packed_binary_id){{id->origin ? id->origin : id->layout, id->device, id->inode,
+                                      id->size, id->size ? id->modified_ns : id->incarnation}};
+}
+
+struct binary_id binary_id_unpack(char *build_id, struct packed_binary_id packed)
+{
+    const uint64_t *numbers = packed.numbers;
+    struct binary_id id = {build_id, .device = numbers[1], .inode = numbers[2], .size = numbers[3]};
+    if (numbers[0] <= ORIGIN_MODULE)
+        id.origin = (enum elf_origin)numbers[0];
+    else
+        id.layout = numbers[0];
+    *(id.size ? &id.modified_ns : &id.incarnation) = numbers[4];
     return id;
 }
 
 int binary_id_compare(const struct binary_id *a, const struct binary_id *b)
 {
-    const uint64_t left[] = {a->layout, a->device, a->inode, a->size, a->modified};
-    const uint64_t right[] = {b->layout, b->device, b->inode, b->size, b->modified};
+    struct packed_binary_id left = binary_id_pack(a), right = binary_id_pack(b);
     int order = strcmp(a->build_id, b->build_id);
-    for (size_t i = 0; !order && i < COUNT_OF(left); i++)
-        order = COMPARE(left[i], right[i]);
+    for (size_t i = 0; !order && i < COUNT_OF(left.numbers); i++)
+        order = COMPARE(left.numbers[i], right.numbers[i]);
     return order;
 }
 
 char *binary_id_tag(const struct binary_id *id)
 {
-    const uint64_t fields[] = {id->layout, id->device, id->inode, id->size, id->modified};
+    struct packed_binary_id packed = binary_id_pack(id);
     uint64_t hash = hash_text(id->build_id);
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        hash = hash_u64(hash + fields[i]);
+    for (size_t i = 0; i < COUNT_OF(packed.numbers); i++)
+        hash = hash_u64(hash + packed.numbers[i]);
     return xasprintf("%016" PRIx64, hash);
 }
 
 bool binary_matches(const struct binary *binary, const struct elf_image *image)
 {
+    if (*image->build_id && binary_was_never_opened(binary))
+        return strcmp(binary->id.build_id, image->build_id) == 0;
     struct binary_id id = binary_id_of(image);
-    if (*id.build_id && !binary->id.layout)
-        id.layout = 0;
     return binary_id_compare(&binary->id, &id) == 0;
 }
 

@@ -8,10 +8,19 @@
 
 // A binary is known by its build ID, or where it has none by the file itself; never by name.
 struct binary_id {
-    char *build_id;  // "" if there is none
-    uint64_t layout; // see elf_image_layout(); 0 if the file was never opened
-    // Zero where there is a build ID.
-    uint64_t device, inode, size, modified;
+    char *build_id;         // "" if there is none
+    enum elf_origin origin; // ORIGIN_FILE unless it is kernel code
+    uint64_t layout;        // see elf_image_layout(); 0 for kernel code and a file never opened
+
+    // The rest is zero where there is a build ID.
+    uint64_t device, inode;
+    uint64_t size, modified_ns; // of a file that was opened
+    uint64_t incarnation;       // of one that was not; see binary_id_set_generation()
+};
+
+// All of an ID but its build ID, in the form and the order that profiles store.
+struct packed_binary_id {
+    uint64_t numbers[5];
 };
 
 enum {
@@ -40,6 +49,9 @@ struct binary {
 
 // The result borrows the image's build ID.
 struct binary_id binary_id_of(const struct elf_image *image);
+struct packed_binary_id binary_id_pack(const struct binary_id *id);
+// The result borrows `build_id`.
+struct binary_id binary_id_unpack(char *build_id, struct packed_binary_id packed);
 int binary_id_compare(const struct binary_id *a, const struct binary_id *b);
 // A new string that differs between binaries, for file names.
 char *binary_id_tag(const struct binary_id *id);
@@ -49,22 +61,28 @@ char *binary_id_tag(const struct binary_id *id);
 static inline void binary_id_set_generation(struct binary_id *id, const char *path,
                                             uint64_t generation)
 {
-    id->modified = hash_text(path) + generation;
+    id->incarnation = hash_text(path) + generation;
 }
 
 static inline uint64_t binary_id_generation(const struct binary_id *id, const char *path)
 {
-    return id->modified - hash_text(path);
+    return id->incarnation - hash_text(path);
 }
 
 static inline bool binary_is_kernel_code(const struct binary *binary)
 {
-    return binary->id.layout && binary->id.layout <= ORIGIN_MODULE;
+    return binary->id.origin != ORIGIN_FILE;
 }
 
 static inline bool binary_is_kernel_core(const struct binary *binary)
 {
-    return binary_is_kernel_code(binary) && binary->id.layout != ORIGIN_MODULE;
+    return binary_is_kernel_code(binary) && binary->id.origin != ORIGIN_MODULE;
+}
+
+// Whether it is user code that is known only from the records of its mappings.
+static inline bool binary_was_never_opened(const struct binary *binary)
+{
+    return !binary_is_kernel_code(binary) && !binary->id.layout;
 }
 
 bool binary_matches(const struct binary *binary, const struct elf_image *image);

@@ -7,14 +7,13 @@
 
 static bool is_same_kind(const struct binary *recorded, const struct elf_image *image)
 {
-    return (recorded->id.layout == ORIGIN_MODULE) == (image->origin == ORIGIN_MODULE) &&
+    return (recorded->id.origin == ORIGIN_MODULE) == (image->origin == ORIGIN_MODULE) &&
            binary_is_kernel_code(recorded) == elf_image_is_kernel(image);
 }
 
 static bool may_have_layout(const struct binary *recorded, const struct elf_image *image)
 {
-    return !recorded->id.layout || binary_is_kernel_code(recorded) ||
-           recorded->id.layout == elf_image_layout(image);
+    return !recorded->id.layout || recorded->id.layout == elf_image_layout(image);
 }
 
 bool match_is_certain(const struct binary *recorded, const struct elf_image *image)
@@ -34,7 +33,7 @@ struct error *match_adopt(struct profile *profile, struct binary *recorded,
     if (!copy)
         return error_new("out of file descriptors (raise ulimit -n)");
     if (binary_is_kernel_code(recorded))
-        TRY(vmlinux_set_origin(copy, (enum elf_origin)recorded->id.layout));
+        TRY(vmlinux_set_origin(copy, recorded->id.origin));
     struct binary_id id = binary_id_of(copy);
     struct binary *binary = *adopted = profile_binary(profile, &id, recorded->paths.items[0]);
     if (binary != recorded)

@@ -87,8 +87,8 @@ void profile_tidy(struct profile *profile)
     struct binary **all = profile->binaries.items;
     size_t kept = 0;
     for (size_t i = 0; i < profile->binaries.count; i++) {
-        // Layout 0 sorts first, so the opened twin comes next.
-        bool joins = !all[i]->id.layout && shares_build_id(profile, i + 1, all[i]) &&
+        // One that was never opened sorts just before its opened twin.
+        bool joins = binary_was_never_opened(all[i]) && shares_build_id(profile, i + 1, all[i]) &&
                      !shares_build_id(profile, i + 2, all[i]);
         if (joins)
             binary_absorb(all[i + 1], all[i]);

@@ -62,8 +62,8 @@ struct finds {
 static bool is_same_inode(const struct finds *finds, const struct elf_image *image)
 {
     const struct binary_id *id = &finds->recorded->id;
-    if (*id->build_id || id->layout || id->inode != image->status.st_ino ||
-        id->device != image->status.st_dev ||
+    if (*id->build_id || !binary_was_never_opened(finds->recorded) ||
+        id->inode != image->status.st_ino || id->device != image->status.st_dev ||
         (finds->recorded_by && timespec_ns(image->status.st_mtim) > finds->recorded_by))
         return false;
     uint64_t recorded = binary_id_generation(id, image->path);
@@ -153,7 +153,7 @@ struct elf_image *file_search_find(struct file_search *places, const struct bina
 
 static const char *explain_absence(const struct binary *binary)
 {
-    if (binary->id.layout == ORIGIN_MODULE)
+    if (binary->id.origin == ORIGIN_MODULE)
         return "a module can be named only while it is recorded";
     return *binary->id.build_id
                ? "no file with its build ID was found; give its place with --search"
@@ -173,7 +173,7 @@ void file_search_find_all(struct file_search *places, struct profile *profile)
             continue;
         AUTO(elf_image_cleanup)
         struct elf_image *image =
-            binary->id.layout == ORIGIN_MODULE ? NULL : file_search_find(places, binary);
+            binary->id.origin == ORIGIN_MODULE ? NULL : file_search_find(places, binary);
         AUTO_ERROR struct error *error = image ? match_adopt(profile, binary, image, &adopted)
                                                : error_new("%s", explain_absence(binary));
         if (error) {

@@ -226,7 +226,7 @@ static void write_build_id(FILE *out, const struct binary *binary, const char *p
 {
     static const char padding[64];
     bool in_kernel = binary_is_kernel_code(binary);
-    if (in_kernel && binary->id.layout != ORIGIN_MODULE)
+    if (in_kernel && binary->id.origin != ORIGIN_MODULE)
         path = "[kernel.kallsyms]";
     size_t length = strnlen(path, PATH_MAX), room = roundup(length + 1, sizeof padding);
     struct perf_build_id entry = {

@@ -130,7 +130,7 @@ static struct error *read_text(struct reading *reading, struct input *input, con
     if (reader.unsymbolized.has_contexts)
         vector_push(&reading->warnings,
                     xstrdup("its contexts are added up; give the recording itself to keep them"));
-    aggregator_finish(&reading->aggregator);
+    aggregator_finish(&reading->counting.aggregator);
     return error_prefix(reading_check_size(reading), "%s: ", path);
 }
 
@@ -187,11 +187,11 @@ static struct error *read_raw(struct reading *reading, struct input *input)
 {
     reading->format = "p2b";
     // Its counts take several times the room that they do in the file.
-    size_t most = MIN(reading_memory_limit(reading) / 4, RAW_SIZE_LIMIT);
+    size_t most = MIN(reading->counting.limit / 4, RAW_SIZE_LIMIT);
     struct stat status = {0};
     size_t size = input->seekable && fstat(input->fd, &status) == 0 ? (size_t)status.st_size
                                                                     : input_fill(input, most + 1);
-    reading->is_too_large = size > most && size <= RAW_SIZE_LIMIT;
+    reading->counting.is_too_large = size > most && size <= RAW_SIZE_LIMIT;
     TRY(reading_check_size(reading));
     return status.st_size ? raw_read(input->fd, &reading->profile)
                           : raw_parse(input_bytes(input), size, &reading->profile);

@@ -63,11 +63,12 @@ static void *load_some(void *argument)
         pthread_mutex_unlock(&work->lock);
         AUTO(reading_deinit) struct reading reading;
         reading_init(&reading, work->options);
-        reading.spare_threads = work->spare_threads;
+        reading.counting.spare_threads = work->spare_threads;
         struct error *error = load_input(&reading, path);
         if (!error && strcmp(reading.format, "p2b") != 0) {
             counters_add(&reading.profile.counters, COUNTER_RUNS, 1);
-            profile_set_worth(&reading.profile, worth_at(reading.rate, reading.aggregator.depth));
+            profile_set_worth(&reading.profile,
+                              worth_at(reading.rate, reading.counting.aggregator.depth));
         }
         pthread_mutex_lock(&work->lock);
         error = error ?: add_to_sum(work->sum, &reading, path);

@@ -223,7 +223,7 @@ struct error *perf_data_read(struct reading *reading, struct input *input, const
     // A pipe is read to its end even so: the build IDs come last, and the writer must not be cut
     // off.
     for (struct part *part;
-         (part = part_behind(&reader)) && !reading->is_too_large &&
+         (part = part_behind(&reader)) && !reading->counting.is_too_large &&
          !(input->seekable && !reader.header.is_pipe && reading_has_enough(reading));) {
         const struct perf_event_header *record = perf_stream_next(&part->stream);
         part->ended = !record;
@@ -246,7 +246,7 @@ struct error *perf_data_read(struct reading *reading, struct input *input, const
     TRY(check_ends(&reader));
     TRY(reading_check_stacks(reading));
     // This ends the address spaces, which point at binaries that may now be merged.
-    aggregator_finish(&reading->aggregator);
+    aggregator_finish(&reading->counting.aggregator);
     perf_header_identify(&reader.header, &reading->profile);
     return NULL;
 }

@@ -202,7 +202,7 @@ void perf_header_identify(const struct perf_header *header, struct profile *prof
             continue;
         binary_absorb(
             profile_binary(&identified,
-                           &(struct binary_id){.build_id = id, .layout = binary->id.layout}, path),
+                           &(struct binary_id){.build_id = id, .origin = binary->id.origin}, path),
             binary);
     }
     profile_absorb(profile, &identified);

@@ -58,7 +58,7 @@ static pid_t process_of_sample(struct perf_script *script, pid_t task, run_addr 
 {
     const struct u64_slot *known = u64_map_find(&script->pids, (uint32_t)task);
     pid_t pid = known ? (pid_t)known->count : task;
-    struct processes *processes = &script->reading->aggregator.processes;
+    struct processes *processes = &script->reading->counting.aggregator.processes;
     if (task &&
         (script->reading->options->pid || script->has_forks ||
          (known && (ip.v >> 63 || address_space_find(processes_space_of(processes, pid), ip)))))

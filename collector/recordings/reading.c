@@ -1,29 +1,25 @@
 #include "collector/recordings/reading.h"
 
-#include "aggregator/count/memory_bound.h"
-
 #define DEFAULT_MAX_MEMORY ((size_t)4 << 30)
 
 enum {
     STEPS_BETWEEN_CHECKS = 1 << 12,
-    ENTRIES_BETWEEN_CHECKS = 1 << 18,
-    // Helpers end long before the memory limit, so that what is refused does not depend on them.
-    HELPED_SHARE_OF_LIMIT = 16,
 };
 
 void reading_init(struct reading *reading, const struct reading_options *options)
 {
-    *reading = (struct reading){.options = options};
-    aggregator_init(&reading->aggregator, &reading->profile, false);
-    reading->aggregator.kernel = options->kernel;
-    reading->aggregator.replay.named = options->binary;
+    *reading = (struct reading){.options = options,
+                                .counting.limit = options->max_memory ?: DEFAULT_MAX_MEMORY};
+    aggregator_init(&reading->counting.aggregator, &reading->profile, false);
+    reading->counting.aggregator.kernel = options->kernel;
+    reading->counting.aggregator.replay.named = options->binary;
 }
 
 void reading_deinit(struct reading *reading)
 {
-    aggregator_end_tally_threads(&reading->aggregator);
-    processes_deinit(&reading->aggregator.processes);
-    replay_deinit(&reading->aggregator.replay);
+    aggregator_end_tally_threads(&reading->counting.aggregator);
+    processes_deinit(&reading->counting.aggregator.processes);
+    replay_deinit(&reading->counting.aggregator.replay);
     unfrozen_lbr_deinit(&reading->unfrozen);
     profile_clear(&reading->profile);
     symbolized_profile_clear(&reading->named);
@@ -31,54 +27,18 @@ void reading_deinit(struct reading *reading)
     free(reading->event);
 }
 
-size_t reading_memory_limit(const struct reading *reading)
-{
-    return reading->options->max_memory ?: DEFAULT_MAX_MEMORY;
-}
-
-static size_t bytes_needed(const struct reading *reading)
-{
-    return aggregator_bytes_needed(&reading->aggregator) +
-           symbolized_profile_bytes(&reading->named);
-}
-
-static bool has_room_for_helpers(const struct reading *reading)
-{
-    return bytes_needed(reading) < reading_memory_limit(reading) / HELPED_SHARE_OF_LIMIT;
-}
-
-static void check_memory(struct reading *reading)
-{
-    if (reading->aggregator.tally_threads && !has_room_for_helpers(reading))
-        aggregator_end_tally_threads(&reading->aggregator);
-    reading->is_too_large |= bytes_needed(reading) > reading_memory_limit(reading);
-}
-
 bool reading_step(struct reading *reading)
 {
     if (++reading->steps % STEPS_BETWEEN_CHECKS == 0)
-        check_memory(reading);
-    return !reading->is_too_large;
-}
-
-static void note_entries(struct reading *reading, size_t count)
-{
-    reading->entries += count;
-    if (reading->entries < ENTRIES_BETWEEN_CHECKS)
-        return;
-    reading->entries = 0;
-    check_memory(reading);
-    if (reading->spare_threads && has_room_for_helpers(reading)) {
-        reading->spare_threads--;
-        aggregator_add_tally_thread(&reading->aggregator);
-    }
+        bounded_check(&reading->counting, symbolized_profile_bytes(&reading->named));
+    return !reading->counting.is_too_large;
 }
 
 struct error *reading_check_size(const struct reading *reading)
 {
-    return reading->is_too_large
+    return reading->counting.is_too_large
                ? error_new("its counts need more than --max-memory (%zu MiB); raise that",
-                           reading_memory_limit(reading) >> 20)
+                           reading->counting.limit >> 20)
                : NULL;
 }
 
@@ -98,7 +58,7 @@ static void receive(void *context, const struct event *event)
     const struct reading_options *options = reading->options;
     if (!reading_step(reading))
         return;
-    struct event_sink counting = aggregator_sink(&reading->aggregator);
+    struct event_sink counting = aggregator_sink(&reading->counting.aggregator);
     if (event->kind == EVENT_MAP && options->on_mapping && event->pid != ANY_PROCESS)
         options->on_mapping(event);
     if (event->kind != EVENT_SAMPLE) {
@@ -114,7 +74,8 @@ static void receive(void *context, const struct event *event)
         if (options->kernel && sample.sample.has_branch_stack)
             unfrozen_lbr_observe(&reading->unfrozen, &sample.sample);
         event_emit(&counting, &sample);
-        note_entries(reading, sample.sample.has_branch_stack ? sample.sample.branch_count : 0);
+        bounded_note_entries(&reading->counting,
+                             sample.sample.has_branch_stack ? sample.sample.branch_count : 0);
     }
 }
 

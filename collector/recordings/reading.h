@@ -1,7 +1,7 @@
 // The state of reading one input, which the reader of each format fills.
 #pragma once
 
-#include "aggregator/count/aggregator.h"
+#include "aggregator/count/bounded.h"
 #include "aggregator/formats/unsymbolized.h"
 #include "aggregator/resolve/symbolized.h"
 #include "collector/recordings/unfrozen_lbr.h"
@@ -42,12 +42,10 @@ struct reading {
     char *event;      // that was counted, if the input names it
     struct rate rate; // likewise
 
-    struct aggregator aggregator;
+    struct bounded_aggregator counting;
     struct unfrozen_lbr unfrozen;
-    uint64_t samples;        // passed on so far
-    uint64_t steps, entries; // `entries` of branch stacks, since the last look at the helpers
-    size_t spare_threads;    // which may help to count a long input
-    bool is_too_large;
+    uint64_t samples; // passed on so far
+    uint64_t steps;
 };
 
 void reading_init(struct reading *reading, const struct reading_options *options);
@@ -56,7 +54,6 @@ void reading_deinit(struct reading *reading);
 // Applies the options to samples, and counts into `profile`.
 struct event_sink reading_sink(struct reading *reading);
 
-size_t reading_memory_limit(const struct reading *reading);
 // Notes one more line or event. False once the counts have passed `max_memory`.
 bool reading_step(struct reading *reading);
 MUST_USE struct error *reading_check_size(const struct reading *reading);

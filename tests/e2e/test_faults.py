@@ -89,14 +89,14 @@ def test_killed_at_every_step_of_writing(hot, sabotage, append):
         shutil.copytree("earlier", directory := Path(f"out-{step}"))
         status = run(RECORD, "-o", directory, *append, *command, env=sabotage(step),
                      status=None).returncode
+        now, runs = contents(directory), summary_of("-p", directory)["runs"]
+        outcomes.add(tuple(now[name] != earlier[name]
+                           for name in ("profile.p2b", "hot.fdata", "summary.json")))
         if status == 0:
             break
         assert status == -signal.SIGKILL
-        now, runs = contents(directory), summary_of("-p", directory)["runs"]
         assert now["hot.fdata"] in (earlier["hot.fdata"], convert("-p", directory, hot))
         assert append or earlier["profile.p2b"] in (now["profile.p2b"], now.get("profile.p2b.old"))
-        outcomes.add(tuple(now[name] != earlier[name]
-                           for name in ("profile.p2b", "hot.fdata", "summary.json")))
         mended = record("--append", *command, directory=directory)
         assert mended.summary["runs"] == runs + 1
         # A profile that no summary vouches for yet cannot be told from one that was edited.

@@ -114,9 +114,10 @@ def from_a_clone(public):
     """By an ordinary user: with clang, without the tools for BPF, and static."""
     run("git", "clone", "-q", "--depth=1", f"file://{ROOT}", clone := public / "clone")
     clone.chmod(0o777)
-    log = run(*NOBODY, "cmake", "-B", "build", "-DCMAKE_C_COMPILER=clang-22", "-DP2B_WERROR=ON",
-              "-DP2B_STATIC=ON", "-DCMAKE_BUILD_TYPE=Release", "-DP2B_BPFTOOL=", cwd=clone).stderr
-    assert "is left out" in " ".join(log.split())
+    configure = (*NOBODY, "cmake", "-B", "build", "-DCMAKE_C_COMPILER=clang-22", "-DP2B_WERROR=ON",
+                 "-DP2B_STATIC=ON", "-DCMAKE_BUILD_TYPE=Release", "-DP2B_BPFTOOL=")
+    assert "-DP2B_BPF=OFF" in run(*configure, cwd=clone, status=1).stderr
+    run(*configure, "-DP2B_BPF=OFF", cwd=clone)
     run(*NOBODY, "cmake", "--build", "build", "--parallel", "2", cwd=clone, timeout=900)
     run(*NOBODY, "cmake", "--install", "build", "--strip", "--prefix", public / "tree", cwd=clone)
     shutil.rmtree(clone)

@@ -141,6 +141,18 @@ def test_bad_usage(arguments, says):
     assert os.listdir() == []
 
 
+@pytest.mark.parametrize("arguments", [
+    ["-qoout", "-F99", "--source=ip"],
+    ["--quiet", "--out", "out", "--freq=99", "--sou", "ip", "--"],
+    ["-qo", "out", "--source", "ip", "-F", "99"],
+])
+def test_the_spellings_of_getopt(arguments, hot):
+    done = run(RECORD, *arguments, "sh", "-c", f'{hot} 100 >&2; echo "$@"', "sh", "-q", "--", "-o")
+    assert done.stdout == "-q -- -o\n" and "p2b-record" not in done.stderr
+    summary = harness.Output("out").summary
+    assert summary["source"] == "ip" and "99" in summary["event"]
+
+
 def test_check_agrees_with_a_real_run(hot):
     rows = dict((line[:15].strip(), line[15:]) for line in run(RECORD,
                                                                "--check").stdout.splitlines())

@@ -91,7 +91,7 @@ static void fuzz_ring(const uint8_t *bytes, size_t size)
     reading_init(&reading, &(struct reading_options){.binary = specimen, .call_chains = true});
     struct event_sink sink = reading_sink(&reading);
     ring_set_drain(&rings, &sink);
-    aggregator_finish(&reading.aggregator);
+    aggregator_finish(&reading.counting.aggregator);
     exercise_profile(&reading.profile, specimen);
 }
 
@@ -106,7 +106,7 @@ static void fuzz_spe(const uint8_t *bytes, size_t size)
     struct spe_stream stream = {cursor_over(bytes, size), size};
     for (struct spe_record record; spe_next_record(&stream, &record, &sink);)
         spe_record_emit(&record, 1, 0, size % 7 == 0, &sink);
-    aggregator_finish(&reading.aggregator);
+    aggregator_finish(&reading.counting.aggregator);
     exercise_profile(&reading.profile, specimen);
 }
 

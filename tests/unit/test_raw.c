@@ -38,7 +38,7 @@ static void add_random_counts(struct profile *profile, uint64_t seed)
     static char *const build_ids[] = {"", "ab", "0123456789abcdef0123456789abcdef0123456789abcdef"};
     for (int i = 0; i < 100; i++) {
         struct binary_id id = {build_ids[random_below(&seed, 3)],
-                               .layout = 1 + random_below(&seed, 2)};
+                               .layout = 11 + random_below(&seed, 2)};
         AUTO_FREE char *path = xasprintf("/a b/\n%d", (int)random_below(&seed, 30));
         struct binary *binary = profile_binary(profile, &id, path);
         struct trace_key key = {random_offset(&seed), random_offset(&seed), random_offset(&seed)};
@@ -165,13 +165,30 @@ TEST(an_unopened_binary_joins_its_only_twin)
     const struct binary_id ids[] = {{"aa", .layout = 0},
                                     {"aa", .layout = 5},
                                     {"bb", .layout = 0},
-                                    {"bb", .layout = 1},
-                                    {"bb", .layout = 2}};
+                                    {"bb", .layout = 6},
+                                    {"bb", .layout = 7}};
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         profile_binary(&profile, &ids[i], "/app")->samples = 1;
     profile_tidy(&profile);
     assert_int_equal(profile.binaries.count, 4);
     assert_int_equal(profile.binaries.items[0]->samples, 2);
+}
+
+TEST(each_kind_of_id_survives_packing)
+{
+    const struct binary_id ids[] = {
+        {"aa", .layout = 77},
+        {"aa", .origin = ORIGIN_MODULE},
+        {"", .layout = 77, .device = 1, .inode = 2, .size = 3, .modified_ns = 4},
+        {"", .origin = ORIGIN_TEXT, .incarnation = 4},
+    };
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        struct binary_id id = binary_id_unpack(ids[i].build_id, binary_id_pack(&ids[i]));
+        assert_int_equal(id.origin, ids[i].origin);
+        assert_int_equal(id.layout, ids[i].layout);
+        assert_int_equal(id.modified_ns, ids[i].modified_ns);
+        assert_int_equal(id.incarnation, ids[i].incarnation);
+    }
 }
 
 TEST(version_1_stays_readable)
@@ -184,8 +201,9 @@ TEST(version_1_stays_readable)
     require(profile.binaries.count == 2);
 
     const struct binary *plain = profile.binaries.items[0], *branchy = profile.binaries.items[1];
-    assert_int_equal(
-        binary_id_compare(&plain->id, &(struct binary_id){"", 9, 2049, 77, 4096, 123456789}), 0);
+    assert_int_equal(binary_id_compare(&plain->id, &(struct binary_id){"", ORIGIN_FILE, 9, 2049, 77,
+                                                                       4096, 123456789, 0}),
+                     0);
     assert_int_equal(
         trace_table_find(&plain->plain_samples, plain_sample_key((file_off){0x1234}))->count, 200);
     assert_string_equal(branchy->id.build_id, "00ff10");
@@ -210,6 +228,7 @@ int main(void)
         cmocka_unit_test(any_damage_is_refused_and_changes_nothing),
         cmocka_unit_test(nonsense_under_a_good_checksum_is_refused_or_read),
         cmocka_unit_test(an_unopened_binary_joins_its_only_twin),
+        cmocka_unit_test(each_kind_of_id_survives_packing),
         cmocka_unit_test(version_1_stays_readable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -103,7 +103,7 @@ TEST(kernel_stacks_are_counted_from_the_start_of_its_code)
         uint64_t entries = 0, count = 0;
         vector_each (binary, &profile.binaries) {
             assert_true(binary_is_kernel_code(*binary) || !binary_was_hit(*binary));
-            if ((*binary)->id.layout != files[i].origin)
+            if ((*binary)->id.origin != files[i].origin)
                 continue;
             trace_table_each (trace, &(*binary)->traces) {
                 entries += trace->key.to.v != NO_OFFSET ? trace->count : 0;

@@ -1,6 +1,7 @@
 #include "tools/common/arguments.h"
 
 #include "tools/common/console.h"
+#include "tools/common/values.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -8,6 +9,9 @@
 enum {
     HELP_COLUMN = 29,
 };
+
+static const struct argument HELP = {"h help usage ?", .help = "Print this"};
+static const struct argument VERSION = {"V version", .help = "Print the version"};
 
 static bool is_among(const char *name, size_t length, const char *names)
 {
@@ -42,60 +46,117 @@ static void print_option(const struct argument *argument)
 
 static _Noreturn void print_help(const struct command_line *command)
 {
-    printf("Usage: %s\n%s\n\n", command->usage, command->description);
+    printf("Usage: %s\n%s\n%s", command->usage, command->description,
+           *command->arguments->names ? "\n" : "");
     for (const struct argument *argument = command->arguments; argument->names; argument++) {
-        if (argument->help)
+        if (!*argument->names)
+            printf("\n %s\n", argument->help);
+        else if (argument->help)
             print_option(argument);
     }
-    print_option(&(struct argument){"h help", .help = "Print this"});
-    print_option(&(struct argument){"version", .help = "Print the version"});
+    print_option(&HELP);
+    print_option(&VERSION);
     exit(0);
 }
 
-static struct error *apply(const struct argument *argument, const char *word, const char *value)
+static const struct argument *find(const struct command_line *command, const char *name,
+                                   size_t length)
+{
+    if (is_among(name, length, HELP.names))
+        print_help(command);
+    if (is_among(name, length, VERSION.names)) {
+        printf("%s " P2B_VERSION "\n", console_program);
+        exit(0);
+    }
+    const struct argument *abbreviated = NULL;
+    size_t abbreviations = 0;
+    for (const struct argument *argument = command->arguments; argument->names; argument++) {
+        if (is_among(name, length, argument->names))
+            return argument;
+        const char *space = strchr(argument->names, ' ');
+        if (length > 1 && strncmp(space ? space + 1 : argument->names, name, length) == 0) {
+            abbreviated = argument;
+            abbreviations++;
+        }
+    }
+    return command->dialect == DIALECT_GNU && abbreviations == 1 ? abbreviated : NULL;
+}
+
+static struct error *apply(const struct argument *argument, const char *option, const char *value)
 {
     bool on = !value || is_among(value, strlen(value), "1 true");
     if (!argument->value && !on && !is_among(value, strlen(value), "0 false"))
-        return error_new("%s takes no value but 0 or 1", word);
+        return error_new("%s takes no value but 0 or 1", option);
     if (argument->refusal && (argument->value || on))
-        return error_new("%s: %s", word, argument->refusal);
+        return error_new("%s: %s", option, argument->refusal);
     if (argument->flag)
         *argument->flag = on;
+    if (!value)
+        return argument->value ? error_new("%s needs %s", option, argument->value) : NULL;
     if (argument->text)
         *argument->text = value;
-    if (argument->list && value)
+    if (argument->list)
         vector_push(argument->list, xstrdup(value));
+    if (argument->positive)
+        return value_positive(option, value, argument->positive);
+    if (argument->duration_ns)
+        return value_duration(option, value, argument->duration_ns);
+    if (argument->percentage)
+        return value_percentage(option, value, argument->percentage);
+    if (argument->size)
+        return value_size(option, value, argument->size);
+    return argument->pids ? value_pids(option, value, argument->pids) : NULL;
+}
+
+// NULL after the last.
+static char *next_word(char ***rest)
+{
+    return **rest ? *(*rest)++ : NULL;
+}
+
+static struct error *take_name(const struct command_line *command, const char *word, char ***rest)
+{
+    AUTO_FREE char *option = xstrndup(word, strcspn(word, "="));
+    const char *name = option + 1 + (option[1] == '-'), *equals = strchr(word, '=');
+    const struct argument *argument = find(command, name, strlen(name));
+    if (!argument)
+        return error_new("unrecognized option %s; see --help", word);
+    if (equals)
+        return apply(argument, option, equals + 1);
+    return apply(argument, option, argument->value ? next_word(rest) : NULL);
+}
+
+static struct error *take_letters(const struct command_line *command, const char *word,
+                                  char ***rest)
+{
+    for (const char *letter = word + 1; *letter; letter++) {
+        const char option[] = {'-', *letter, '\0'};
+        const struct argument *argument = find(command, letter, 1);
+        if (!argument)
+            return error_new("unrecognized option %s in %s; see --help", option, word);
+        if (argument->value)
+            return apply(argument, option, letter[1] ? letter + 1 : next_word(rest));
+        TRY(apply(argument, option, NULL));
+    }
     return NULL;
 }
 
-struct error *arguments_parse(const struct command_line *command, char **argv,
-                              string_list *operands)
+struct error *arguments_parse(const struct command_line *command, char **argv)
 {
-    bool options_ended = false;
-    for (const char *word; (word = *++argv);) {
+    bool is_gnu = command->dialect == DIALECT_GNU, options_ended = false;
+    char **rest = argv + 1, **operands = argv + 1;
+    for (char *word; (word = next_word(&rest));) {
         if (options_ended || word[0] != '-' || !word[1]) {
-            vector_push(operands, xstrdup(word));
-            continue;
+            *operands++ = word;
+            options_ended |= is_gnu;
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else if (is_gnu && word[1] != '-') {
+            TRY(take_letters(command, word, &rest));
+        } else {
+            TRY(take_name(command, word, &rest));
         }
-        const char *name = word + 1 + (word[1] == '-');
-        size_t length = strcspn(name, "=");
-        if ((options_ended = !*name))
-            continue;
-        if (is_among(name, length, "h help"))
-            print_help(command);
-        if (is_among(name, length, "version")) {
-            printf("%s " P2B_VERSION "\n", console_program);
-            exit(0);
-        }
-        const struct argument *argument = command->arguments;
-        while (argument->names && !is_among(name, length, argument->names))
-            argument++;
-        if (!argument->names)
-            return error_new("unknown option %s; see --help", word);
-        const char *value = name[length] ? name + length + 1 : NULL;
-        if (argument->value && !value && !(value = *++argv))
-            return error_new("%s needs %s", word, argument->value);
-        TRY(apply(argument, word, value));
     }
+    *operands = NULL;
     return NULL;
 }

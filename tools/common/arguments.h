@@ -1,28 +1,41 @@
-// Parses a command line as LLVM's tools do: an option has one dash or two, and its value follows
-// "=" or a space. Names are never abbreviated, so a new option cannot change an old command.
+// Parses the command line of each of our tools, and prints its --help.
 #pragma once
 
 #include "base/error.h"
-#include "base/vector.h"
+#include "base/task.h"
 
-#include <stdbool.h>
+enum dialect {
+    // An option has one dash or two, and its value follows "=" or a space. A flag may take =0 or
+    // =1. Names are never abbreviated. Operands may come between options.
+    DIALECT_LLVM,
+    // Letters have one dash and may be joined, also to a value. Names have two, and may be
+    // abbreviated. The first operand ends the options, as the rest are those of a program to run.
+    DIALECT_GNU,
+};
 
-// Exactly one of the last four is set, or none for an option that is accepted and has no effect.
+// Of the members after `help`, one is set, or none for an option that is accepted and has no
+// effect.
 struct argument {
-    const char *names; // separated by spaces; a letter comes first, and has a word after it
-    const char *value; // its name in --help; NULL for a flag, which may still take =0 or =1
+    const char *names; // separated by spaces, the letter first; "" makes `help` a heading
+    const char *value; // its name in --help; NULL for a flag
     const char *help;  // NULL hides it
     bool *flag;
     const char **text;
     string_list *list;
+    // See values.h for what these take.
+    uint64_t *positive, *duration_ns;
+    double *percentage;
+    size_t *size;
+    pid_list *pids;
     const char *refusal; // why it cannot be honoured, and what to do instead
 };
 
 struct command_line {
+    enum dialect dialect;
     const char *usage, *description;
     const struct argument *arguments; // ends with a zeroed one
 };
 
-// Appends what is not an option to `operands`. Exits after --help and --version.
-MUST_USE struct error *arguments_parse(const struct command_line *command, char **argv,
-                                       string_list *operands);
+// Moves the operands to the front of `argv`, after its first word, and ends them with NULL. Exits
+// after --help and --version.
+MUST_USE struct error *arguments_parse(const struct command_line *command, char **argv);

@@ -27,13 +27,27 @@ struct error *value_percentage(const char *option, const char *text, double *per
     return NULL;
 }
 
+double value_with_time_unit(const char *text)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } UNITS[] = {{"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}};
+    char *unit;
+    double time = strtod(text, &unit);
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
+        if (strcmp(unit + strspn(unit, " "), UNITS[i].name) == 0)
+            return time * UNITS[i].ns;
+    }
+    return 0;
+}
+
 struct error *value_duration(const char *option, const char *text, uint64_t *ns)
 {
     char *unit;
     double seconds = strtod(text, &unit);
-    seconds *= strcmp(unit, "h") == 0   ? 3600
-               : strcmp(unit, "m") == 0 ? 60
-                                        : !*unit || strcmp(unit, "s") == 0;
+    if (*unit)
+        seconds = value_with_time_unit(text) / NS_PER_SECOND;
     if (!(seconds >= 0.01 && seconds <= 1e9))
         return error_new(
             "%s needs a time of 0.01 seconds or more, such as 30, 2.5, 10m or 1h, not '%s'", option,

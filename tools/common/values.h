@@ -6,7 +6,9 @@
 
 MUST_USE struct error *value_positive(const char *option, const char *text, uint64_t *value);
 MUST_USE struct error *value_percentage(const char *option, const char *text, double *percent);
-// Seconds, or a number with s, m or h.
+// In nanoseconds; 0 unless the number has one of the units us, ms, s, m and h.
+double value_with_time_unit(const char *text);
+// Seconds, or a number with one of those units.
 MUST_USE struct error *value_duration(const char *option, const char *text, uint64_t *ns);
 // A number with K, M or G, in powers of 1,024.
 MUST_USE struct error *value_size(const char *option, const char *text, size_t *bytes);

@@ -23,8 +23,8 @@
 
 // Values that are parsed once all are known.
 struct texts {
-    string_list inputs, unsymbolized, formats, functions, operands;
-    const char *pid, *max_samples, *max_memory, *jobs, *profile_format, *binary, *gcc_version;
+    string_list inputs, unsymbolized, formats, functions;
+    const char *pid, *max_samples, *jobs, *profile_format, *binary, *gcc_version;
     bool uses_offsets, counts_from_first_segment, merges_cold_contexts, shows_mappings;
 };
 
@@ -34,20 +34,20 @@ static void texts_deinit(struct texts *texts)
     string_list_free(&texts->unsymbolized);
     string_list_free(&texts->functions);
     string_list_free(&texts->formats);
-    string_list_free(&texts->operands);
 }
 
 static struct error *read_words(struct options *options, struct texts *texts, char **argv)
 {
     struct input_options *input = &options->input;
+    AUTO_FREE char *names = format_names();
+    AUTO_FREE char *formats = xasprintf("Any of %s and p2b, with commas", names);
     const struct argument arguments[] = {
         {"p perfdata pd", "FILE,...", "Inputs of any kind, or - for standard input; repeatable",
          .list = &texts->inputs},
         {"perfscript ps", "FILE,...", "The same", .list = &texts->inputs},
         {"o output", "FILE|DIR", "Where to write; a directory if no BINARY is named",
          .text = &options->output},
-        {"format", "LIST", "Any of fdata, preagg, llvm, gcc and p2b, with commas",
-         .list = &texts->formats},
+        {"format", "LIST", formats, .list = &texts->formats},
         {"gcc-version", "N", "Write for this GCC, not the one that built the binary",
          .text = &texts->gcc_version},
         {"summary", "FILE", "Write what was read and dropped, as JSON", .text = &options->summary},
@@ -74,7 +74,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {"perfdata-jobs", "N", "Read, count and decode on this many threads (default 4)",
          .text = &texts->jobs},
         {"max-memory", "SIZE", "Refuse an input whose counts need more (default 4G)",
-         .text = &texts->max_memory},
+         .size = &input->reading.max_memory},
         {"q quiet", NULL, "Print errors and warnings about the input only",
          .flag = &options->quiet},
         {"binary", "FILE", "BINARY, with llvm as the default format", .text = &texts->binary},
@@ -120,13 +120,13 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {0},
     };
     const struct command_line command = {
-        "p2b-convert -p INPUT -o FILE BINARY\n  or:  p2b-convert -p INPUT -o DIR",
+        DIALECT_LLVM, "p2b-convert -p INPUT -o FILE BINARY\n  or:  p2b-convert -p INPUT -o DIR",
         "Turn perf.data, perf script, pre-aggregated, .p2b and .fdata files into profiles for "
         "llvm-bolt, clang and GCC.\n"
         "It takes the options of perf2bolt and llvm-profgen, with one dash or two.\n"
         "The default format is fdata; or llvm, as p2b-profgen or with --binary.",
         arguments};
-    return arguments_parse(&command, argv, &texts->operands);
+    return arguments_parse(&command, argv);
 }
 
 // A file whose name has a comma is itself.
@@ -194,27 +194,34 @@ static void print_mapping(const struct event *event)
     printf("Mmap: Binary %s loaded at 0x%" PRIx64 ": \n", path, event->map.start.v);
 }
 
-static struct error *settle_binary(struct options *options, struct texts *texts)
+static struct error *settle_binary(struct options *options, const struct texts *texts,
+                                   char **operands)
 {
-    if (texts->binary)
-        vector_push(&texts->operands, xstrdup(texts->binary));
-    if (texts->operands.count > 1)
+    size_t count = texts->binary != NULL;
+    for (char **operand = operands; *operand; operand++)
+        count++;
+    if (count > 1)
         return error_new("name one binary, not %zu; inputs each need -p, and with no binary -o DIR "
                          "gets profiles of all",
-                         texts->operands.count);
-    if (texts->operands.count) {
-        options->input.binary = TAKE(texts->operands.items[0]);
-        return NULL;
+                         count);
+    options->input.binary = texts->binary ?: *operands;
+    const struct {
+        const char *name;
+        bool is_given;
+    } needy[] = {
+        {"--heatmap", options->heatmap},
+        {"--show-density", options->show_density},
+        {"--debug-binary", options->input.debug_file},
+        {"--dwp", options->input.package},
+        {"--unsymbolized-profile", texts->unsymbolized.count},
+        {"--skip-symbolization", options->writes_unsymbolized},
+        {"--show-disassembly-only", options->listing.is_wanted},
+    };
+    for (size_t i = 0; !count && i < COUNT_OF(needy); i++) {
+        if (needy[i].is_given)
+            return error_new("%s is of one binary; name it", needy[i].name);
     }
-    const char *needy = options->heatmap               ? "--heatmap"
-                        : options->show_density        ? "--show-density"
-                        : options->input.debug_file    ? "--debug-binary"
-                        : options->input.package       ? "--dwp"
-                        : texts->unsymbolized.count    ? "--unsymbolized-profile"
-                        : options->writes_unsymbolized ? "--skip-symbolization"
-                        : options->listing.is_wanted   ? "--show-disassembly-only"
-                                                       : NULL;
-    return needy ? error_new("%s is of one binary; name it", needy) : NULL;
+    return NULL;
 }
 
 static struct error *settle_profgen_options(struct options *options, struct texts *texts)
@@ -233,9 +240,10 @@ static struct error *settle_profgen_options(struct options *options, struct text
             vector_push(&options->listing.functions, xstrdup(name));
     }
     reading->is_unsymbolized = texts->unsymbolized.count;
-    reading->unsymbolized_base = !texts->uses_offsets               ? BASE_ZERO
-                                 : texts->counts_from_first_segment ? BASE_FIRST_SEGMENT
-                                                                    : BASE_FIRST_CODE_PAGE;
+    reading->unsymbolized_base =
+        texts->counts_from_first_segment ? BASE_FIRST_SEGMENT : BASE_FIRST_CODE_PAGE;
+    if (!texts->uses_offsets)
+        reading->unsymbolized_base = BASE_ZERO;
     reading->call_chains = (format_set_has_contexts(options->formats) || options->writes_raw) &&
                            !options->compiler.ignores_contexts;
     reading->on_mapping = texts->shows_mappings ? print_mapping : NULL;
@@ -262,8 +270,6 @@ struct error *options_parse(struct options *options, char **argv)
     TRY(parse_number("--perfdata-jobs", texts.jobs, 1024, &jobs));
     TRY(parse_number("--max-samples", texts.max_samples, UINT64_MAX,
                      &options->input.reading.max_samples));
-    if (texts.max_memory)
-        TRY(value_size("--max-memory", texts.max_memory, &options->input.reading.max_memory));
     if (texts.gcc_version)
         TRY(gcc_version_parse(texts.gcc_version, &options->compiler.gcc_version));
     options->input.reading.pid = (pid_t)pid;
@@ -273,7 +279,7 @@ struct error *options_parse(struct options *options, char **argv)
     vector_each (list, &texts.inputs)
         add_paths(*list, &options->paths);
 
-    TRY(settle_binary(options, &texts));
+    TRY(settle_binary(options, &texts, argv + 1));
     TRY(settle_profgen_options(options, &texts));
     if (options->listing.is_wanted)
         return NULL;
@@ -288,6 +294,5 @@ void options_deinit(struct options *options)
 {
     string_list_free(&options->paths);
     string_list_free(&options->listing.functions);
-    free((char *)options->input.binary);
     input_options_deinit(&options->input);
 }

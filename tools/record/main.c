@@ -57,10 +57,10 @@ static struct error *finish_perf_data(struct session *session, const struct prof
         console_say("warning: %s is still the recording of an earlier run", path);
         if (!session->samples)
             return NULL;
-        AUTO_FREE char *taken = file->path;
-        file->path = xasprintf("%s" MINOR_SUFFIX, taken);
+        AUTO_FREE char *taken = file->name;
+        file->name = xasprintf("%s" MINOR_SUFFIX, taken);
         file->keeps_old = false;
-        console_say("the recording of this run is %s", file->path);
+        console_say("the recording of this run is %s", file->name);
     }
     return perf_writer_finish(&session->perf_data, profile);
 }
@@ -94,14 +94,16 @@ static int record(const struct options *options)
 
 int main(int argc, char **argv)
 {
+    (void)argc;
     out_of_memory_status = EXIT_OUR_FAILURE;
     launch_reserve_standard_descriptors();
     struct options options;
-    options_parse(&options, argc, argv);
-    int status =
-        options.check
-            ? W_EXITCODE(check_machine(&options.source, options.json) ? 0 : EXIT_OUR_FAILURE, 0)
-            : record(&options);
+    int status = W_EXITCODE(EXIT_OUR_FAILURE, 0);
+    bool is_understood = !console_error(options_parse(&options, argv));
+    if (is_understood && !options.check)
+        status = record(&options);
+    else if (is_understood && check_machine(&options.source, options.json))
+        status = 0;
     options_deinit(&options);
     launch_exit_like(status);
 }

@@ -7,7 +7,7 @@
 struct options {
     char **command; // what is recorded; or with another target, how long
     pid_list pids;
-    const char *cgroup;
+    char *cgroup;
     bool all, with_children;
     bool kernel;
     const char *vmlinux, *perf_data;
@@ -19,8 +19,8 @@ struct options {
     bool quiet, check, json;
 };
 
-// Exits on --help, --version and bad usage.
-void options_parse(struct options *options, int argc, char **argv);
+// The options need options_deinit() even after a failure.
+MUST_USE struct error *options_parse(struct options *options, char **argv);
 void options_deinit(struct options *options);
 
 static inline bool options_attach(const struct options *options)

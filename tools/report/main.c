@@ -1,7 +1,6 @@
 #include "base/output_file.h"
 #include "tools/common/arguments.h"
 #include "tools/common/console.h"
-#include "tools/common/values.h"
 #include "tools/report/diff.h"
 #include "tools/report/print.h"
 
@@ -30,7 +29,7 @@ static void options_deinit(struct options *options)
 static struct error *options_parse(struct options *options, char **argv)
 {
     struct input_options *input = &options->view.input;
-    const char *top = NULL, *max_memory = NULL;
+    uint64_t rows = 0;
     const struct argument arguments[] = {
         {"json", NULL, "Print JSON", .flag = &options->json},
         {"html", "FILE", "Write one page with the heat map and sortable tables",
@@ -38,36 +37,34 @@ static struct error *options_parse(struct options *options, char **argv)
         {"diff", NULL, "Compare two profiles", .flag = &options->diff},
         {"bolt-flags", NULL, "Print only the llvm-bolt flags that suit --binary",
          .flag = &options->bolt_flags},
-        {"top", "N", "Rows in each table (default 10 as text, else 500)", .text = &top},
+        {"top", "N", "Rows in each table (default 10 as text, else 500)", .positive = &rows},
         {"binary", "FILE", "Show this binary only", .text = &input->binary},
         {"search", "DIR", "Look here and below for binaries; repeatable",
          .list = &input->search_directories},
         {"debug-dir", "DIR", "Look here for debug files; repeatable",
          .list = &input->debug_directories},
         {"max-memory", "SIZE", "Refuse an input whose counts need more (default 4G)",
-         .text = &max_memory},
+         .size = &input->reading.max_memory},
         {"event", "NAME", "Of a recording, count this event", .text = &input->reading.event},
         {"kernel", NULL, "Of a recording, count kernel code", .flag = &input->reading.kernel},
         {0},
     };
     const struct command_line command = {
-        "p2b-report [DIR|FILE]\n  or:  p2b-report --diff A B",
+        DIALECT_LLVM, "p2b-report [DIR|FILE]\n  or:  p2b-report --diff A B",
         "Say whether a profile is good enough, and where the time went. It reads a directory of\n"
         "p2b-record (default p2b-out), or any input of p2b-convert.",
         arguments};
-    TRY(arguments_parse(&command, argv, &options->paths));
+    TRY(arguments_parse(&command, argv));
+    while (*++argv)
+        vector_push(&options->paths, xstrdup(*argv));
     if (!options->paths.count && !options->diff)
         vector_push(&options->paths, xstrdup("p2b-out"));
     if (options->paths.count != 1U + options->diff)
         return error_new("name one profile, or two with --diff; p2b-convert merges more");
     if (options->bolt_flags && (!input->binary || options->diff || options->json || options->page))
         return error_new("--bolt-flags needs --binary, and no other kind of output");
-    uint64_t rows = options->json || options->page ? ROWS_OF_DATA : ROWS_OF_TEXT;
-    if (top)
-        TRY(value_positive("--top", top, &rows));
-    if (max_memory)
-        TRY(value_size("--max-memory", max_memory, &input->reading.max_memory));
-    options->view.top = rows;
+    size_t usual_rows = options->json || options->page ? ROWS_OF_DATA : ROWS_OF_TEXT;
+    options->view.top = rows ?: usual_rows;
     options->view.with_heat = options->page;
     return options->page ? inputs_check_output(&options->paths, options->page, OUTPUT_OTHER) : NULL;
 }

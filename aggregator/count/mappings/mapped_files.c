@@ -124,7 +124,7 @@ struct elf_image *mapped_files_open(pid_t pid, const struct map_event *map)
 static struct binary *unopened_binary(struct profile *profile, const char *path,
                                       const struct map_event *map)
 {
-    struct binary_id id = {.build_id = (char *)map->build_id, .layout = map->origin};
+    struct binary_id id = {.build_id = (char *)map->build_id, .origin = map->origin};
     if (!*map->build_id) {
         id.device = map->device;
         id.inode = map->inode;
