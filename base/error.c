@@ -4,12 +4,6 @@
 
 #include <string.h>
 
-#define FORMAT_ARGUMENTS(text, format)                                                             \
-    va_list arguments;                                                                             \
-    va_start(arguments, format);                                                                   \
-    AUTO_FREE char *text = xvasprintf(format, arguments);                                          \
-    va_end(arguments)
-
 static struct error *error_with(int code, char *message)
 {
     struct error *error = xcalloc(1, sizeof *error);

@@ -57,9 +57,8 @@ bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size)
     return true;
 }
 
-__attribute__((format(printf, 1, 0))) static char *read_text(const char *format, va_list arguments)
+static char *read_text(const char *path)
 {
-    AUTO_FREE char *path = xvasprintf(format, arguments);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return NULL;
@@ -73,19 +72,14 @@ __attribute__((format(printf, 1, 0))) static char *read_text(const char *format,
 
 char *file_read_text(const char *path_format, ...)
 {
-    va_list arguments;
-    va_start(arguments, path_format);
-    char *text = read_text(path_format, arguments);
-    va_end(arguments);
-    return text;
+    FORMAT_ARGUMENTS(path, path_format);
+    return read_text(path);
 }
 
 long file_read_number(long fallback, const char *path_format, ...)
 {
-    va_list arguments;
-    va_start(arguments, path_format);
-    AUTO_FREE char *text = read_text(path_format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(path, path_format);
+    AUTO_FREE char *text = read_text(path);
     if (!text)
         return fallback;
     char *end;

@@ -43,7 +43,7 @@ size_t input_fill(struct input *input, size_t size)
     input->end -= input->start;
     input->start = 0;
     while (input->end < size && !input->failure) {
-        // Grown as bytes come, so that a false size costs nothing.
+        // Grow only as bytes arrive, so that a corrupt size field cannot exhaust memory.
         if (input->end == input->capacity)
             input->buffer = xreallocarray(input->buffer, input->capacity *= 2, 1);
         ssize_t got = read(input->fd, input->buffer + input->end, input->capacity - input->end);

@@ -1,4 +1,4 @@
-// Reads a file or a pipe from start to end, through a buffer in which the next bytes lie together.
+// Reads a file or a pipe from start to end, through a buffer that keeps unread bytes contiguous.
 #pragma once
 
 #include "base/error.h"
@@ -15,7 +15,7 @@ enum {
 struct input {
     int fd;
     bool seekable;
-    int failure;       // the errno of a read, which then counts as the end
+    int failure;       // the errno of a failed read, which ends the input
     uint64_t position; // of the next byte
     uint8_t *buffer;
     size_t capacity, start, end;
@@ -25,8 +25,8 @@ struct input {
 MUST_USE struct error *input_open(struct input *input, const char *path);
 void input_close(struct input *input);
 
-// Reads until `size` bytes are at hand or the input ends, and returns how many are. What earlier
-// calls returned may move.
+// Reads until `size` bytes are buffered or the input ends, and returns how many are buffered.
+// Invalidates earlier pointers into the buffer.
 size_t input_fill(struct input *input, size_t size);
 
 static inline uint8_t *input_bytes(const struct input *input)

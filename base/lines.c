@@ -1,11 +1,8 @@
 #include "base/lines.h"
 
-static bool is_blank(char character)
-{
-    return character == ' ' || character == '\t';
-}
+#include <ctype.h>
 
-// The length of the next line, without its end. Afterwards all of it is at hand.
+// Buffers the whole next line, and returns its length without the line ending.
 static size_t find_line_end(struct input *input)
 {
     for (size_t searched = 0;;) {
@@ -30,7 +27,7 @@ struct error *lines_next(struct lines *lines, char **line)
 {
     struct input *input = lines->input;
     *line = NULL;
-    // On any line, as files get joined with cat.
+    // A byte-order mark may start any line, since files get joined with cat.
     skip_text(input, "\xef\xbb\xbf");
     if (!input_peek(input, 1))
         return NULL;
@@ -47,7 +44,7 @@ struct error *lines_next(struct lines *lines, char **line)
     if (memchr(text, '\0', length))
         return error_new(
             "it has a zero byte, so this is not text, and not a format that p2b reads");
-    while (length && is_blank(text[length - 1]))
+    while (length && isblank((unsigned char)text[length - 1]))
         length--;
     text[length] = '\0';
     *line = text;
@@ -81,7 +78,7 @@ bool scan_digits(char **at, int base, uint64_t *value)
     const char *first = text;
     uint64_t sum = 0;
     if (base == 16) {
-        // Most of a recording as text is this, so overflow is left until the length is known.
+        // The hot loop for perf script text, so overflow is checked once, afterwards.
         for (uint64_t digit; (digit = DIGITS[(uint8_t)*text]); text++)
             sum = 16 * sum + digit - 1;
         if (text - first > 16 && (size_t)(text - first) - strspn(first, "0") > 16)
@@ -101,7 +98,7 @@ bool scan_digits(char **at, int base, uint64_t *value)
 bool line_number(char **at, int base, uint64_t *value)
 {
     char *text = *at + strspn(*at, " \t");
-    if (!scan_digits(&text, base, value) || (*text && !is_blank(*text)))
+    if (!scan_digits(&text, base, value) || (*text && !isblank((unsigned char)*text)))
         return false;
     *at = text;
     return true;

@@ -11,8 +11,8 @@ enum {
 // Set `input` and zero the rest.
 struct lines {
     struct input *input;
-    size_t number;  // of the latest, from 1
-    bool lacks_end; // the input stops within the latest
+    size_t number;  // of the last line read, from 1
+    bool lacks_end; // that line was not terminated
     VECTOR(char) text;
 };
 
@@ -21,9 +21,9 @@ struct lines {
 MUST_USE struct error *lines_next(struct lines *lines, char **line);
 void lines_deinit(struct lines *lines);
 
-// Both step over white space first. The word is NULL, and the number false, if there is none.
+// Skips blanks and returns the next word, terminated in place; NULL if there is none.
 char *line_word(char **at);
-// A whole word. A hexadecimal one may start with 0x.
+// Skips blanks and parses a whole word as a number. A hexadecimal one may start with 0x.
 bool line_number(char **at, int base, uint64_t *value);
 // The digits at `*at`, stepping past them; false if there are none or too many.
 bool scan_digits(char **at, int base, uint64_t *value);

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-// All zeros is one that has not begun. It must stay in place, and a thread has one at a time.
+// Start from a zeroed guard. An active guard must not move, and a thread can have only one.
 struct mapping_guard {
     volatile sig_atomic_t lost_pages;
     bool is_active;

@@ -9,7 +9,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
-// What the process then exits with; 1 unless a program sets another.
+// The exit status of out_of_memory(); 1 unless the program sets another.
 extern int out_of_memory_status;
 _Noreturn void out_of_memory(void);
 
@@ -36,7 +36,14 @@ static inline void cleanup_close(const int *fd)
 #define AUTO_FREE AUTO(cleanup_free)
 #define AUTO_CLOSE AUTO(cleanup_close)
 
-// Hand a guarded pointer or descriptor on, so that the guard leaves it alone.
+// In a printf-like function: declares `text`, the formatted arguments, freed at the end of scope.
+#define FORMAT_ARGUMENTS(text, format)                                                             \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    AUTO_FREE char *text = xvasprintf(format, arguments);                                          \
+    va_end(arguments)
+
+// Moves a pointer or descriptor out of an AUTO variable, which then has nothing to clean up.
 #define TAKE(pointer)                                                                              \
     ({                                                                                             \
         __auto_type taken = (pointer);                                                             \

@@ -27,7 +27,7 @@ bool output_is_planted(const char *path)
            status.st_uid != 0 && (S_ISLNK(status.st_mode) || S_ISFIFO(status.st_mode));
 }
 
-// What a finished file is renamed to; NULL if the path must be written through.
+// What a finished file is renamed to; NULL if the path must be written directly.
 static char *file_to_replace(const char *path)
 {
     struct stat status;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-// Whether it is in that directory of / or of /usr, or deeper.
+// Whether `path` is under `directory` or under /usr/`directory`.
 static bool is_below(const char *path, const char *directory)
 {
     if (strncmp(path, "/usr/", strlen("/usr/")) == 0)

@@ -7,7 +7,6 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/xattr.h>
 
 // Of /proc/PID/stat, numbered as in proc(5).
 enum {
@@ -30,7 +29,7 @@ enum {
 bool task_read_status(struct task_id task, struct task_status *status)
 {
     AUTO_FREE char *text = file_read_text(TASK_PATH "/stat", task.process, task.thread);
-    // The name before it may hold any character.
+    // The thread's name, in parentheses, may itself contain ')'.
     char *at = text ? strrchr(text, ')') : NULL;
     if (!at || strlen(at) < 3)
         return false;

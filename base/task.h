@@ -16,7 +16,7 @@ struct task_id {
 struct task_status {
     char state;        // 'R' if it runs or waits for a CPU
     long threads;      // in its process
-    uint64_t born;     // tells it from a later thread with the same number
+    uint64_t born;     // start time; tells threads with a reused ID apart
     uint64_t activity; // changes when it uses CPU time or faults
     int cpu;           // where it last ran
     int exit_signal;
@@ -24,7 +24,7 @@ struct task_status {
     bool is_kernel_thread;
 };
 
-// False if it is gone.
+// False if the thread is gone.
 bool task_read_status(struct task_id task, struct task_status *status);
 
 static inline bool task_has_ended(const struct task_status *status)
@@ -40,7 +40,7 @@ struct task_times {
 
 struct task_times task_read_times(struct task_id task);
 
-// How it takes signals. The masks are sets of signal_bit().
+// A thread's signal state. The masks are sets of signal_bit().
 struct task_signals {
     uint64_t own, shared; // pending for the thread and for its process, and not blocked
     uint64_t blocked;
@@ -49,7 +49,7 @@ struct task_signals {
     uid_t owner;          // its real user, who may signal it
     long seccomp_filters; // 1 for any number before Linux 5.9
     bool is_running;
-    uint64_t sleeps, preemptions; // the times that it has left a CPU
+    uint64_t sleeps, preemptions; // voluntary and involuntary context switches
 };
 
 static inline uint64_t signal_bit(int signal)
@@ -57,10 +57,10 @@ static inline uint64_t signal_bit(int signal)
     return signal ? UINT64_C(1) << (signal - 1) : 0;
 }
 
-// False if it is gone.
+// False if the thread is gone.
 bool task_read_signals(struct task_id task, struct task_signals *signals);
-// Whether a signal would now cut a blocking call short, even untraced. `in_hand` is one that it
-// has already taken, or 0.
+// Whether a pending signal would interrupt a blocking call even if the thread were not traced.
+// `in_hand` is a signal that the thread has already dequeued, or 0.
 bool task_has_signal(struct task_id task, int in_hand);
 // Whether another thread of its process has stopped for job control.
 bool task_group_is_stopping(struct task_id task);
@@ -70,12 +70,12 @@ typedef VECTOR(pid_t) pid_list;
 // These append.
 void task_list_processes(pid_list *processes);
 void task_list_threads(pid_t process, pid_list *threads);
-// False if the kernel does not say.
+// False if the kernel has no /proc/PID/task/TID/children.
 bool task_list_children(struct task_id task, pid_list *children);
 
-// The leader, or another thread if the leader has exited, as /proc then shows nothing through it.
+// The main thread; or another if that has exited, since its /proc files are then empty.
 struct task_id task_alive_in(pid_t process);
-// False from early in its exit, before it counts as ended.
+// False once an exiting thread has released its memory, which precedes task_has_ended().
 bool task_has_memory(struct task_id task);
 // A read-only descriptor, or -1 with errno set. It takes the same right as tracing.
 int task_open_memory(struct task_id task);

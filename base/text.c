@@ -83,13 +83,12 @@ char *text_csv_field(const char *text)
 
 char *text_file_name(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    const char *text = slash ? slash + 1 : path;
+    const char *text = basename(path);
     char *name = xcalloc(FILE_NAME_LIMIT + 4, 1);
     for (size_t used = 0; text[used] && used < FILE_NAME_LIMIT;) {
         size_t length = printable_length(text + used);
-        memcpy(name + used, length ? text + used : "_", length ? length : 1);
-        used += length ? length : 1;
+        memcpy(name + used, length ? text + used : "_", length ?: 1);
+        used += length ?: 1;
     }
     if (!*name)
         *name = '_';

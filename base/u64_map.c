@@ -48,7 +48,7 @@ void u64_map_remove(struct u64_map *map, uint64_t key)
         return;
     removed->used = false;
     map->count--;
-    // Later slots of the same run may have probed past the new hole, so seat them again.
+    // Later slots of the same run may have probed past the new hole, so reinsert them.
     size_t mask = map->capacity - 1;
     for (size_t i = (size_t)(removed - map->slots + 1) & mask; map->slots[i].used;
          i = (i + 1) & mask) {

@@ -61,6 +61,13 @@
         low;                                                                                       \
     })
 
+// In such a vector: the last item whose field is at most `key`, or NULL.
+#define vector_floor(vector, field, key)                                                           \
+    ({                                                                                             \
+        size_t above = vector_upper_bound(vector, field, key);                                     \
+        above ? &(vector)->items[above - 1] : NULL;                                                \
+    })
+
 #define vector_free(vector)                                                                        \
     do {                                                                                           \
         free((void *)(vector)->items);                                                             \
@@ -68,7 +75,7 @@
         (vector)->count = (vector)->capacity = 0;                                                  \
     } while (0)
 
-// Guards a local vector: its items are its first member.
+// Frees a local vector at the end of its scope. This works because `items` is the first member.
 #define AUTO_VECTOR AUTO_FREE
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -8,7 +8,7 @@ typedef struct {
     uint64_t v;
 } run_addr;
 
-// A position in an ELF file. Counts are kept by this.
+// A position in an ELF file. Counts are keyed by these.
 typedef struct {
     uint64_t v;
 } file_off;

@@ -22,6 +22,7 @@ static struct bat_function *add_function(bat_table *table, uint64_t start)
     return &table->items[table->count - 1];
 }
 
+// The layout of BOLT 15 and 16.
 static void parse_fixed(struct cursor *in, bat_table *table)
 {
     for (uint32_t left = cursor_u32(in); left && !in->failed; left--) {
@@ -41,7 +42,7 @@ static void parse_fixed(struct cursor *in, bat_table *table)
     }
 }
 
-// `*address` runs on through all functions and entries.
+// Addresses are deltas, which `*address` accumulates across all functions and entries.
 static void parse_entries(struct cursor *in, struct bat_function *function, uint64_t *address,
                           uint64_t skew)
 {
@@ -61,6 +62,7 @@ static void parse_entries(struct cursor *in, struct bat_function *function, uint
     }
 }
 
+// The layout of BOLT 19 and later.
 static void parse_compact(struct cursor *in, bat_table *table)
 {
     uint64_t address = 0, hot_index = 0;
@@ -86,7 +88,7 @@ static void parse_compact(struct cursor *in, bat_table *table)
 }
 
 // The table has no version, so the layout is the one that uses up all its bytes.
-bool bat_parse(const void *bytes, size_t size, bat_table *table)
+static bool bat_parse(const void *bytes, size_t size, bat_table *table)
 {
     void (*const layouts[])(struct cursor *, bat_table *) = {parse_compact, parse_fixed};
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
@@ -127,15 +129,14 @@ void bat_free(bat_table *table)
 
 const struct bat_function *bat_find(const bat_table *table, link_addr start)
 {
-    size_t after = vector_upper_bound(table, start.v, start.v);
-    return after && table->items[after - 1].start.v == start.v ? &table->items[after - 1] : NULL;
+    const struct bat_function *function = vector_floor(table, start.v, start.v);
+    return function && function->start.v == start.v ? function : NULL;
 }
 
 uint32_t bat_translate(const struct bat_function *function, uint32_t offset, bool is_source)
 {
-    size_t after = vector_upper_bound(&function->entries, output, offset);
-    if (!after)
+    const struct bat_entry *entry = vector_floor(&function->entries, output, offset);
+    if (!entry)
         return offset;
-    const struct bat_entry *entry = &function->entries.items[after - 1];
     return entry->input + (is_source ? 0 : offset - entry->output);
 }

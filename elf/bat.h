@@ -8,7 +8,7 @@
 #include "elf/sections.h"
 
 struct bat_entry {
-    uint32_t output, input; // offsets
+    uint32_t output, input; // offsets in the rewritten and the original function
     bool is_branch;         // or else it starts a block
 };
 
@@ -22,12 +22,10 @@ struct bat_function {
 typedef VECTOR(struct bat_function) bat_table;
 
 MUST_USE struct error *bat_read(Elf *elf, bat_table *table);
-// Reads the note's contents, in the layout of BOLT 15 and 16 or that of 19 and later.
-bool bat_parse(const void *bytes, size_t size, bat_table *table);
 void bat_free(bat_table *table);
 
 // NULL for a function that BOLT left as it was.
 const struct bat_function *bat_find(const bat_table *table, link_addr start);
-// The source of a branch becomes that of the original branch; anything else keeps its distance from
-// the last entry before it.
+// Translates an offset to the original function. A branch's source becomes the offset of the
+// original branch; any other offset keeps its distance from the entry before it.
 uint32_t bat_translate(const struct bat_function *function, uint32_t offset, bool is_source);

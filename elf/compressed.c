@@ -1,6 +1,6 @@
-#include "elf/compressed.h"
-
+// Decompresses sections without libelf, which has zstd only from 0.189, and only as an option.
 #include "base/memory.h"
+#include "elf/sections.h"
 
 #include <zlib.h>
 #include <zstd.h>

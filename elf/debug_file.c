@@ -1,6 +1,5 @@
 #include "elf/debug_file.h"
 
-#include "base/cursor.h"
 #include "elf/sections.h"
 
 #include <libgen.h>
@@ -35,15 +34,12 @@ static struct elf_image *open_if_matching(const char *path, const struct elf_ima
 static char *read_debug_link(const struct elf_image *image, uint32_t *checksum)
 {
     AUTO(elf_handle_cleanup) Elf *elf = elf_handle_open(image->fd);
-    struct elf_section section;
-    if (!elf || !elf_section_named(elf, ".gnu_debuglink", &section))
+    struct cursor in = elf_section_bytes(elf, ".gnu_debuglink");
+    if (cursor_left(&in) <= sizeof *checksum)
         return NULL;
-    const Elf_Data *data = elf_section_data(&section);
-    if (!data || data->d_size <= sizeof *checksum)
-        return NULL;
-    size_t name_size = data->d_size - sizeof *checksum;
-    memcpy(checksum, (const char *)data->d_buf + name_size, sizeof *checksum);
-    return xstrndup(data->d_buf, name_size);
+    size_t name_size = cursor_left(&in) - sizeof *checksum;
+    memcpy(checksum, in.at + name_size, sizeof *checksum);
+    return xstrndup((const char *)in.at, name_size);
 }
 
 struct elf_image *debug_file_find(const struct elf_image *image, const string_list *directories)
@@ -54,9 +50,9 @@ struct elf_image *debug_file_find(const struct elf_image *image, const string_li
     vector_push(&roots, "/usr/lib/debug");
     // The process may have been in a container.
     const char *container = image->root ?: "";
-    AUTO_FREE char *its_own = xasprintf("%s/usr/lib/debug", container);
+    AUTO_FREE char *container_root = xasprintf("%s/usr/lib/debug", container);
     if (*container)
-        vector_push(&roots, its_own);
+        vector_push(&roots, container_root);
 
     AUTO(string_list_free) string_list paths = {0};
     if (image->debug_path)

@@ -36,7 +36,7 @@ static enum insn_kind classify(const cs_insn *decoded)
     }
 }
 
-// What capstone 4 does not know is told by its encoding.
+// Branches that capstone 4 does not know, recognised by their encoding.
 static const struct {
     uint32_t mask, value;
     enum insn_kind kind;

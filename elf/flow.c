@@ -1,7 +1,5 @@
 #include "elf/flow.h"
 
-#include "elf/jump_tables.h"
-
 enum {
     SHORT_JUMP_REACH = 128
 };
@@ -60,7 +58,7 @@ static struct flow *decode_function(struct flow_cache *cache, const struct funct
     AUTO_VECTOR VECTOR(uint32_t) offsets = {0};
     struct insn insn;
     uint32_t at = 0;
-    // A stub that the linker made may have no mark of its own, and follow data.
+    // A linker stub may follow data with no $x symbol of its own; then ignore mapping symbols.
     const code_mark_list *marks = &cache->table->code_marks;
     bool is_marked = !code_marks_say_data(marks, function->start);
     for (; at < function->size; at += insn.length) {
@@ -77,7 +75,7 @@ static struct flow *decode_function(struct flow_cache *cache, const struct funct
             insn = (struct insn){INSN_CONDITIONAL_JUMP, insn.length, .target = {key->count}};
         vector_push(&offsets, at);
         flow->marks[at].kind = insn.kind;
-        // BOLT takes the prefix for an instruction of its own, and glibc jumps over it.
+        // BOLT takes a lock prefix for an instruction of its own, and glibc jumps over it.
         if (insn.kind == INSN_LOCKED)
             flow->marks[at + 1].kind = INSN_PLAIN;
         if (insn_has_target(insn.kind))
@@ -175,8 +173,7 @@ uint32_t flow_previous(const struct flow *flow, uint32_t offset)
 
 static bool jumps_within(const struct flow *flow, uint32_t offset)
 {
-    link_addr target = flow_target_at(flow, offset);
-    return function_contains(flow->function, target);
+    return function_contains(flow->function, flow_target_at(flow, offset));
 }
 
 bool flow_starts_block(const struct flow *flow, uint32_t offset)

@@ -51,3 +51,9 @@ uint32_t flow_block_size(const struct flow *flow, uint32_t offset);
 
 // Marks a target that only the profile reveals. Ignored unless an instruction starts there.
 void flow_add_label(struct flow *flow, link_addr address, bool from_outside);
+
+// Appends the targets of an x86-64 jump table, which may not all be instructions. `code` holds the
+// function, and `offsets` its first `count` instructions, of which the last is the indirect jump.
+void jump_table_targets(const struct function_table *table, const struct function *function,
+                        const uint8_t *code, const uint32_t *offsets, size_t count,
+                        link_addr_list *targets);

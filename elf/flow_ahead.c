@@ -9,7 +9,7 @@ enum {
 
 struct work {
     struct flow_cache *cache;
-    VECTOR(const struct function *) functions; // one part of each, as that brings the others
+    VECTOR(const struct function *) functions; // one part of each; decoding it decodes all
     _Atomic size_t next;
 };
 

@@ -44,7 +44,7 @@ void frame_rules_close(struct frame_rules *rules)
     free(rules);
 }
 
-// False if it is somewhere that takes more than an offset to say.
+// Where a register is saved, as an offset from the CFA (0 if unchanged). False for any other rule.
 static bool find_saved(Dwarf_Frame *frame, int number, int32_t *offset)
 {
     Dwarf_Op room[3], *operations = NULL;
@@ -73,9 +73,10 @@ static struct frame_rule read_rule(struct frame_rules *rules, file_off offset)
         !rule.return_address || !find_saved(frame, FRAME_POINTER, &rule.frame_pointer))
         return rule;
     rule.size = (int32_t)base->number2;
-    rule.base = base->number == STACK_POINTER   ? FRAME_BY_STACK_POINTER
-                : base->number == FRAME_POINTER ? FRAME_BY_FRAME_POINTER
-                                                : FRAME_UNKNOWN;
+    if (base->number == STACK_POINTER)
+        rule.base = FRAME_BY_STACK_POINTER;
+    else if (base->number == FRAME_POINTER)
+        rule.base = FRAME_BY_FRAME_POINTER;
     return rule;
 }
 

@@ -12,7 +12,7 @@ enum frame_base {
 struct frame_rule {
     enum frame_base base;
     int32_t size; // from that register to the caller's stack pointer
-    // Where the caller's values are, from its stack pointer. The second is 0 if it is unchanged.
+    // Where these are saved, from the caller's stack pointer; `frame_pointer` is 0 if unchanged.
     int32_t return_address, frame_pointer;
 };
 

@@ -3,8 +3,6 @@
 #include "base/u64_map.h"
 #include "elf/debug_file.h"
 #include "elf/demangle.h"
-#include "elf/exports.h"
-#include "elf/plt.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,19 +10,6 @@
 static uint32_t clamp_size(uint64_t size)
 {
     return size > INT32_MAX ? INT32_MAX : (uint32_t)size;
-}
-
-static struct function *last_starting_by(const struct function_table *table, link_addr address)
-{
-    size_t after = vector_upper_bound(&table->functions, start.v, address.v);
-    return after ? &table->functions.items[after - 1] : NULL;
-}
-
-static const struct unwind_entry *entry_at(const unwind_entries *entries, link_addr start)
-{
-    size_t after = vector_upper_bound(entries, start.v, start.v);
-    return after && entries->items[after - 1].start.v == start.v ? &entries->items[after - 1]
-                                                                 : NULL;
 }
 
 // Assembly leaves functions without type or size, so any symbol in code starts one, unless it
@@ -43,7 +28,9 @@ static void add_symbol_functions(struct function_table *table, const unwind_entr
         bool is_label = symbol->type == STT_NOTYPE && symbol->number;
         if (previous && (previous->size ? function_contains(previous, symbol->address) : is_label))
             continue;
-        const struct unwind_entry *entry = entry_at(entries, symbol->address);
+        const struct unwind_entry *entry = vector_floor(entries, start.v, symbol->address.v);
+        if (entry && entry->start.v != symbol->address.v)
+            entry = NULL;
         uint64_t size = entry && entry->size > symbol->size ? entry->size : symbol->size;
         vector_push(&table->functions,
                     (struct function){.start = symbol->address,
@@ -69,7 +56,7 @@ static void add_unwind_functions(struct function_table *table, const unwind_entr
     AUTO(u64_map_clear) struct u64_map exports = {0};
     exports_read(table->elf, &exports);
     vector_each (entry, entries) {
-        const struct function *known = last_starting_by(table, entry->start);
+        const struct function *known = vector_floor(&table->functions, start.v, entry->start.v);
         if (known && (known->start.v == entry->start.v || function_contains(known, entry->start)))
             continue;
         vector_push(&found,
@@ -96,7 +83,7 @@ static void sort_functions(struct function_table *table)
     table->functions.count = kept;
 }
 
-// A function ends by the next one, or with its section; one of no stated size reaches that far.
+// Clips each function at the next one, or at the end of its section. One of size 0 extends there.
 static void limit_sizes(struct function_table *table)
 {
     for (struct elf_section section = {0}; elf_section_next(table->elf, &section);) {
@@ -112,7 +99,7 @@ static void limit_sizes(struct function_table *table)
             limit = function->start.v;
         }
     }
-    // Tables are sized by it, and a damaged file may claim anything.
+    // Per-byte tables are allocated by this size, and a damaged file may claim any.
     uint32_t most =
         table->image->names_only ? UINT32_MAX : clamp_size((uint64_t)table->image->status.st_size);
     vector_each (function, &table->functions)
@@ -159,9 +146,9 @@ static void link_parts(struct function_table *table)
         AUTO_FREE char *name = xstrndup(all[i].name, length);
         const struct symbol *symbol = u64_map_pointer(&by_name, hash_text(name) + all[i].file)
                                           ?: u64_map_pointer(&by_name, hash_text(name));
-        struct function *parent = symbol && strcmp(symbol->name, name) == 0
-                                      ? last_starting_by(table, symbol->address)
-                                      : NULL;
+        if (!symbol || strcmp(symbol->name, name) != 0)
+            continue;
+        struct function *parent = vector_floor(&table->functions, start.v, symbol->address.v);
         if (parent && parent != &all[i] && all[i].next_part == i) {
             all[i].next_part = parent->next_part;
             parent->next_part = i;
@@ -236,7 +223,7 @@ void function_table_deinit(struct function_table *table)
 
 const struct function *function_table_find(const struct function_table *table, link_addr address)
 {
-    const struct function *function = last_starting_by(table, address);
+    const struct function *function = vector_floor(&table->functions, start.v, address.v);
     return function && function_contains(function, address) ? function : NULL;
 }
 

@@ -56,6 +56,9 @@ MUST_USE struct error *function_table_init(struct function_table *table,
 // Also safe on a zeroed table, and after a failed init.
 void function_table_deinit(struct function_table *table);
 
+// A step of function_table_init(): appends the PLT stubs, unsorted, named after what they call.
+void plt_add_functions(struct function_table *table);
+
 // NULL if the address lies in no function.
 const struct function *function_table_find(const struct function_table *table, link_addr address);
 

@@ -41,7 +41,7 @@ static struct error *read_headers(struct elf_image *image, Elf *elf)
     size_t count;
     if (!gelf_getehdr(elf, &header) || elf_getphdrnum(elf, &count) != 0)
         return error_new("%s has damaged ELF headers: %s", image->path, elf_errmsg(-1));
-    // libelf would take it for a file without sections, and so for a stripped one.
+    // libelf would treat a truncated file as having no sections, and so as stripped.
     uint64_t size = (uint64_t)image->status.st_size;
     if (header.e_shoff > size ||
         (uint64_t)header.e_shnum * header.e_shentsize > size - header.e_shoff)

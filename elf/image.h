@@ -1,4 +1,4 @@
-// An open ELF executable or library: who it is and how it is loaded. The descriptor is kept, so the
+// An open ELF executable or library: its identity and its segments. The descriptor is kept, so the
 // file may be deleted or renamed over. It is read, never mapped, so truncation cannot crash us.
 #pragma once
 
@@ -23,7 +23,7 @@ struct elf_segment {
 enum elf_origin {
     ORIGIN_FILE = 0,
     ORIGIN_TEXT = 1,   // the kernel's _text
-    ORIGIN_STEXT = 2,  // its _stext, where the other is not listed
+    ORIGIN_STEXT = 2,  // its _stext, where _text is not listed
     ORIGIN_MODULE = 3, // the start of a module's code
 };
 
@@ -39,7 +39,7 @@ struct elf_image {
     char *build_id;     // hexadecimal, of any length; "" if there is none
     VECTOR(struct elf_segment) segments;
     enum elf_origin origin;
-    link_addr origin_address; // unless that is ORIGIN_FILE
+    link_addr origin_address; // unused with ORIGIN_FILE
     bool names_only;          // it has symbols, but no code and no true link addresses
 };
 

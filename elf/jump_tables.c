@@ -1,4 +1,4 @@
-#include "elf/jump_tables.h"
+#include "elf/flow.h"
 
 #include <Zydis/Zydis.h>
 
@@ -118,7 +118,7 @@ static bool in_some_part(const struct function_table *table, const struct functi
     return false;
 }
 
-// Absolute entries show by themselves where the table ends.
+// A table of absolute addresses ends at the first entry that points outside the function.
 static void read_absolute(const struct function_table *table, const struct function *function,
                           link_addr address, link_addr_list *targets)
 {
@@ -129,7 +129,7 @@ static void read_absolute(const struct function_table *table, const struct funct
         vector_push(targets, target);
 }
 
-// Relative entries do not: those of the next table may happen to point into this function.
+// A relative table needs a `length`: the next table's entries may seem to point into the function.
 static void read_relative(const struct function_table *table, const struct function *function,
                           link_addr address, uint64_t length, link_addr_list *targets)
 {

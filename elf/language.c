@@ -2,24 +2,16 @@
 
 #include <string.h>
 
-static bool is_go(Elf *elf)
-{
-    struct elf_section section;
-    return elf_section_named(elf, ".go.buildinfo", &section) ||
-           elf_section_named(elf, ".gopclntab", &section);
-}
-
-// Older releases of rustc do not sign their work.
+// Older releases of rustc do not write this.
 static bool is_signed_by_rustc(Elf *elf)
 {
     static const char signature[] = "rustc version";
-    struct elf_section section;
-    const Elf_Data *data =
-        elf_section_named(elf, ".comment", &section) ? elf_section_data(&section) : NULL;
-    return data && memmem(data->d_buf, data->d_size, signature, strlen(signature));
+    struct cursor comment = elf_section_bytes(elf, ".comment");
+    return !comment.failed &&
+           memmem(comment.at, cursor_left(&comment), signature, strlen(signature));
 }
 
-// The newer scheme has a prefix of its own. The older one is C++'s, with a hash as the last part.
+// Rust's v0 mangling starts with _R. Its legacy mangling is C++'s, with a hash as the last part.
 static bool is_mangled_by_rustc(const char *name)
 {
     if (strncmp(name, "_R", 2) == 0)
@@ -51,7 +43,9 @@ static bool is_rust(Elf *elf, const symbol_list *symbols)
 
 enum language language_of(Elf *elf, const symbol_list *symbols)
 {
-    if (is_go(elf))
+    struct elf_section section;
+    if (elf_section_named(elf, ".go.buildinfo", &section) ||
+        elf_section_named(elf, ".gopclntab", &section))
         return LANGUAGE_GO;
     return is_rust(elf, symbols) ? LANGUAGE_RUST : LANGUAGE_OTHER;
 }

@@ -1,6 +1,6 @@
 #include "elf/module.h"
 
-#include "elf/compressed.h"
+#include "elf/sections.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -24,7 +24,7 @@ static bool is_module(const struct elf_image *image)
            elf_section_named(elf, ".modinfo", &section);
 }
 
-// The kernel puts these first, in the file's order, and frees the code for starting up.
+// The kernel lays out these sections first, in file order. It frees .init code after loading.
 static bool stays_as_code(const struct elf_section *section)
 {
     return elf_section_is_code(&section->header) && strstr(section->name, ".init") != section->name;

@@ -1,6 +1,5 @@
-#include "elf/plt.h"
-
 #include "elf/decode.h"
+#include "elf/functions.h"
 
 #include <string.h>
 
@@ -22,8 +21,7 @@ static int compare_slots(const void *left, const void *right)
 static void name_after_resolver(const struct function_table *table, link_addr resolver,
                                 struct slot *slot)
 {
-    size_t after = vector_upper_bound(&table->functions, start.v, resolver.v);
-    const struct function *function = after ? &table->functions.items[after - 1] : NULL;
+    const struct function *function = vector_floor(&table->functions, start.v, resolver.v);
     if (function && function->start.v == resolver.v) {
         slot->name = function->name;
         slot->number = function->number;
@@ -56,23 +54,22 @@ static void read_slots(const struct function_table *table, const struct elf_sect
 
 static const struct slot *slot_at(const slot_list *slots, link_addr address)
 {
-    size_t after = vector_upper_bound(slots, address.v, address.v);
-    return after && slots->items[after - 1].address.v == address.v ? &slots->items[after - 1]
-                                                                   : NULL;
+    const struct slot *slot = vector_floor(slots, address.v, address.v);
+    return slot && slot->address.v == address.v ? slot : NULL;
 }
 
-// A stub with no slot is the header if it comes first, and that takes in the nameless ones after
-// it.
+// A first stub with no GOT slot is the PLT header. Its size of 0 extends it to the next named stub.
 static void add_stub(struct function_table *table, const struct elf_section *section, size_t offset,
                      size_t size, const struct slot *slot)
 {
-    if (slot || !offset)
+    link_addr start = {section->header.sh_addr + offset};
+    if (slot)
         vector_push(&table->functions,
-                    (struct function){.start = {section->header.sh_addr + offset},
-                                      .size = slot ? (uint32_t)size : 0,
-                                      .name = slot ? slot->name : section->name,
-                                      .number = slot ? slot->number : 0,
-                                      .origin = slot ? FUNCTION_PLT_STUB : FUNCTION_PLT_HEADER});
+                    (struct function){start, (uint32_t)size, .name = slot->name,
+                                      .number = slot->number, .origin = FUNCTION_PLT_STUB});
+    else if (!offset)
+        vector_push(&table->functions,
+                    (struct function){start, .name = section->name, .origin = FUNCTION_PLT_HEADER});
 }
 
 // The slot that the first indirect jump in these bytes goes through.

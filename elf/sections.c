@@ -23,7 +23,7 @@ bool elf_section_next(Elf *elf, struct elf_section *section)
         elf_getshdrstrndx(elf, &names) != 0)
         return false;
     const char *name = elf_strptr(elf, names, section->header.sh_name);
-    section->name = name ? name : "";
+    section->name = name ?: "";
     return true;
 }
 
@@ -49,8 +49,16 @@ Elf_Data *elf_section_data(const struct elf_section *section)
 {
     errno = 0;
     Elf_Data *data = elf_getdata(section->handle, NULL);
-    // To go on without the section would give another profile.
+    // Treating the section as missing would silently give a different profile.
     if (!data && errno == ENOMEM)
         out_of_memory();
     return data && data->d_buf ? data : NULL;
+}
+
+struct cursor elf_section_bytes(Elf *elf, const char *name)
+{
+    struct elf_section section;
+    const Elf_Data *data =
+        elf_section_named(elf, name, &section) ? elf_section_data(&section) : NULL;
+    return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){.failed = true};
 }

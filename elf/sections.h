@@ -1,8 +1,10 @@
 // A thin layer over libelf, for the readers in this folder.
 #pragma once
 
+#include "base/cursor.h"
+#include "base/error.h"
+
 #include <gelf.h>
-#include <stdbool.h>
 
 // NULL unless `fd` is an ELF file. All data read through a handle lives until elf_end().
 Elf *elf_handle_open(int fd);
@@ -25,6 +27,13 @@ bool elf_section_of_type(Elf *elf, unsigned type, struct elf_section *section);
 
 // NULL if the file holds no bytes for it.
 Elf_Data *elf_section_data(const struct elf_section *section);
+// The bytes of the section of that name. The cursor is empty and `failed` if there are none.
+struct cursor elf_section_bytes(Elf *elf, const char *name);
+
+// A section's bytes, decompressed if need be (zlib, zstd or ".zdebug"). The caller frees `*copy`,
+// which may be NULL, once it is done with `bytes`.
+MUST_USE struct error *elf_section_unpack(const struct elf_section *section, struct cursor *bytes,
+                                          void **copy);
 
 static inline bool elf_section_is_code(const GElf_Shdr *header)
 {

@@ -1,17 +1,16 @@
 #include "elf/symbols.h"
 
-#include "base/u64_map.h"
-
 #include <string.h>
 
 static int compare_symbols(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
-    return COMPARE(a->address.v, b->address.v)
-               ?: COMPARE(b->type == STT_FUNC, a->type == STT_FUNC) ?: COMPARE(a->index, b->index);
+    if (a->address.v != b->address.v)
+        return COMPARE(a->address.v, b->address.v);
+    return COMPARE(b->type == STT_FUNC, a->type == STT_FUNC) ?: COMPARE(a->index, b->index);
 }
 
-// Code comes last, and so wins over data that is empty.
+// At one address the code mark sorts last, so that it overrides an empty run of data.
 static int compare_marks(const void *left, const void *right)
 {
     const struct code_mark *a = left, *b = right;
@@ -20,8 +19,8 @@ static int compare_marks(const void *left, const void *right)
 
 bool code_marks_say_data(const code_mark_list *marks, link_addr address)
 {
-    size_t after = vector_upper_bound(marks, address.v, address.v);
-    return after && marks->items[after - 1].is_data;
+    const struct code_mark *mark = vector_floor(marks, address.v, address.v);
+    return mark && mark->is_data;
 }
 
 static bool is_mapping_symbol(const char *name)
@@ -113,4 +112,27 @@ link_addr symbols_address_of(const symbol_list *symbols, const char *name)
             return symbol->address;
     }
     return (link_addr){0};
+}
+
+static bool is_plainer(const char *name, const char *other)
+{
+    return (COMPARE(strspn(name, "_"), strspn(other, "_"))
+                ?: COMPARE(strlen(name), strlen(other))) < 0;
+}
+
+void exports_read(Elf *elf, struct u64_map *names)
+{
+    struct elf_section table;
+    Elf_Data *data = elf_section_of_type(elf, SHT_DYNSYM, &table) ? elf_section_data(&table) : NULL;
+    GElf_Sym entry;
+    for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
+        const char *name = elf_strptr(elf, table.header.sh_link, entry.st_name);
+        // An ifunc's address is that of its resolver, not of the code that it stands for.
+        if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF ||
+            !entry.st_value || !name || !*name)
+            continue;
+        struct u64_slot *slot = u64_map_insert(names, entry.st_value);
+        if (!slot->pointer || is_plainer(name, slot->pointer))
+            slot->pointer = (void *)name;
+    }
 }

@@ -1,6 +1,7 @@
 // The symbols of a binary's loaded sections, in the order and with the numbering that BOLT uses.
 #pragma once
 
+#include "base/u64_map.h"
 #include "base/vector.h"
 #include "elf/address.h"
 #include "elf/sections.h"
@@ -32,3 +33,7 @@ bool symbols_read(Elf *elf, symbol_list *symbols, code_mark_list *marks);
 bool code_marks_say_data(const code_mark_list *marks, link_addr address);
 // 0 if there is no such symbol.
 link_addr symbols_address_of(const symbol_list *symbols, const char *name);
+
+// Maps the address of each function in .dynsym to its name, which lives as long as the handle. Of
+// several aliases it takes the plainest: `malloc`, not `__libc_malloc`.
+void exports_read(Elf *elf, struct u64_map *names);

@@ -2,9 +2,7 @@
 
 #include <libgen.h>
 
-#define SYSTEM_DIRECTORY "/usr/lib/debug"
-
-// Takes over `path`. The process may have been in a container.
+// Takes over `path`. If the process ran in a container, adds the path under its root too.
 static void add_path(const struct companions *companions, char *path, string_list *paths)
 {
     vector_each (earlier, paths) {
@@ -19,7 +17,7 @@ static void add_path(const struct companions *companions, char *path, string_lis
         vector_push(paths, xasprintf("%s%s", container, path));
 }
 
-static void add_homes(const struct elf_image *file, string_list *directories)
+static void add_directories_of(const struct elf_image *file, string_list *directories)
 {
     AUTO_FREE char *named = xstrdup(file->path), *real = realpath(file->path, NULL);
     vector_push(directories, xstrdup(dirname(named)));
@@ -32,7 +30,7 @@ static void add_debug_directories(const struct companions *companions, string_li
     for (size_t i = 0; companions->debug_directories && i < companions->debug_directories->count;
          i++)
         vector_push(directories, xstrdup(companions->debug_directories->items[i]));
-    vector_push(directories, xstrdup(SYSTEM_DIRECTORY));
+    vector_push(directories, xstrdup("/usr/lib/debug"));
 }
 
 void companions_by_name(const struct companions *companions, const char *name,
@@ -43,8 +41,8 @@ void companions_by_name(const struct companions *companions, const char *name,
     add_path(companions, xstrdup(stated), paths);
     AUTO(string_list_free) string_list directories = {0};
     if (companions->debug_file)
-        add_homes(companions->debug_file, &directories);
-    add_homes(companions->image, &directories);
+        add_directories_of(companions->debug_file, &directories);
+    add_directories_of(companions->image, &directories);
     add_debug_directories(companions, &directories);
     // The tree may have moved, or the files may have been gathered in one place.
     vector_each (directory, &directories) {

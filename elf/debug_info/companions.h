@@ -1,5 +1,5 @@
-// Where the other files that a binary's DWARF names may be. Each is known by an ID, which the
-// caller checks, so a wrong guess does no harm.
+// Candidate paths for the .dwo, .dwp and dwz files that a binary's DWARF refers to. The caller
+// checks each candidate's ID, so a wrong guess does no harm.
 #pragma once
 
 #include "elf/image.h"
@@ -10,8 +10,7 @@ struct companions {
     const string_list *debug_directories; // may be NULL
 };
 
-// Adds the paths to try for a file of that name, which if it is relative was so to
-// `build_directory`. That may be NULL.
+// Adds the paths to try for `name`. A relative name starts from `build_directory`, if not NULL.
 void companions_by_name(const struct companions *companions, const char *name,
                         const char *build_directory, string_list *paths);
 // The same for a file under .build-id/. The ID is in hexadecimal.

@@ -14,7 +14,7 @@ enum {
     AT_DISCRIMINATOR = 0x2136, // DW_AT_GNU_discriminator, which older headers lack
 };
 
-// A range of code and whose it is, in a list by start.
+// A range of code, and the unit or subprogram that owns it. Lists are sorted by start.
 struct span {
     struct code_range range;
     size_t order; // of two that start together, the earlier one counts
@@ -28,13 +28,13 @@ struct subprogram {
     const struct unit *unit;
     Dwarf_Die die;
     VECTOR(struct scope *) inlined;
-    // Once it has been asked for: the innermost scope of each byte, part after part.
+    // The innermost scope of each byte, part after part. Built on first use.
     const struct scope **scopes;
 };
 
 struct unit {
     Dwarf_Die die;
-    struct split_unit *split; // NULL if it is whole
+    struct split_unit *split; // NULL without split DWARF
     Dwarf_Die body; // holds its functions: `die`, or the split unit's; unset if that is missing
     enum compiler compiler;
     unsigned gcc_version;
@@ -101,9 +101,8 @@ static int compare_spans(const void *left, const void *right)
 
 static void *owner_of(const span_list *spans, link_addr address)
 {
-    size_t after = vector_upper_bound(spans, range.start.v, address.v);
-    return after && address.v < spans->items[after - 1].range.end.v ? spans->items[after - 1].owner
-                                                                    : NULL;
+    const struct span *span = vector_floor(spans, range.start.v, address.v);
+    return span && address.v < span->range.end.v ? span->owner : NULL;
 }
 
 static uint32_t number_in(Dwarf_Attribute *attribute)
@@ -112,8 +111,8 @@ static uint32_t number_in(Dwarf_Attribute *attribute)
     return attribute && dwarf_formudata(attribute, &value) == 0 ? (uint32_t)value : 0;
 }
 
-// From the DIE, or else from what it is an instance or the definition of. Unlike
-// dwarf_attr_integrate(), this follows references into a supplement, and notes a broken one.
+// An attribute of the DIE, or of its abstract origin or specification. Unlike
+// dwarf_attr_integrate(), this follows references into a dwz file, and reports broken ones.
 static Dwarf_Attribute *inherited(struct debug_info *info, const Dwarf_Die *start, unsigned name,
                                   Dwarf_Attribute *found)
 {
@@ -149,9 +148,11 @@ static uint32_t line_of_class(struct debug_info *info, Dwarf_Die *function)
 static struct scope scope_of(struct debug_info *info, const struct unit *unit, Dwarf_Die *die)
 {
     Dwarf_Attribute found;
-    Dwarf_Attribute *name = inherited(info, die, DW_AT_linkage_name, &found)
-                                ?: inherited(info, die, DW_AT_MIPS_linkage_name, &found)
-                                       ?: inherited(info, die, DW_AT_name, &found);
+    Dwarf_Attribute *name = inherited(info, die, DW_AT_linkage_name, &found);
+    if (!name)
+        name = inherited(info, die, DW_AT_MIPS_linkage_name, &found);
+    if (!name)
+        name = inherited(info, die, DW_AT_name, &found);
     const char *text = dwarf_formstring(name);
     if (name && !text)
         note_damage(info, "a function's name is missing");
@@ -159,7 +160,7 @@ static struct scope scope_of(struct debug_info *info, const struct unit *unit, D
     scope.first_line = number_in(inherited(info, die, DW_AT_decl_line, &found));
     if (!scope.first_line && unit->compiler == COMPILER_GCC)
         scope.first_line = line_of_class(info, die);
-    // Every count would go to the wrong line.
+    // Profile lines are relative to the first line, so a function without one is left out.
     if (!scope.first_line && unit->compiler == COMPILER_LLVM &&
         !inherited(info, die, DW_AT_artificial, &found))
         scope.name = "";
@@ -194,8 +195,8 @@ static int first_child(struct debug_info *info, Dwarf_Die *parent, int depth, Dw
 
 // NOLINTBEGIN(misc-no-recursion): bounded by NESTING_LIMIT
 
-// Nearly all functions are defined in the unit or a namespace, and most of a unit is neither. But
-// rustc has some in types, and GCC in the local types of other functions.
+// The first search looks only at the top level and in namespaces, which is fast and finds nearly
+// all functions. The deep search adds those that rustc and GCC nest in types.
 static void find_subprograms(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
                              bool is_nested, int depth)
 {
@@ -215,7 +216,8 @@ static void find_subprograms(struct debug_info *info, struct unit *unit, Dwarf_D
         note_damage(info, dwarf_errmsg(-1));
 }
 
-static void paint(struct subprogram *subprogram, struct code_range range, const struct scope *scope)
+static void assign_scope(struct subprogram *subprogram, struct code_range range,
+                         const struct scope *scope)
 {
     const struct scope **scopes = subprogram->scopes;
     vector_each (part, &subprogram->function.parts) {
@@ -243,7 +245,7 @@ static void find_inlined_calls(struct debug_info *info, struct subprogram *subpr
         vector_push(&subprogram->inlined, scope);
         AUTO_VECTOR range_list ranges = ranges_of(info, subprogram->unit, &die);
         vector_each (range, &ranges)
-            paint(subprogram, *range, scope);
+            assign_scope(subprogram, *range, scope);
         find_inlined_calls(info, subprogram, &die, scope, depth + 1);
     }
     if (status < 0)
@@ -311,18 +313,18 @@ static struct scope outermost_scope(struct debug_info *info, struct subprogram *
     return scope;
 }
 
-static struct subprogram *subprogram_at(struct debug_info *info, link_addr address,
-                                        struct unit **unit)
+static struct subprogram *subprogram_at(struct debug_info *info, link_addr address)
 {
-    if (!(*unit = owner_of(&info->spans, address)))
+    struct unit *unit = owner_of(&info->spans, address);
+    if (!unit)
         return NULL;
-    if (!(*unit)->is_read)
-        read_unit(info, *unit);
-    struct subprogram *subprogram = owner_of(&(*unit)->spans, address);
-    if (!subprogram && (*unit)->body.addr && !(*unit)->is_searched_deeply) {
-        (*unit)->is_searched_deeply = true;
-        search_unit(info, *unit);
-        subprogram = owner_of(&(*unit)->spans, address);
+    if (!unit->is_read)
+        read_unit(info, unit);
+    struct subprogram *subprogram = owner_of(&unit->spans, address);
+    if (!subprogram && unit->body.addr && !unit->is_searched_deeply) {
+        unit->is_searched_deeply = true;
+        search_unit(info, unit);
+        subprogram = owner_of(&unit->spans, address);
     }
     if (subprogram && !subprogram->function.scope.name)
         subprogram->function.scope = outermost_scope(info, subprogram);
@@ -331,15 +333,13 @@ static struct subprogram *subprogram_at(struct debug_info *info, link_addr addre
 
 const struct source_function *debug_info_function(struct debug_info *info, link_addr address)
 {
-    struct unit *unit;
-    const struct subprogram *subprogram = subprogram_at(info, address, &unit);
+    const struct subprogram *subprogram = subprogram_at(info, address);
     return subprogram ? &subprogram->function : NULL;
 }
 
 struct source_place debug_info_place(struct debug_info *info, link_addr address)
 {
-    struct unit *unit;
-    struct subprogram *subprogram = subprogram_at(info, address, &unit);
+    struct subprogram *subprogram = subprogram_at(info, address);
     if (!subprogram)
         return (struct source_place){0};
     size_t size = 0, index = 0;
@@ -358,10 +358,10 @@ struct source_place debug_info_place(struct debug_info *info, link_addr address)
         find_inlined_calls(info, subprogram, &subprogram->die, own, 0);
     }
     return (struct source_place){subprogram->scopes[index] ?: own,
-                                 line_table_find(&unit->lines, address)};
+                                 line_table_find(&subprogram->unit->lines, address)};
 }
 
-// By each unit's own DIE, since clang writes no .debug_aranges.
+// Takes the ranges from each unit's DIE, since clang writes no .debug_aranges.
 static void index_units(struct debug_info *info)
 {
     Dwarf_Die die;

@@ -22,13 +22,13 @@ MUST_USE struct error *debug_info_open(const struct elf_image *image,
                                        struct debug_info **info);
 void debug_info_close(struct debug_info *info);
 
-// What these give lasts until it is closed. NULL, or no scope, for code that DWARF does not name,
-// or whose first line it does not give.
+// Results are valid until debug_info_close(). Code whose function has no name or no first line in
+// the DWARF gives NULL, or a place with no scope.
 const struct source_function *debug_info_function(struct debug_info *info, link_addr address);
 struct source_place debug_info_place(struct debug_info *info, link_addr address);
 
-// Hands over the first error in reading a unit, whose code was taken to have no source; or says
-// that a file changed while it was read.
+// Fails if a file changed while it was read, or else with the first error met in a unit. The code
+// of such a unit was treated as having no source.
 MUST_USE struct error *debug_info_check(struct debug_info *info);
 
 enum compiler {
@@ -38,5 +38,5 @@ enum compiler {
     COMPILER_LLVM = 1 << 2,
 };
 
-// The union of those that made the units read so far.
+// A mask of the compilers of the units read so far.
 unsigned debug_info_compilers(const struct debug_info *info);

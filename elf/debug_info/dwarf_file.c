@@ -1,7 +1,6 @@
 #include "elf/debug_info/dwarf_file.h"
 
 #include "elf/debug_file.h"
-#include "elf/debug_info/supplement.h"
 
 #include <dwarf.h>
 
@@ -36,7 +35,7 @@ struct error *dwarf_file_open(struct dwarf_file *file, const struct elf_image *i
     TRY(find_lines(file, image, debug_directories));
     file->companions = (struct companions){image, file->debug_file, debug_directories};
     TRY(dwarf_view_init(&file->view, &file->sections.bytes));
-    TRY(supplement_open(&file->sections, &file->companions, &file->supplement));
+    TRY(supplement_open(file));
     if (!file->supplement.elf)
         return NULL;
     TRY(dwarf_view_init(&file->supplement_view, &file->supplement.bytes));
@@ -76,7 +75,7 @@ bool dwarf_file_follow(const struct dwarf_file *file, Dwarf_Attribute *reference
 {
     if (reference->form != DW_FORM_ref_sup4 && reference->form != DW_FORM_ref_sup8)
         return dwarf_formref_die(reference, die);
-    // libdw would look for these in the file that they stand in.
+    // libdw would resolve these forms in the referring file, not in the supplement.
     uint64_t offset;
     return dwarf_stated_number(reference, &offset) &&
            dwarf_offdie(file->supplement_view.dwarf, offset, die);

@@ -27,3 +27,7 @@ void dwarf_file_release_pages(const struct dwarf_file *file);
 
 // The DIE that an attribute refers to, which may be in the supplement. False if there is none.
 bool dwarf_file_follow(const struct dwarf_file *file, Dwarf_Attribute *reference, Dwarf_Die *die);
+
+// Opens the file to which dwz moved shared DWARF, as named by .gnu_debugaltlink or .debug_sup in
+// `file->sections`. Leaves `file->supplement` zeroed if there is no such link.
+MUST_USE struct error *supplement_open(struct dwarf_file *file);

@@ -1,7 +1,7 @@
 #include "elf/debug_info/dwarf_sections.h"
 
 #include "base/file.h"
-#include "elf/compressed.h"
+#include "elf/sections.h"
 
 #include <dwarf.h>
 #include <fcntl.h>
@@ -95,8 +95,8 @@ void dwarf_sections_deinit(struct dwarf_sections *sections)
 
 void dwarf_sections_release_pages(const struct dwarf_sections *sections)
 {
-    // If libelf could not map the file, this is a copy from malloc(). At this size that is never
-    // aligned to a page, and so madvise() refuses it.
+    // If libelf could not map the file, `start` comes from malloc(). A block this large is never
+    // page-aligned, so madvise() refuses it and no data is lost.
     size_t size = 0;
     char *start = elf_rawfile(sections->elf, &size);
     if (size > LARGE_FILE_BYTES)

@@ -30,10 +30,14 @@ enum {
 
 extern const char DWARF_SECTION_NAMES[DWARF_SECTION_COUNT][DWARF_NAME_SIZE];
 
-// One that is missing is empty.
+// A missing section is empty.
 struct dwarf_bytes {
     struct cursor of[DWARF_SECTION_COUNT];
 };
+
+// Narrows the sections of a .dwp to one unit's parts, by its index (DWARF 5, or GNU's for DWARF 4).
+// False if the index lacks the unit or is malformed.
+bool package_index_select(struct dwarf_bytes *bytes, uint64_t unit_id);
 
 // The file is mapped, unlike an image, so that only the units that are used take memory.
 struct dwarf_sections {
@@ -47,8 +51,8 @@ enum dwarf_half {
     DWARF_SPLIT,  // those that end in ".dwo"
 };
 
-// Both fill a zeroed one, which needs dwarf_sections_deinit() even after a failure. A file that is
-// missing, or no ELF file, has no sections. The descriptor is not kept.
+// Both fill a zeroed struct, which needs dwarf_sections_deinit() even after a failure. A file that
+// is missing, or no ELF file, has no sections. The descriptor is not kept.
 MUST_USE struct error *dwarf_sections_map(struct dwarf_sections *sections, int fd,
                                           enum dwarf_half half);
 MUST_USE struct error *dwarf_sections_open(struct dwarf_sections *sections, const char *path,

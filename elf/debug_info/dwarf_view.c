@@ -53,7 +53,7 @@ static struct view_headers *make_headers(const struct dwarf_bytes *bytes)
 
 static void point_at(Elf_Data *data, struct cursor bytes)
 {
-    // Nothing else can fail in a file that we made.
+    // We built this ELF file, so libelf can fail only for lack of memory.
     if (!data)
         out_of_memory();
     data->d_buf = (void *)bytes.at;

@@ -17,6 +17,6 @@ MUST_USE struct error *dwarf_view_init(struct dwarf_view *view, const struct dwa
 // Leaves it zeroed.
 void dwarf_view_deinit(struct dwarf_view *view);
 
-// The number in an attribute. Of an offset it is the one that is stated, where libdw would look
-// for the section. False if there is none.
+// An attribute's raw number. Unlike libdw, this does not need the section that an offset points
+// into. False if the attribute is NULL or not a number.
 bool dwarf_stated_number(const Dwarf_Attribute *attribute, uint64_t *number);

@@ -21,12 +21,6 @@ struct line_machine {
     size_t sequence_start;
 };
 
-static void line_machine_deinit(struct line_machine *machine)
-{
-    vector_free(&machine->rows);
-    vector_free(&machine->sequences);
-}
-
 // Leaves `in` over the unit's opcodes. Profiles name no files, so those tables are skipped.
 static bool read_header(struct cursor *in, struct line_header *header)
 {
@@ -150,7 +144,6 @@ bool line_table_read(line_table *table, struct cursor program, const struct elf_
     struct line_header header;
     if (!read_header(&program, &header))
         return false;
-    AUTO(line_machine_deinit)
     struct line_machine machine = {.image = image, .state.position.line = 1};
     while (cursor_left(&program) && !program.failed)
         run_opcode(&machine, &header, &program);
@@ -162,18 +155,19 @@ bool line_table_read(line_table *table, struct cursor program, const struct elf_
         for (size_t i = sequence->first; i < sequence->end; i++)
             add_row(table, 0, machine.rows.items[i]);
     }
+    vector_free(&machine.rows);
+    vector_free(&machine.sequences);
     return !program.failed;
 }
 
 struct source_position line_table_find(const line_table *table, link_addr address)
 {
-    size_t after = vector_upper_bound(table, address.v, address.v);
-    return after ? table->items[after - 1].position : (struct source_position){0};
+    const struct line_row *row = vector_floor(table, address.v, address.v);
+    return row ? row->position : (struct source_position){0};
 }
 
 uint32_t line_table_opening_line(const line_table *table, link_addr address)
 {
-    size_t after = vector_upper_bound(table, address.v, address.v);
-    const struct line_row *row = after ? &table->items[after - 1] : NULL;
+    const struct line_row *row = vector_floor(table, address.v, address.v);
     return row && row->address.v == address.v ? row->opening_line : 0;
 }

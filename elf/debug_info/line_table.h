@@ -19,6 +19,6 @@ typedef VECTOR(struct line_row) line_table;
 // out. False if it is malformed.
 bool line_table_read(line_table *table, struct cursor program, const struct elf_image *image);
 struct source_position line_table_find(const line_table *table, link_addr address);
-// The line that is named first at exactly this address, or 0. At a function's entry it is the
-// function's own, where line_table_find() may already give that of a statement.
+// The line of the first row at exactly this address, or 0. At a function's entry this is the line
+// of the function itself, whereas line_table_find() may give that of its first statement.
 uint32_t line_table_opening_line(const line_table *table, link_addr address);

@@ -1,4 +1,4 @@
-#include "elf/debug_info/package_index.h"
+#include "elf/debug_info/dwarf_sections.h"
 
 #include <dwarf.h>
 

@@ -1,7 +1,5 @@
 #include "elf/debug_info/probes.h"
 
-#include "base/cursor.h"
-
 #include <md5.h>
 
 enum {
@@ -25,9 +23,9 @@ struct probe_reader {
     struct cursor in;
     struct u64_map addresses; // of symbols, by GUID
     link_addr last;
-    bool is_absolute; // as before LLVM 16
+    bool is_absolute; // addresses are absolute, as before LLVM 16
     bool is_lost;     // `last` counts from a symbol that we do not have
-    bool has_wanted;  // the function being read
+    bool has_wanted;  // the function being read has a probe in a wanted function
 };
 
 static Elf *holder_of_probes(const struct function_table *functions)
@@ -46,14 +44,6 @@ static Elf *holder_of_probes(const struct function_table *functions)
 bool probes_are_present(const struct function_table *functions)
 {
     return holder_of_probes(functions);
-}
-
-static struct cursor contents_of(Elf *elf, const char *name)
-{
-    struct elf_section section;
-    const Elf_Data *data =
-        elf_section_named(elf, name, &section) ? elf_section_data(&section) : NULL;
-    return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){.failed = true};
 }
 
 static bool read_descriptions(struct probe_table *table, struct cursor in)
@@ -166,8 +156,8 @@ struct error *probe_table_init(struct probe_table *table, const struct function_
                          "unstripped copy, or the place of its debug file with --debug-dir");
     Elf *elf = holder_of_probes(functions);
     struct probe_reader reader = {table, functions, is_wanted,
-                                  .in = contents_of(elf, ".pseudo_probe")};
-    reader.in.failed |= !read_descriptions(table, contents_of(elf, ".pseudo_probe_desc"));
+                                  .in = elf_section_bytes(elf, ".pseudo_probe")};
+    reader.in.failed |= !read_descriptions(table, elf_section_bytes(elf, ".pseudo_probe_desc"));
     vector_each (symbol, &functions->symbols) {
         if (!symbol->in_code)
             continue;

@@ -42,7 +42,7 @@ static inline size_t probe_table_from(const struct probe_table *table, link_addr
     return vector_upper_bound(&table->probes, address.v, address.v - 1);
 }
 
-// NULL if it has none.
+// NULL if the function has no probe.
 const struct probe *probe_table_first_in(const struct probe_table *table,
                                          const struct function *function);
 // NULL unless exactly one call's probe is there.

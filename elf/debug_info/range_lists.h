@@ -13,7 +13,7 @@ struct range_lists {
     link_addr unit_start;
     struct cursor addresses; // the unit's part of .debug_addr
     struct cursor section;   // .debug_ranges before DWARF 5, then .debug_rnglists
-    uint64_t base;           // in it: of the unit's lists before DWARF 5, then of their offsets
+    uint64_t base;           // where the unit's lists (in DWARF 5, their offsets) start
 };
 
 // Adds the ranges that a DW_AT_ranges stands for. False if they are malformed.

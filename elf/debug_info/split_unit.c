@@ -1,7 +1,5 @@
 #include "elf/debug_info/split_unit.h"
 
-#include "elf/debug_info/package_index.h"
-
 #include <dwarf.h>
 
 enum {
@@ -10,7 +8,7 @@ enum {
     RANGE_LISTS_HEADER_64 = 20,
 };
 
-// What the binary's half of a unit gives the other.
+// What a split unit needs from its skeleton unit in the binary.
 struct skeleton {
     uint64_t id;
     struct range_lists range_lists;
@@ -65,7 +63,7 @@ static bool take_from(struct split_unit *unit, const struct dwarf_sections *file
         (dwarf_sections_have(file, DEBUG_CU_INDEX) && !package_index_select(&bytes, skeleton->id)))
         return false;
     bytes.of[DEBUG_ADDR] = skeleton->range_lists.addresses;
-    // In a package these are other units' too, and we follow no reference to them.
+    // A package mixes all units' types in this section, and we never follow a reference to them.
     bytes.of[DEBUG_TYPES] = cursor_over("", 0);
     AUTO_ERROR struct error *error = dwarf_view_init(&unit->view, &bytes);
     if (error || !find_die(unit, skeleton->id)) {
@@ -73,7 +71,7 @@ static bool take_from(struct split_unit *unit, const struct dwarf_sections *file
         return false;
     }
     unit->range_lists = skeleton->range_lists;
-    // DWARF 4 leaves these in the binary, as did GCC 10.
+    // With DWARF 4, and with GCC 10, the range lists stay in the binary.
     if (unit->range_lists.version >= 5 && cursor_left(&bytes.of[DEBUG_RNGLISTS])) {
         unit->range_lists.section = bytes.of[DEBUG_RNGLISTS];
         unit->range_lists.base = unit->range_lists.offset_size == sizeof(uint32_t)

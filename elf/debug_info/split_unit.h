@@ -12,7 +12,7 @@ struct split_unit {
     struct range_lists range_lists;
 };
 
-// Gives NULL for a unit that is whole, and no skeleton. The result must not outlive `file`.
+// Sets `*unit` to NULL if the DIE is not a skeleton. The result must not outlive `file`.
 MUST_USE struct error *split_unit_open(struct dwarf_file *file, Dwarf_Die *skeleton,
                                        struct split_unit **unit);
 void split_unit_close(struct split_unit *unit);

@@ -1,6 +1,5 @@
-#include "elf/debug_info/supplement.h"
-
 #include "base/text.h"
+#include "elf/debug_info/dwarf_file.h"
 #include "elf/sections.h"
 
 struct link {
@@ -13,7 +12,7 @@ static void link_deinit(struct link *link)
     free(link->id);
 }
 
-// Both ends of a link have this section, with the same checksum.
+// The binary and its supplement both have this section, with the same checksum.
 static struct link read_debug_sup(const struct dwarf_sections *file)
 {
     struct cursor in = file->bytes.of[DEBUG_SUP];
@@ -28,13 +27,9 @@ static struct link read_debug_sup(const struct dwarf_sections *file)
 
 static struct link read_link(const struct dwarf_sections *file)
 {
-    struct elf_section section;
-    const Elf_Data *data = elf_section_named(file->elf, ".gnu_debugaltlink", &section)
-                               ? elf_section_data(&section)
-                               : NULL;
-    if (!data)
+    struct cursor in = elf_section_bytes(file->elf, ".gnu_debugaltlink");
+    if (in.failed)
         return read_debug_sup(file);
-    struct cursor in = cursor_over(data->d_buf, data->d_size);
     const char *name = cursor_string(&in);
     return (struct link){name, text_hex(in.at, cursor_left(&in))};
 }
@@ -49,23 +44,21 @@ static bool has_id(const struct dwarf_sections *candidate, const char *path, con
     return !error && *id && strcmp(image->build_id, id) == 0;
 }
 
-struct error *supplement_open(const struct dwarf_sections *file,
-                              const struct companions *companions,
-                              struct dwarf_sections *supplement)
+struct error *supplement_open(struct dwarf_file *file)
 {
-    AUTO(link_deinit) struct link link = read_link(file);
+    struct dwarf_sections *supplement = &file->supplement;
+    AUTO(link_deinit) struct link link = read_link(&file->sections);
     if (!link.name)
         return NULL;
     AUTO(string_list_free) string_list paths = {0};
-    companions_by_name(companions, link.name, NULL, &paths);
-    companions_by_id(companions, link.id, ".debug", &paths);
+    companions_by_name(&file->companions, link.name, NULL, &paths);
+    companions_by_id(&file->companions, link.id, ".debug", &paths);
     vector_each (path, &paths) {
         TRY(dwarf_sections_open(supplement, *path, DWARF_LINKED));
-        if (dwarf_sections_have(supplement, DEBUG_INFO) ||
-            dwarf_sections_have(supplement, DEBUG_STR)) {
-            if (has_id(supplement, *path, link.id))
-                return NULL;
-        }
+        bool has_dwarf = dwarf_sections_have(supplement, DEBUG_INFO) ||
+                         dwarf_sections_have(supplement, DEBUG_STR);
+        if (has_dwarf && has_id(supplement, *path, link.id))
+            return NULL;
         dwarf_sections_deinit(supplement);
     }
     return error_new("dwz moved part of its DWARF to %s, which is missing or of another build; put "

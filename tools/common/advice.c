@@ -25,7 +25,7 @@ void advice_warn_of_mismatches(const struct binary_result *result)
                     100 * (double)dropped / total, result->name);
 }
 
-// How thin it is, or NULL; and how many times as many samples would do.
+// Says how the profile is too thin, or returns NULL. `*factor` is how many times longer to record.
 static char *measure_thinness(const struct binary_result *result, double *factor)
 {
     struct convergence convergence = result->convergence;
@@ -65,14 +65,7 @@ char *advice_on_shortfall(const struct binary_result *result)
     return *flaws ? xasprintf("biased: %s", flaws) : describe_thinness(result);
 }
 
-static void warn_of_thinness(const struct binary_result *result)
-{
-    AUTO_FREE char *shortfall = describe_thinness(result);
-    if (shortfall)
-        console_say("warning: the profile of %s is %s", result->name, shortfall);
-}
-
-// The one that the user is likeliest to build: the hottest that is not the system's, if it matters.
+// The binary that the user most likely builds: their own hottest, or else the hottest of all.
 static const struct binary_result *own_program(const result_list *results)
 {
     vector_each (result, results) {
@@ -93,7 +86,7 @@ static bool is_superseded(const result_list *results, const struct binary_result
     return false;
 }
 
-// A new build is no less important for the runs that were spent on its forerunners.
+// Earlier builds at the same path count too, so that a rebuilt binary keeps its importance.
 static double share_with_earlier_builds(const result_list *results,
                                         const struct binary_result *latest)
 {
@@ -114,7 +107,7 @@ static bool is_the_systems(const struct binary_result *result)
            (path_is_system_program(result->path) && result->symbols != SYMBOLS_OWN);
 }
 
-// The files that the user named; or else each of their own that carries weight.
+// The binaries that the user named; or else each of their own with a large enough share.
 static bool deserves_advice(const result_list *results, const struct binary_result *candidate)
 {
     vector_each (result, results) {
@@ -159,7 +152,9 @@ void advice_print_for(const struct binary_result *result, const string_list *pat
                       format_set formats)
 {
     advice_print_notes(result);
-    warn_of_thinness(result);
+    AUTO_FREE char *thinness = describe_thinness(result);
+    if (thinness)
+        console_say("warning: the profile of %s is %s", result->name, thinness);
     char *const *path = paths->items;
     format_each (format, formats) {
         if (strcmp(*path, "-") != 0 && !(formats & format_bit(format->preferred)))
@@ -172,7 +167,7 @@ void advice_print(const char *directory, const result_list *results)
 {
     bool any_deserves = false;
     vector_each (result, results) {
-        // Without files it is not advised on, and its row says why.
+        // A binary without profiles gets no advice; its row in the ranking says why.
         bool deserves = deserves_advice(results, result);
         any_deserves |= deserves;
         if (!deserves || !result->files.count)

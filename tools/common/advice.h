@@ -10,7 +10,7 @@ void advice_print(const char *directory, const result_list *results);
 // `paths` has one for each of `formats`, in the order of FORMATS.
 void advice_print_for(const struct binary_result *result, const string_list *paths,
                       format_set formats);
-// Only what may make the profile wrong.
+// Prints only the warnings that the profile may be wrong.
 void advice_print_notes(const struct binary_result *result);
 // True, with an error printed, if the hottest binary other than the system's libraries did not get
 // the compiler profiles among `formats`.
@@ -19,5 +19,5 @@ bool advice_report_lack_of_source(const result_list *results, format_set formats
 // A new string that starts "biased" or "thin", and says what would help; NULL if the profile is
 // good enough.
 char *advice_on_shortfall(const struct binary_result *result);
-// If much of what was counted does not fit the code.
+// Warns if many counts did not fit the code and were dropped.
 void advice_warn_of_mismatches(const struct binary_result *result);

@@ -22,11 +22,11 @@ struct argument {
     bool *flag;
     const char **text;
     string_list *list;
-    // See values.h for what these take.
-    uint64_t *positive, *duration_ns;
+    uint64_t *positive;
+    uint64_t *duration_ns; // given in seconds, or with a unit
     double *percentage;
-    size_t *size;
-    pid_list *pids;
+    size_t *size;        // given with K, M, G or T, in powers of 1,024
+    pid_list *pids;      // separated by commas or white space, as pgrep and pidof print them
     const char *refusal; // why it cannot be honoured, and what to do instead
 };
 
@@ -39,3 +39,8 @@ struct command_line {
 // Moves the operands to the front of `argv`, after its first word, and ends them with NULL. Exits
 // after --help and --version.
 MUST_USE struct error *arguments_parse(const struct command_line *command, char **argv);
+
+// Parses a whole number above 0. The error names `option`.
+MUST_USE struct error *value_positive(const char *option, const char *text, uint64_t *value);
+// In nanoseconds; 0 unless the number has one of the units us, ms, s, m and h.
+double value_with_time_unit(const char *text);

@@ -5,29 +5,23 @@
 
 #include <stdio.h>
 
-__attribute__((format(printf, 2, 0))) static void print_line(const char *prefix, const char *format,
-                                                             va_list arguments)
+static void print_line(const char *prefix, const char *text)
 {
-    AUTO_FREE char *text = xvasprintf(format, arguments);
     AUTO_FREE char *printable = text_printable(text);
     fprintf(stderr, "%s%s\n", prefix, printable);
 }
 
 void console_say(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
+    FORMAT_ARGUMENTS(text, format);
     AUTO_FREE char *prefix = xasprintf("%s: ", console_program);
-    print_line(prefix, format, arguments);
-    va_end(arguments);
+    print_line(prefix, text);
 }
 
 void console_detail(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    print_line("  ", format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
+    print_line("  ", text);
 }
 
 void console_warn_of_each(string_list *warnings)

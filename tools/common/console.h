@@ -9,7 +9,7 @@
 // Each tool defines this.
 extern const char console_program[];
 
-// Prints that name and one line, with anything unprintable escaped.
+// Prints `console_program` and one line, with anything unprintable escaped.
 PRINTF_LIKE(1) void console_say(const char *format, ...);
 // The same without the prefix, indented.
 PRINTF_LIKE(1) void console_detail(const char *format, ...);

@@ -62,6 +62,7 @@ static int most_samples_first(const void *left, const void *right)
     return COMPARE(b->binary->samples, a->binary->samples) ?: strcmp(a->name, b->name);
 }
 
+// 2 if the build IDs show that BOLT made one from the other, plus 1 if the names match.
 static int likeness(const struct binary *recorded, const struct elf_image *image)
 {
     return 2 * build_id_is_flipped(recorded->id.build_id, image->build_id) +
@@ -76,10 +77,12 @@ static void suggest_file(const struct binary_result *likeliest, const struct elf
                                  .debug_directories = &options->debug_directories};
     AUTO(elf_image_cleanup) struct elf_image *found = file_search_find(&places, likeliest->binary);
     int alike = likeness(likeliest->binary, image);
-    console_detail("The likeliest is %s, %s.", likeliest->path,
-                   alike > 1 ? "as one of the two is llvm-bolt's output from the other"
-                   : alike   ? "another build of that name"
-                             : "which has the most samples");
+    const char *reason = "which has the most samples";
+    if (alike > 1)
+        reason = "as one of the two is llvm-bolt's output from the other";
+    else if (alike)
+        reason = "another build of that name";
+    console_detail("The likeliest is %s, %s.", likeliest->path, reason);
     if (found)
         console_detail("That build is here: %s", found->path);
     else if (alike == 1)
@@ -145,7 +148,7 @@ static bool match_named(struct inputs *inputs, const struct input_options *optio
     return match.binary;
 }
 
-// 0 if one is a stream.
+// The latest modification time; 0 if any input is a stream.
 static uint64_t last_change_of(const string_list *paths)
 {
     uint64_t latest = 0;

@@ -16,7 +16,7 @@ struct input_options {
 // All zeros before inputs_read().
 struct inputs {
     struct loaded loaded;
-    struct elf_image *image; // that was named
+    struct elf_image *image; // the binary that the user named
     struct binary *binary;   // its counts; NULL if none was named, or all inputs are .fdata
 };
 
@@ -30,8 +30,8 @@ enum output_kind {
     OUTPUT_RAW,   // likewise
 };
 
-// Refuses an output that cannot be written, or would replace a recording or a binary; or raw counts
-// or an input, with another kind of file.
+// Refuses an output that cannot be written, or that would replace a perf.data or a binary. Raw
+// counts and inputs may be replaced only by a file of the same kind.
 MUST_USE struct error *inputs_check_output(const string_list *paths, const char *output,
                                            enum output_kind kind);
 

@@ -2,7 +2,6 @@
 
 #include "aggregator/formats/summary.h"
 #include "aggregator/model/counter_names.h"
-#include "base/output_file.h"
 #include "collector/perf/events/events.h"
 #include "collector/perf/spe/packets.h"
 #include "collector/perf/tracking/bpf_feed.h"
@@ -52,7 +51,7 @@ void overview_print_old_set(const struct publication *publication)
 
 void overview_print_losses(const counter_set *counters)
 {
-    static const struct {
+    static const struct message {
         const char *counter, *text;
     } losses[] = {
         {COUNTER_LOST, "records were lost to full buffers; sample less often, with -F or -c"},
@@ -94,9 +93,7 @@ void overview_print_losses(const counter_set *counters)
         if (count)
             console_say("warning: %" PRIu64 " %s", count, losses[i].text);
     }
-    static const struct {
-        const char *counter, *text;
-    } drops[] = {
+    static const struct message drops[] = {
         {"samples.dropped.outside_elf_files", "outside ELF files, as JIT-compiled code is"},
         {"samples.dropped.unmapped", "in no mapping that is known"},
         {"samples.dropped.outside_pid_namespace", "in processes outside our pid namespace"},

@@ -1,6 +1,5 @@
-#include "tools/convert/listing.h"
-
 #include "base/text.h"
+#include "tools/convert/outputs.h"
 
 #include <errno.h>
 #include <inttypes.h>

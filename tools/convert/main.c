@@ -1,7 +1,5 @@
 #include "tools/common/console.h"
-#include "tools/convert/listing.h"
 #include "tools/convert/outputs.h"
-#include "tools/convert/write.h"
 
 #include <signal.h>
 
@@ -16,10 +14,10 @@ int main(int argc, char **argv)
         return 1;
     if (options.listing.is_wanted)
         return console_error(listing_print(&options));
-    // Failed writes are then errors, and leave nothing half done.
+    // Make failed writes return errors, so that temporary files get cleaned up.
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     return console_error(outputs_check(&options)) ||
-           !inputs_read(&inputs, &options.paths, &options.input, write_needs_files(&options)) ||
+           !inputs_read(&inputs, &options.paths, &options.input, options.formats != 0) ||
            console_error(write_outputs(&options, &inputs));
 }

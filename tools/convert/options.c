@@ -5,7 +5,6 @@
 #include "aggregator/resolve/compilers/gcc_version.h"
 #include "base/text.h"
 #include "tools/common/arguments.h"
-#include "tools/common/values.h"
 
 #include <inttypes.h>
 
@@ -129,7 +128,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
     return arguments_parse(&command, argv);
 }
 
-// A file whose name has a comma is itself.
+// Splits `list` at commas, unless the whole of it names an existing file.
 static void add_paths(const char *list, string_list *paths)
 {
     AUTO_FREE char *copy = xstrdup(list);
@@ -178,7 +177,7 @@ static struct error *add_profile_format(struct texts *texts)
     return NULL;
 }
 
-// In perf2bolt a 0 means all, or as many as there are.
+// Leaves `*value` at its default for "0", which perf2bolt takes to mean no limit.
 static struct error *parse_number(const char *option, const char *text, uint64_t limit,
                                   uint64_t *value)
 {
@@ -208,7 +207,7 @@ static struct error *settle_binary(struct options *options, const struct texts *
     const struct {
         const char *name;
         bool is_given;
-    } needy[] = {
+    } need_binary[] = {
         {"--heatmap", options->heatmap},
         {"--show-density", options->show_density},
         {"--debug-binary", options->input.debug_file},
@@ -217,9 +216,9 @@ static struct error *settle_binary(struct options *options, const struct texts *
         {"--skip-symbolization", options->writes_unsymbolized},
         {"--show-disassembly-only", options->listing.is_wanted},
     };
-    for (size_t i = 0; !count && i < COUNT_OF(needy); i++) {
-        if (needy[i].is_given)
-            return error_new("%s is of one binary; name it", needy[i].name);
+    for (size_t i = 0; !count && i < COUNT_OF(need_binary); i++) {
+        if (need_binary[i].is_given)
+            return error_new("%s is of one binary; name it", need_binary[i].name);
     }
     return NULL;
 }
@@ -252,9 +251,9 @@ static struct error *settle_profgen_options(struct options *options, struct text
     return NULL;
 }
 
-// By the name that it was called under, or else by whose options it got.
-static format_set usual_format(const char *program, const struct options *options,
-                               const struct texts *texts)
+// The default format follows the program's name, or else whether llvm-profgen's options were used.
+static format_set default_format(const char *program, const struct options *options,
+                                 const struct texts *texts)
 {
     const char *name = basename(program);
     bool is_profgen = strstr(name, "profgen") || texts->binary || options->writes_unsymbolized;
@@ -275,7 +274,7 @@ struct error *options_parse(struct options *options, char **argv)
     options->input.reading.pid = (pid_t)pid;
     options->input.jobs = jobs;
     TRY(add_profile_format(&texts));
-    TRY(parse_formats(options, &texts.formats, usual_format(argv[0], options, &texts)));
+    TRY(parse_formats(options, &texts.formats, default_format(argv[0], options, &texts)));
     vector_each (list, &texts.inputs)
         add_paths(*list, &options->paths);
 

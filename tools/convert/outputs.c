@@ -15,26 +15,25 @@ char *outputs_path_for(const struct options *options, const char *extension)
                      output, extension);
 }
 
-// One spelling for each file, even if it does not exist yet. NULL for a device or a pipe, which any
-// number of outputs may share.
-static char *place_of(const char *path)
+// The file need not exist yet. NULL for a device or a pipe, which several outputs may share.
+static char *canonical_path(const char *path)
 {
     struct stat status;
     if (stat(path, &status) == 0)
         return S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
     AUTO_FREE char *copy = xstrdup(path), *directory = realpath(dirname(copy), NULL);
+    if (!directory || strcmp(path, "-") == 0)
+        return NULL;
     const char *slash = strrchr(path, '/');
-    return directory && strcmp(path, "-") != 0
-               ? xasprintf("%s/%s", directory, slash ? slash + 1 : path)
-               : NULL;
+    return xasprintf("%s/%s", directory, slash ? slash + 1 : path);
 }
 
-// `places` has those of the outputs so far, and gets this one's.
+// `places` collects the canonical paths of the outputs, to catch two with the same one.
 static struct error *check_file(const struct options *options, const char *path,
                                 enum output_kind kind, string_list *places)
 {
     TRY(inputs_check_output(&options->paths, path, kind));
-    AUTO_FREE char *place = place_of(path);
+    AUTO_FREE char *place = canonical_path(path);
     size_t before = places->count;
     if (place)
         string_set_add(places, place);
@@ -45,7 +44,7 @@ static struct error *check_file(const struct options *options, const char *path,
 
 static struct error *check_profiles(const struct options *options, string_list *places)
 {
-    // With no binary it is a directory, unless all inputs turn out to be .fdata.
+    // With no binary the output is a directory, unless all inputs turn out to be .fdata.
     if (!options->input.binary && options->formats) {
         struct stat status;
         bool is_file = stat(options->output, &status) == 0 && S_ISREG(status.st_mode);

@@ -1,4 +1,4 @@
-// Names the files that a conversion writes, and sees that they replace nothing of value.
+// What p2b-convert writes.
 #pragma once
 
 #include "tools/convert/options.h"
@@ -6,5 +6,10 @@
 // A new string. With several formats, `extension` takes the place of the output's own.
 char *outputs_path_for(const struct options *options, const char *extension);
 
-// Refuses what can be seen to fail, or to lose a file, before any input is read.
+// Before any input is read, refuses outputs that cannot be written or would destroy a file.
 MUST_USE struct error *outputs_check(const struct options *options);
+// Writes the outputs, and reports on stderr.
+MUST_USE struct error *write_outputs(const struct options *options, struct inputs *inputs);
+
+// llvm-profgen's --show-disassembly-only: prints each instruction with its position in a profile.
+MUST_USE struct error *listing_print(const struct options *options);

@@ -1,5 +1,3 @@
-#include "tools/convert/write.h"
-
 #include "aggregator/export/export.h"
 #include "aggregator/export/publish.h"
 #include "aggregator/export/ranking.h"
@@ -19,11 +17,6 @@ struct conversion {
     struct run_description run;
     result_list results;
 };
-
-bool write_needs_files(const struct options *options)
-{
-    return options->formats;
-}
 
 static struct error *write_raw(const struct conversion *conversion)
 {
@@ -98,7 +91,7 @@ static struct error *write_binary(struct conversion *conversion, struct binary_r
         heat_measure(&heat, result->binary, &resolved.linked.functions);
         TRY(heatmap_write(options->heatmap, &heat));
     }
-    // Those who want only the map of an optimised binary write the profile nowhere.
+    // `-o /dev/null --heatmap` asks for the heat map alone, as of a binary that BOLT has optimised.
     bool discards =
         !options->output || (options->heatmap && strcmp(options->output, "/dev/null") == 0);
     if (!discards && options->writes_unsymbolized)

@@ -27,10 +27,7 @@ struct check {
 static PRINTF_LIKE(3) void print_row(const struct check *check, const char *label,
                                      const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
     if (!check->as_json)
         printf("%-15s%s\n", label, text);
 }
@@ -54,6 +51,11 @@ static void check_hardware(const struct check *check)
     struct utsname system = {0};
     uname(&system);
     struct cpu_model cpu = cpu_model_read(&PERF_THIS_HOST);
+    const char *vendor = NULL;
+    if (cpu.intel)
+        vendor = "Intel";
+    else if (cpu.amd)
+        vendor = "AMD";
     AUTO_FREE char *midr =
         file_read_text("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
     json_object_update_new(
@@ -61,11 +63,8 @@ static void check_hardware(const struct check *check)
         json_pack("{si ss so so si sb s{s:s? si si so} so}", "version", 1, "p2b", P2B_VERSION,
                   "linux", json_text(system.release), "architecture", json_text(system.machine),
                   "page_size", getpagesize(), "virtual_machine", cpu.hypervisor, "cpu", "vendor",
-                  cpu.intel ? "Intel"
-                  : cpu.amd ? "AMD"
-                            : NULL,
-                  "family", (int)cpu.family, "model", (int)cpu.model, "midr", json_text(midr),
-                  "pmus", describe_pmus()));
+                  vendor, "family", (int)cpu.family, "model", (int)cpu.model, "midr",
+                  json_text(midr), "pmus", describe_pmus()));
     struct pmu_facts pmu = pmu_facts_read(&PERF_THIS_HOST);
     print_row(check, "PMU", "%s%s", pmu.present ? "yes" : "none",
               pmu.in_virtual_machine ? " (virtual machine)" : "");
@@ -85,13 +84,15 @@ static void check_rights(const struct check *check)
     bool admin = rights_has_capability(CAP_SYS_ADMIN);
     // Debian's level 3 yields to CAP_SYS_ADMIN alone.
     bool privileged = admin || (paranoia <= 2 && rights_has_capability(CAP_PERFMON));
-    const char *verdict = paranoia <= 0   ? "all targets, and the kernel"
-                          : paranoia == 1 ? "your own programs and the kernel code that they run"
-                                          : "your own programs, in user space, which is enough";
+    const char *verdict = "your own programs, in user space, which is enough";
     if (privileged)
         verdict = "overridden by your capabilities";
     else if (paranoia > 2)
         verdict = "no perf events; unlock with: sudo sysctl kernel.perf_event_paranoid=2";
+    else if (paranoia == 1)
+        verdict = "your own programs and the kernel code that they run";
+    else if (paranoia <= 0)
+        verdict = "all targets, and the kernel";
     print_row(check, "rights", "perf_event_paranoid=%ld: %s%s", paranoia, verdict,
               rights_under_seccomp() ? "; a seccomp filter is in force" : "");
     json_object_set_new(check->json, "rights",
@@ -182,7 +183,7 @@ static bool check_sources(const struct check *check, const struct source_options
     for (enum source_kind kind = SOURCE_AUTO + 1; kind <= SOURCE_IP; kind++) {
         struct source_options one = *options;
         one.kind = kind;
-        one.tracker = TRACKER_PERF; // the other has had its row
+        one.tracker = TRACKER_PERF; // check_bpf() has reported on the BPF tracker
         json_array_append_new(sources, check_source(check, "source", one, target));
     }
     json_t *choice = check_source(check, "would choose", *options, target);

@@ -24,7 +24,7 @@ static bool write_and_report(struct session *session, struct profile *profile)
     AUTO(result_list_free) result_list results = {0};
     struct error *error = publish(publication, &session->run, profile, &results);
     console_warn_of_each(&publication->warnings);
-    // The program may run on for long.
+    // Release the output directory now, since the program may run for much longer.
     publication_close(publication);
     if (console_error(error)) {
         if (publication->outcome == PUBLISH_FAILED)
@@ -46,7 +46,7 @@ static bool write_and_report(struct session *session, struct profile *profile)
     return !missing;
 }
 
-// A run that is no match for the earlier profiles is none for the earlier recording either.
+// A run too small to replace the earlier profiles must not replace the earlier perf.data either.
 static struct error *finish_perf_data(struct session *session, const struct profile *profile)
 {
     const char *path = session->options->perf_data;

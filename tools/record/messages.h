@@ -10,8 +10,8 @@ void messages_start(const struct session *session);
 void messages_run(const struct session *session, const struct profile *profile,
                   const result_list *results);
 
-// In its place, for a run that replaced nothing. Returns whether that is an error, as it is if a
-// profile of some file was asked for.
+// Replaces messages_run() when the run was too small to replace the earlier profiles. Returns
+// whether that is an error, which it is with --binary.
 bool messages_withheld(const struct session *session, const struct profile *profile);
 
 // Prints an error for each file named with --binary that has no profile, and what got the samples

@@ -7,11 +7,10 @@
 #include "collector/sources.h"
 #include "elf/module.h"
 #include "tools/common/arguments.h"
-#include "tools/common/values.h"
 
 #include <inttypes.h>
 
-// Values that take more than a number's parser.
+// Option values that are parsed after the whole command line is read.
 struct texts {
     string_list cgroups, formats, binaries;
     const char *gcc_version, *source, *tracker, *frequency, *max_stop;
@@ -187,7 +186,7 @@ static struct error *check_combination(struct options *options)
                          options_unused_by(options, kind), source_kind_name(kind),
                          RATE_OPTIONS[kind]);
     if (options->source.call_chains && options->perf_data && kind != SOURCE_HARDWARE) {
-        // A split window would have a chain for one part only.
+        // A deeper window is split into several samples, and only one would have the call chain.
         if (options->source.depth > PERF_WRITER_DEPTH)
             return error_new("with --call-graph, --perf-data holds windows of up to %d branches; "
                              "lower --depth",

@@ -5,7 +5,7 @@
 #include "collector/source/source.h"
 
 struct options {
-    char **command; // what is recorded; or with another target, how long
+    char **command; // the program to record; with another target, it sets the duration
     pid_list pids;
     char *cgroup;
     bool all, with_children;

@@ -13,21 +13,19 @@
 #include "tools/record/sufficiency.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <sys/param.h>
 
-// As shares of the samples that are just enough. The first is low, as dense samples are cheap and
-// still sharpen the counts. The second leaves room for the last samples to show something new.
+// Thresholds on the shortfall: samples needed divided by samples taken. The dense start goes well
+// past enough, as its samples are cheap. --until-enough keeps a margin for late new code.
 #define DENSE_UNTIL_SHORTFALL 0.05
 #define ENOUGH_AT_SHORTFALL 0.85
 
 enum {
-    JUDGING_PAUSE = 200, // times as long as it took, which keeps it to half a percent of a CPU
+    JUDGING_PAUSE = 200, // times the last judgement's CPU time, so judging costs 0.5% of a CPU
     DRAIN_INTERVAL_MS = 100,
     BUSY_PERCENT = 70,
     FAILURE_AT_ONCE_MS = 1000,
-    CHECK_INTERVAL_NS =
-        50 * 1000 * 1000, // of the target and the memory; drains can be far more frequent
+    CHECK_INTERVAL_NS = 50 * NS_PER_MS, // between checks of the target and of memory use
 };
 
 static struct error *open_target(struct session *session)
@@ -201,10 +199,11 @@ static bool judge(struct collection *collection, uint64_t now)
     double shortfall = sufficiency_shortfall(&options->output, collection->aggregator.profile,
                                              worth_so_far(collection), with_stored);
     collection->judge_at = now + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) * JUDGING_PAUSE;
+    enum maturity maturity = shortfall <= 1 ? MATURITY_ENOUGH : MATURITY_THIN;
+    if (shortfall <= DENSE_UNTIL_SHORTFALL)
+        maturity = MATURITY_CONVERGED;
     if (source->set_maturity)
-        source->set_maturity(source, shortfall <= DENSE_UNTIL_SHORTFALL ? MATURITY_CONVERGED
-                                     : shortfall <= 1                   ? MATURITY_ENOUGH
-                                                                        : MATURITY_THIN);
+        source->set_maturity(source, maturity);
     return options->until_enough && shortfall <= ENOUGH_AT_SHORTFALL;
 }
 

@@ -11,7 +11,7 @@
 struct session {
     const struct options *options;
     struct launch launch; // if there is a command
-    int signals;          // what wakes us; 0 until it is open
+    int signals;          // a descriptor to poll for signals; 0 until it is open
     struct target target;
     struct kernel_code kernel;
     struct source *source;

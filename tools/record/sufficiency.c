@@ -41,7 +41,7 @@ double sufficiency_shortfall(const struct publish_options *options, const struct
     AUTO(profile_clear) struct profile sum = {0};
     profile_add_copy(&sum, live);
     profile_set_worth(&sum, worth);
-    // If it cannot be read, publishing will say so, and this run is judged alone.
+    // If the stored counts cannot be read, publishing reports it, and this run is judged alone.
     error_free(publish_add_stored(options, &sum));
     return worst_shortfall(options, &sum);
 }
