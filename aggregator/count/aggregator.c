@@ -37,7 +37,7 @@ static void count_contexts(struct replay *replay, struct locator *locator,
     replay_count(replay);
 }
 
-// Counted apart from what becomes of them, so that one that goes missing shows in the summary.
+// Arrivals are counted separately from fates, so the summary exposes any record that gets lost.
 static void count_arrival(struct aggregator *aggregator, const struct sample_event *sample)
 {
     aggregator->samples_seen += !sample->is_continuation;
@@ -56,8 +56,7 @@ static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sam
                               .unknown = owner ? FATE_UNMAPPED : FATE_OTHER_NAMESPACE};
     locate(&locator, sample->ip);
     if (locator.last.unsearched) {
-        if (aggregator->tally_threads)
-            tally_threads_wait(aggregator->tally_threads);
+        tally_threads_wait(aggregator->tally_threads);
         processes_search_for_text(&aggregator->processes, owner, sample->ip);
         locator.last = (struct mapping){0};
     }
@@ -79,22 +78,17 @@ static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sam
         count_contexts(&aggregator->replay, &locator, sample);
 }
 
-static void change_mappings(struct aggregator *aggregator, const struct event *event)
-{
-    if (aggregator->tally_threads)
-        tally_threads_wait(aggregator->tally_threads);
-    processes_update(&aggregator->processes, event);
-}
-
 static void receive(void *context, const struct event *event)
 {
     struct aggregator *aggregator = context;
-    if (event->kind == EVENT_SAMPLE)
+    if (event->kind == EVENT_SAMPLE) {
         on_sample(aggregator, event->pid, &event->sample);
-    else if (event->kind == EVENT_COUNTER)
+    } else if (event->kind == EVENT_COUNTER) {
         counters_add(&aggregator->profile->counters, event->counter.name, event->counter.amount);
-    else
-        change_mappings(aggregator, event);
+    } else {
+        tally_threads_wait(aggregator->tally_threads);
+        processes_update(&aggregator->processes, event);
+    }
 }
 
 void aggregator_init(struct aggregator *aggregator, struct profile *profile, bool live)
@@ -161,7 +155,7 @@ void aggregator_flush(struct aggregator *aggregator)
     counters_add(counters, COUNTER_SAMPLES_SEEN, aggregator->samples_seen);
     counters_add(counters, COUNTER_BRANCHES_SEEN, aggregator->branches_seen);
     aggregator->samples_seen = aggregator->branches_seen = 0;
-    // Ranges do not enter, but are made from the branches here.
+    // No source delivers ranges: they are derived from branches, so "seen" is the sum of the fates.
     for (size_t fate = 0; fate < FATE_COUNT; fate++)
         counters_add(counters, "ranges.seen", aggregator->tally.ranges[fate]);
     store_totals(counters, "samples", aggregator->samples);

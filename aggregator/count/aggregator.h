@@ -22,11 +22,10 @@ struct aggregator {
 void aggregator_init(struct aggregator *aggregator, struct profile *profile, bool live);
 struct event_sink aggregator_sink(struct aggregator *aggregator);
 
-// Starts one more thread to count branch stacks. Until aggregator_gather(), the profile then lacks
-// what those have counted.
+// Starts another thread to count branch stacks. Its counts reach the profile only when gathered.
 void aggregator_add_tally_thread(struct aggregator *aggregator);
 void aggregator_gather(struct aggregator *aggregator);
-// Gathers first.
+// Gathers their counts first.
 void aggregator_end_tally_threads(struct aggregator *aggregator);
 
 // Gathers, and moves the totals into the profile's counters, as KIND.seen, KIND.used and

@@ -4,7 +4,7 @@
 
 enum {
     ENTRIES_BETWEEN_CHECKS = 1 << 18,
-    // The threads end long before the limit, so that what is refused does not depend on them.
+    // Helper threads end far below the limit, so their tables never cause an input to be refused.
     THREADED_SHARE_OF_LIMIT = 16,
 };
 

@@ -6,8 +6,8 @@
 struct bounded_aggregator {
     struct aggregator aggregator;
     size_t limit;         // in bytes
-    size_t spare_threads; // which may still be started
-    size_t entries;       // of branch stacks, since the last look at the memory
+    size_t spare_threads; // how many more may be started
+    size_t entries;       // branch stack entries since the last memory check
     bool is_too_large;
 };
 

@@ -4,20 +4,20 @@
 #include "aggregator/count/locator.h"
 
 enum {
-    // Beyond this, a loop that is one straight run is less likely than a repeated entry.
+    // In bytes. A backward branch this long, seen twice in a row, is taken for a duplicate entry.
     LONGEST_PLAIN_LOOP = 4096,
     CHAIN_SKID_LIMIT = 0x100, // as in llvm-profgen
 };
 
 #define FIRST_CHAIN_MARKER ((uint64_t)-4095)
 
-// A call chain that starts elsewhere than just after the newest branch is of a later moment.
+// A call chain that does not start just after the newest branch has skidded to a later moment.
 static inline bool chain_fits_stack(run_addr first_frame, run_addr newest_target)
 {
     return first_frame.v - newest_target.v < CHAIN_SKID_LIMIT;
 }
 
-// Whether it is one branch with the target of the taken branch before it, as SPE gives.
+// Whether the stack is a single branch plus the previous taken branch's target, as Arm SPE gives.
 static inline bool stack_is_branch_and_run(const struct sample_event *sample)
 {
     return sample->branch_count == 2 && !sample->branches[1].from.v && sample->branches[1].to.v;
@@ -28,7 +28,7 @@ static inline bool entry_is_wrong_path(const struct branch *entry)
     return (entry->flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH;
 }
 
-// Skylake may repeat an entry, nearly always the newest. Only a loop can truly do that.
+// Skylake may record an entry twice, nearly always the newest. A true repeat must be a loop.
 static inline bool entry_is_repeat(const struct sample_event *sample, size_t index)
 {
     const struct branch *entry = &sample->branches[index], *older = entry + 1;
@@ -55,7 +55,7 @@ static inline enum fate entry_fate(const struct sample_event *sample, size_t ind
     return entry_is_repeat(sample, index) ? FATE_REPEATED : FATE_USED;
 }
 
-// Code runs on across a system call, a wrong path or a repeat. Other dropped entries hide a gap.
+// A range continues across a system call, a wrong path or a repeat. Other dropped entries end it.
 static inline bool fate_leaves_gap(enum fate fate)
 {
     return fate != FATE_USED && fate != FATE_KERNEL && fate != FATE_WRONG_PATH &&

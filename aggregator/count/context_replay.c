@@ -3,10 +3,10 @@
 #include "aggregator/model/match.h"
 #include "elf/vmlinux.h"
 
-// A call in the binary, or with NO_OFFSET any number of frames outside it.
+// A call in the binary being replayed. NO_OFFSET stands for any number of frames in other binaries.
 struct replay_frame {
     file_off return_address;
-    context_id context; // inside it
+    context_id context; // of the callee
 };
 
 // Each binary is replayed by itself, as the code of the others may be unknown.
@@ -21,9 +21,8 @@ static struct elf_image *find_image(const struct replay *replay, const struct bi
     const struct elf_image *named = replay->named;
     if (binary->image)
         return elf_image_copy(binary->image);
-    // The counts of a namesake that is another build are never used.
+    // A match by name is safe: if the binary is another build, its counts are never used.
     if (named) {
-
         bool may_match = binary_is_kernel_core(binary) || match_is_certain(binary, named) ||
                          match_is_namesake(binary, named->path);
         AUTO(elf_image_cleanup) struct elf_image *image = may_match ? elf_image_copy(named) : NULL;
@@ -76,7 +75,7 @@ static void pop_if(struct walk *walk, uint64_t return_address)
         walk->replay->stack.count--;
 }
 
-// These are the samples that llvm-profgen keeps.
+// Keeps the same samples as llvm-profgen: the chain is unreliable in a prologue or an epilogue.
 static bool is_trustworthy(const struct walk *walk)
 {
     const struct replay *replay = walk->replay;

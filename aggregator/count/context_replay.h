@@ -1,11 +1,11 @@
-// Counts a sample by context. From the call chain at its newest branch, it undoes one branch after
-// another, and so knows the chain at each.
+// Counts a sample by calling context. Starting from the call chain at the newest branch, it undoes
+// the calls and returns of the branch stack one by one, which gives the chain at every branch.
 #pragma once
 
 #include "aggregator/model/binary.h"
 
 struct code_place {
-    struct binary *binary; // NULL outside all
+    struct binary *binary; // NULL if the address is in no binary
     file_off offset;
 };
 
@@ -20,7 +20,7 @@ struct replay {
     bool is_exact;                          // as in struct call_chain
     uint64_t weight;
 
-    // For a recording, whose files are not open: the only one to count. NULL tries the paths.
+    // For a recording: the only file to count contexts in. NULL tries each binary's paths.
     const struct elf_image *named;
     VECTOR(struct replay_frame) stack;
     VECTOR(struct binary *) binaries;

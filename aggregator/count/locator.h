@@ -15,7 +15,7 @@ struct locator {
     const address_space *space;
     struct mapping last; // may start zeroed
     bool kernel;
-    enum fate unknown; // of an address that should be in the space
+    enum fate unknown; // the fate of an address that no mapping covers
 };
 
 static inline bool is_kernel(run_addr address)

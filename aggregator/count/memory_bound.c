@@ -1,7 +1,7 @@
 #include "aggregator/count/memory_bound.h"
 
 enum {
-    BINARY_OVERHEAD = 1024, // its paths, its image and the allocator's own
+    BINARY_OVERHEAD = 1024, // bytes for its paths, its image and malloc's headers
 };
 
 static int hottest_first(const void *left, const void *right)
@@ -44,7 +44,7 @@ struct usage {
     size_t bytes, largest_growth;
 };
 
-// A table grows soon if it has three quarters of what makes it double.
+// Growth is the size that a table will have once it doubles. Only the largest is budgeted for.
 static void add_table(struct usage *usage, size_t bytes, bool grows_soon)
 {
     usage->bytes += bytes;
@@ -67,8 +67,8 @@ size_t aggregator_bytes_needed(const struct aggregator *aggregator)
                       4 * tables[i]->count >= 3 * tables[i]->capacity);
         add_table(&usage, tree->contexts.capacity * sizeof(struct context), true);
     }
-    // Helpers that have just handed in will grow tables like the profile's again; ones that have
-    // yet to may hold far more than it does.
+    // A helper thread's tables will grow to about the profile's size, but may be far larger while
+    // their counts have not been handed in.
     size_t own = usage.bytes + usage.largest_growth;
     size_t expected = own * tally_threads_count(aggregator->tally_threads);
     size_t held = tally_threads_bytes(aggregator->tally_threads);

@@ -5,7 +5,8 @@
 #include <stdatomic.h>
 
 enum {
-    STACK_IDS_AT_ONCE = 1 << 20, // so that threads seldom meet over them
+    STACK_IDS_AT_ONCE =
+        1 << 20, // each thread reserves this many, so the atomic is seldom contended
 };
 
 static stack_id stack_id_of(struct tally *tally, const struct sample_event *sample)
@@ -33,7 +34,8 @@ struct run_end {
     uint64_t latest_start;
 };
 
-// The run must hold the places where the kernel was entered and left. After a signal it does not.
+// A range must contain the addresses at which the kernel was entered and left. After a signal it
+// does not, and is dropped.
 static void pass_through_kernel(struct run_end *end, const struct branch *entry)
 {
     uint64_t user = is_kernel(entry->from) ? entry->to.v : entry->from.v;
@@ -50,9 +52,8 @@ static inline enum fate fate_of_run(run_addr address, struct place start, const 
     return straight ? FATE_USED : FATE_IMPOSSIBLE;
 }
 
-// Every branch in a run is as likely to be sampled, so counting the run for each would favour its
-// start. It is counted for the taken one at its end, and stands for the others.
-// NOLINTNEXTLINE(misc-no-recursion)
+// SPE samples taken and untaken branches alike, so counting the range for each would favour its
+// start. Only the taken branch that ends a range counts it. NOLINTNEXTLINE(misc-no-recursion)
 static void tally_branch_and_run(struct tally *tally, struct locator *locator,
                                  const struct sample_event *sample)
 {
@@ -80,7 +81,7 @@ static void tally_branch_and_run(struct tally *tally, struct locator *locator,
                                              observed > 1 ? SEVERAL_STACKS : tally->seen_in});
 }
 
-// Whether all its addresses are ones that entry_fate() accepts.
+// Whether entry_fate() accepts every address in the mapping.
 static bool is_wholly_usable(const struct mapping *mapping, bool kernel)
 {
     run_addr last = {mapping->start.v + mapping->size - 1};
@@ -88,8 +89,8 @@ static bool is_wholly_usable(const struct mapping *mapping, bool kernel)
            is_kernel(last) == kernel;
 }
 
-// The short way for most entries: those after `newer` that are sound, and lie in the mapping of its
-// source, as do their runs. Returns how many there were.
+// The fast path. Counts the entries after index `newer` for as long as they need no cleaning and
+// they and their ranges stay in `mapping`. Returns how many it counted.
 static inline size_t tally_ordinary(struct trace_batch *batch, struct trace_table *table,
                                     const struct mapping *mapping,
                                     const struct sample_event *sample, stack_id seen_in,

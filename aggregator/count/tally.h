@@ -3,11 +3,11 @@
 
 #include "aggregator/count/locator.h"
 
-// All zeros counts into the binaries themselves.
+// A zeroed tally counts straight into each binary's table. A private one has tables of its own.
 struct tally {
     uint64_t branches[FATE_COUNT], ranges[FATE_COUNT]; // as observed
-    bool is_private;                                   // so that another thread can have one
-    struct u64_map tables;                             // if so: by binary
+    bool is_private;                                   // for a helper thread
+    struct u64_map tables;                             // if private: binary -> struct trace_table
     stack_id seen_in;                                  // of the latest stack
 };
 

@@ -116,7 +116,7 @@ size_t tally_threads_bytes(const struct tally_threads *pool)
 static void pass_on(struct tally_threads *pool)
 {
     pthread_mutex_lock(&pool->lock);
-    // Two for each, so that none runs dry while we count one ourselves.
+    // Queue two batches per helper, so that none goes idle while this thread counts a batch.
     if (pool->full.count < 2 * pool->count) {
         vector_push(&pool->full, pool->filling);
         pool->filling =
@@ -132,7 +132,7 @@ void tally_threads_submit(struct tally_threads *pool, const struct locator *loca
 {
     struct batch *batch = &pool->filling;
     size_t count = sample->branch_count;
-    // The parts of a window must meet in one tally to pass for one stack.
+    // All samples of a look-ahead window must reach the same tally to count as one stack.
     if (batch->entries.count + batch->stacks.count >=
         (sample->is_continuation ? BATCH_ENTRY_LIMIT : BATCH_ENTRIES))
         pass_on(pool);
@@ -149,6 +149,8 @@ void tally_threads_submit(struct tally_threads *pool, const struct locator *loca
 
 void tally_threads_wait(struct tally_threads *pool)
 {
+    if (!pool)
+        return;
     count_batch(pool->own, &pool->filling);
     pthread_mutex_lock(&pool->lock);
     while (pool->busy || pool->full.count)

@@ -21,8 +21,9 @@ size_t tally_threads_bytes(const struct tally_threads *pool);
 // Copies the stack. The locator's address space must not change before tally_threads_wait().
 void tally_threads_submit(struct tally_threads *pool, const struct locator *locator,
                           const struct sample_event *sample);
+// Returns once all submitted stacks are counted. `pool` may be NULL.
 void tally_threads_wait(struct tally_threads *pool);
-// Waits, and moves all counts to where `own` puts them. No binary may go before this.
+// Waits, and moves the helpers' counts into the binaries. Call it before freeing any binary.
 void tally_threads_hand_in(struct tally_threads *pool);
 // Hands in first.
 void tally_threads_destroy(struct tally_threads *pool);

@@ -1,14 +1,13 @@
 #include "aggregator/export/claim.h"
 
 #include "aggregator/model/profile.h"
-#include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 
-// A directory takes read locks only, which never conflict. So each kind of run locks a byte of its
-// own, and asks what would stand in the way of a write lock.
+// A directory cannot be write-locked, and read locks never conflict. So each kind of run read-locks
+// its own byte, and finds rivals by testing for a write lock with F_OFD_GETLK.
 enum {
     BYTE_OF_REPLACING,
     BYTE_OF_APPENDING,
@@ -32,8 +31,8 @@ struct error *claim_take(struct claim *claim, const struct directory *directory,
     return NULL;
 }
 
-// The name chooses a byte of the file's directory. There are no turns here, so the lock comes
-// before the question: of two runs, at least one then sees the other.
+// Locks a byte of the file's directory, chosen by the hash of the name. No flock() is held here, so
+// it locks before it tests: of two racing runs, at least one then sees the other.
 struct error *claim_take_file(struct claim *claim, const char *path)
 {
     const char *slash = strrchr(path, '/');

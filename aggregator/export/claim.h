@@ -10,7 +10,7 @@ struct claim {
     int fd;
 };
 
-// Fails at once if another run's claim conflicts. It must be our turn in the directory.
+// Fails at once if another run's claim conflicts. The caller must hold directory_open()'s lock.
 MUST_USE struct error *claim_take(struct claim *claim, const struct directory *directory,
                                   bool appends);
 // Likewise for a single file, which no runs can share and which need not exist.

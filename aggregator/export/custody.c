@@ -56,7 +56,7 @@ static void forget_changed_files(const struct directory *directory, const char *
     vector_free(&row->checksums);
 }
 
-static void read_set(struct file_set *set, const struct directory *directory, const char *suffix)
+void file_set_read(struct file_set *set, const struct directory *directory, const char *suffix)
 {
     AUTO_CLOSE int summary = open_file(directory, SUMMARY_FILE_NAME, suffix);
     AUTO_CLOSE int raw = open_file(directory, RAW_FILE_NAME, suffix);
@@ -70,11 +70,6 @@ static void read_set(struct file_set *set, const struct directory *directory, co
         forget_changed_files(directory, suffix, &row->result);
 }
 
-void file_set_read(struct file_set *set, const struct directory *directory)
-{
-    read_set(set, directory, "");
-}
-
 void file_set_deinit(struct file_set *set)
 {
     earlier_summary_free(&set->rows);
@@ -82,7 +77,7 @@ void file_set_deinit(struct file_set *set)
 
 typedef VECTOR(const char *) name_list;
 
-// The summary comes first, as it vouches for the rest. The names are borrowed.
+// The summary comes first, because it lists the other files. The names are borrowed.
 static name_list names_in(const struct file_set *set)
 {
     name_list names = {0};
@@ -107,7 +102,7 @@ static bool is_in(const struct file_set *set, const char *name)
     return false;
 }
 
-// Nothing is lost with a link or an empty file, and nothing can replace a directory.
+// Replacing a link or an empty file loses nothing, and a directory cannot be replaced.
 static bool holds_data(const struct directory *directory, const char *name)
 {
     struct stat status;
@@ -154,7 +149,7 @@ struct error *custody_make_room(const struct directory *directory, const struct 
 static void remove_set(const struct directory *directory, const char *suffix)
 {
     AUTO(file_set_deinit) struct file_set set = {0};
-    read_set(&set, directory, suffix);
+    file_set_read(&set, directory, suffix);
     AUTO_VECTOR name_list names = names_in(&set);
     for (size_t i = names.count; i-- > 0;) {
         AUTO_FREE char *name = xasprintf("%s%s", names.items[i], suffix);
@@ -162,7 +157,7 @@ static void remove_set(const struct directory *directory, const char *suffix)
     }
 }
 
-// Counts that were read as sums have branches and no samples.
+// Pre-aggregated input has no sample count, so its branches are used instead.
 static double profiled_samples(const struct file_set *set)
 {
     double samples = 0;
@@ -176,7 +171,7 @@ static double profiled_samples(const struct file_set *set)
 static bool is_minor(const struct directory *directory, const struct file_set *current)
 {
     AUTO(file_set_deinit) struct file_set old = {0};
-    read_set(&old, directory, OLD_SUFFIX);
+    file_set_read(&old, directory, OLD_SUFFIX);
     double held = profiled_samples(&old);
     if (!current->has_summary || held == 0)
         return false;
@@ -217,12 +212,12 @@ struct error *custody_swap(const struct directory *directory, struct file_set *c
 {
     static const char meanwhile[] = ".swap" OLD_SUFFIX;
     AUTO(file_set_deinit) struct file_set other = {0};
-    read_set(&other, directory, suffix);
+    file_set_read(&other, directory, suffix);
     TRY(rename_set(directory, current, "", meanwhile, warnings));
     TRY(rename_set(directory, &other, suffix, "", warnings));
     TRY(rename_set(directory, current, meanwhile, suffix, warnings));
     file_set_deinit(current);
     *current = (struct file_set){0};
-    file_set_read(current, directory);
+    file_set_read(current, directory, "");
     return NULL;
 }

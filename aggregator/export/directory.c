@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-// One name serves all, since the lock is held; so a killed run leaves at most one such file.
+// The lock allows one writer, so one temporary name is enough, and killed runs cannot pile them up.
 static const char PARTIAL[] = ".p2b-partial";
 
 static struct error *make_directories(const char *path)

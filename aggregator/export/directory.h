@@ -9,9 +9,9 @@ struct directory {
     int fd;
 };
 
-// Creates it and its parents as needed, waits for our turn, and proves that it is writable.
+// Creates the path, waits for an exclusive lock, and checks that the directory is writable.
 MUST_USE struct error *directory_open(struct directory *directory, const char *path);
-// Ends our turn. Also safe after a failed open.
+// Releases the lock. Also safe after a failed open.
 void directory_close(struct directory *directory);
 
 // `*fd` is -1 if there is no such file.

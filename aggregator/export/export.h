@@ -10,9 +10,9 @@ struct destination {
     const void *context;
 };
 
-// Each format is tried whatever became of the others. The first failure to write is returned. That,
-// or else the first reason why a format would be wrong for the binary, becomes the result's
-// `problem`. Each format sets the reader in `options`.
+// Tries every format, even after a failure, and returns the first write error. The result's
+// `problem` becomes that error, or else the first reason why a format does not suit the binary.
+// `options.reader` is ignored: each format sets it.
 MUST_USE struct error *export_binary(struct resolved_binary *resolved, struct binary_result *result,
                                      format_set formats, struct compiler_options options,
                                      struct destination destination);

@@ -6,7 +6,6 @@
 #include "aggregator/formats/autofdo.h"
 #include "aggregator/formats/raw.h"
 #include "base/clock.h"
-#include "base/output_file.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -24,7 +23,7 @@ static struct error *publisher_open(struct publisher *publisher, struct publicat
 {
     *publisher = (struct publisher){.options = publication->options, .publication = publication};
     TRY(directory_open(&publisher->directory, publisher->options->directory));
-    file_set_read(&publisher->earlier, &publisher->directory);
+    file_set_read(&publisher->earlier, &publisher->directory, "");
     return NULL;
 }
 
@@ -157,7 +156,7 @@ static bool was_rebuilt(const struct publisher *publisher, const struct binary *
     return false;
 }
 
-// Whether the directory's profiles are of more use than this run's would be.
+// Whether this run recorded too little to replace the profiles in the directory.
 static bool is_outweighed(const struct publisher *publisher, const struct run_description *run,
                           const struct profile *profile)
 {
@@ -210,8 +209,8 @@ static bool holds_counts(const struct directory *directory, const char *suffix,
     return ours && theirs && size == stored_size && memcmp(ours, theirs, size) == 0;
 }
 
-// Makes the set that has these counts the current one, if there is any. Its files could not be
-// written again once the binary has been rebuilt.
+// If a kept set of files has exactly these counts, makes it the current set. Its files could not be
+// written again if the binary has been rebuilt.
 static struct error *find_same_counts(struct publisher *publisher, const struct profile *profile)
 {
     static const char *const suffixes[] = {"", OLD_SUFFIX, MINOR_SUFFIX};
@@ -314,7 +313,7 @@ static struct error *write_binary(const struct publisher *publisher, format_set 
                          (struct destination){write_file, publisher});
 }
 
-// Those of formats that the result still lacks.
+// Reuses the earlier run's files, for the formats that the result still lacks.
 static void take_over_files(const struct publisher *publisher, const struct binary_result *earlier,
                             struct binary_result *result)
 {
@@ -352,19 +351,13 @@ static void carry_over(const struct publisher *publisher, struct binary_result *
     earlier->dropped = (counter_set){0};
 }
 
-// A named file that a run barely touches is a launcher or a wrapper, and its few counts would
-// pass for a profile.
-static bool is_barely_hit(const struct binary_result *result)
-{
-    return is_next_to_nothing(result->binary->samples, result->share);
-}
-
 static struct error *publish_binary(const struct publisher *publisher, struct binary_result *result)
 {
     const struct publish_options *options = publisher->options;
     result->named = named_image(options, result->binary);
     format_set formats = result->named || !options->named.count ? options->formats : 0;
-    if (result->named && is_barely_hit(result)) {
+    // Probably a launcher or a wrapper, whose few counts would be mistaken for a profile.
+    if (result->named && is_next_to_nothing(result->binary->samples, result->share)) {
         result->problem = xstrdup("it got next to none of the samples");
         formats = 0;
     }
@@ -372,13 +365,14 @@ static struct error *publish_binary(const struct publisher *publisher, struct bi
                                   ? earlier_row_of(publisher, result->binary)
                                   : NULL;
     format_set held = row ? format_set_of_files(&row->result.files) : 0;
+    unsigned earlier_gcc_version = row ? row->result.gcc_version : 0;
     if ((formats | held) & format_bit(&AUTOFDO_FORMAT))
-        result->gcc_version = options->compiler.gcc_version ?: (row ? row->result.gcc_version : 0);
+        result->gcc_version = options->compiler.gcc_version ?: earlier_gcc_version;
     if (!held)
         return formats ? write_binary(publisher, formats, result) : NULL;
     bool is_unchanged =
         row->samples == result->binary->samples && row->result.branches == result->branches;
-    // A conversion is run for its options, which may differ from those of the files.
+    // A conversion always rewrites the files, as its options may differ from the earlier ones.
     bool asks_nothing_new = row->is_complete && !(formats & ~held) && !options->is_conversion &&
                             result->gcc_version == row->result.gcc_version;
     if (is_unchanged && (asks_nothing_new || !result->binary->image)) {

@@ -6,7 +6,7 @@
 #include "aggregator/formats/summary.h"
 #include "aggregator/resolve/compilers/source_keys.h"
 
-// Fewer say nothing about a program.
+// Fewer samples than this say nothing about a program.
 enum {
     SAMPLES_THAT_COUNT = 10
 };
@@ -16,7 +16,7 @@ struct publish_options {
     format_set formats;
     bool append;
     bool is_conversion;               // so the counts may be ones that the directory holds
-    size_t threads;                   // that may decode; 0 stands for 1
+    size_t threads;                   // for decoding; 0 means 1
     VECTOR(struct elf_image *) named; // if any, only these get files, and they give the symbols
     string_list debug_directories;
     struct compiler_options compiler; // less the reader and the directories
@@ -25,7 +25,7 @@ struct publish_options {
 // What the latest publish() did with the counts.
 enum publish_outcome {
     PUBLISH_FAILED,   // they are not stored
-    PUBLISH_WITHHELD, // they are too few to take the place of what is there, which stays
+    PUBLISH_WITHHELD, // they are too few to replace the directory's profiles, which stay
     PUBLISH_STORED,
 };
 
@@ -52,10 +52,10 @@ bool publish_may_write(const struct publish_options *options, const char *path);
 MUST_USE struct error *publish_add_stored(const struct publish_options *options,
                                           struct profile *profile);
 
-// The raw profile goes first, and if that fails nothing changes. Each later file is tried whatever
-// became of the others, and the first error is returned. When appending, `profile` takes in what
-// was stored; otherwise another run's files are kept as the old set, or change places with it if
-// these are its counts. `results` says what was written, even on failure.
+// Writes the raw profile first, and changes nothing if that fails. Then tries every other file, and
+// returns the first error. When appending, the stored counts are added to `profile`. Otherwise an
+// earlier run's files become the old set, or are swapped with it if it holds these very counts.
+// `results` says what was written, even on failure.
 MUST_USE struct error *publish(struct publication *publication, const struct run_description *run,
                                struct profile *profile, result_list *results);
 

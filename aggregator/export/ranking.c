@@ -21,7 +21,7 @@ static bool is_at_its_path(const struct binary_result *result)
     return !error && binary_matches(result->binary, image);
 }
 
-// NULL unless the namesakes are builds of one path, of which just one is still to be had.
+// If all namesakes are builds of one path and exactly one is still on disk, that one; else NULL.
 static const struct binary_result *present_build(const struct binary_result *namesakes,
                                                  size_t count)
 {
@@ -72,7 +72,7 @@ void ranking_build(const struct profile *profile, result_list *results)
     vector_each (slot, &profile->binaries) {
         struct binary *binary = *slot;
         const char *path = binary->image ? binary->image->path : binary->paths.items[0];
-        // A cache keeps files under names of its own.
+        // A file from a build-ID cache has a meaningless name, so use the recorded one.
         bool by_path =
             binary->image && !binary_is_kernel_code(binary) && !binary->image->is_stand_in;
         struct branch_totals totals = binary_branch_totals(binary);

@@ -8,7 +8,7 @@
 
 // Set the first two fields and zero the rest.
 struct snapshots {
-    struct publication *publication; // is the thread's while one is `writing`
+    struct publication *publication; // belongs to the thread while `writing` is set
     struct profile *live;
 
     bool writing;
@@ -22,8 +22,8 @@ struct snapshots {
     struct error *error;
 };
 
-// None may be `writing`. The strings of `run` must last until it has been collected. `worth` is
-// that of the live counts.
+// Starts a snapshot; none may be in progress. The strings of `run` must last until it is collected.
+// `worth` is that of the live counts.
 void snapshots_begin(struct snapshots *snapshots, const struct run_description *run,
                      struct worth worth);
 
@@ -32,5 +32,5 @@ static inline bool snapshots_ready(const struct snapshots *snapshots)
     return snapshots->writing && snapshots->done;
 }
 
-// Waits for the one that is being written, if any, and returns its error.
+// Waits for the snapshot in progress, if any, and returns its error.
 MUST_USE struct error *snapshots_collect(struct snapshots *snapshots);

@@ -39,7 +39,7 @@ static void put_section(const struct writer *writer, uint32_t tag)
     put_u32(writer, 0);
 }
 
-// Version 1 counts and pads it in words.
+// Version 1 gives the length in 32-bit words, and pads the string to match.
 static void put_string(const struct writer *writer, const char *text)
 {
     size_t size = strlen(text) + 1, unit = writer->version == 1 ? sizeof(uint32_t) : 1;
@@ -53,12 +53,7 @@ static void put_position(const struct writer *writer, source_key key)
     put_u32(writer, source_key_offset(key) << 16 | (uint16_t)key);
 }
 
-static int falling(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
-}
-
-// What GCC draws the line between hot and cold from.
+// GCC derives its threshold between hot and cold from this summary.
 static void put_summary(const struct writer *writer, const struct source_profile *profile,
                         size_t functions)
 {
@@ -74,7 +69,7 @@ static void put_summary(const struct writer *writer, const struct source_profile
             total += line->count;
         }
     }
-    vector_sort(&counts, falling);
+    vector_sort(&counts, counts_largest_first);
     put_u32(writer, TAG_SUMMARY);
     put_u64(writer, total);
     put_u64(writer, counts.count ? counts.items[0] : 0);

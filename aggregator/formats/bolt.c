@@ -36,13 +36,6 @@ static int installed_bolt_version(void)
     return 0;
 }
 
-static const char *function_order_flag(void)
-{
-    int version = installed_bolt_version();
-    return version && version < FIRST_BOLT_WITH_CDSORT ? " -reorder-functions=hfsort+"
-                                                       : " -reorder-functions=cdsort";
-}
-
 const char *bolt_rewriting_objection(const struct binary_result *result)
 {
     if (result->language == LANGUAGE_GO)
@@ -58,8 +51,12 @@ char *bolt_flags(const struct binary_result *result)
 {
     if (binary_is_kernel_code(result->binary))
         return xstrdup(result->branches ? KERNEL_FLAGS : "");
+    int version = installed_bolt_version();
+    const char *function_order = version && version < FIRST_BOLT_WITH_CDSORT
+                                     ? " -reorder-functions=hfsort+"
+                                     : " -reorder-functions=cdsort";
     return xasprintf("%s%s%s%s", result->branches ? BRANCH_FLAGS : "",
-                     result->has_relocations ? function_order_flag() : "",
+                     result->has_relocations ? function_order : "",
                      result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "",
                      result->translated ? " --enable-bat" : "");
 }
@@ -70,23 +67,17 @@ static char *path_word(const char *path, const char *suffix)
     return text_shell_word(text);
 }
 
-// The profile that was written.
-struct data_file {
-    const char *path;
-    const char *reading_flags;
-};
-
-static void set_command(struct next_step *step, const char *binary, struct data_file file,
-                        const struct binary_result *result)
+static void set_command(struct next_step *step, const char *binary, const char *profile,
+                        const char *reading_flags, const struct binary_result *result)
 {
     int version = installed_bolt_version();
     AUTO_FREE char *program = version ? xasprintf("llvm-bolt-%d", version) : xstrdup("llvm-bolt");
-    AUTO_FREE char *input = path_word(binary, ""), *data = path_word(file.path, "");
+    AUTO_FREE char *input = path_word(binary, ""), *data = path_word(profile, "");
     AUTO_FREE char *output = path_word(result->name, ".bolt");
     AUTO_FREE char *flags = bolt_flags(result);
     step->heading = xstrdup("next:");
-    step->command = xasprintf("%s %s -data %s%s -o %s%s", program, input, data, file.reading_flags,
-                              output, flags);
+    step->command =
+        xasprintf("%s %s -data %s%s -o %s%s", program, input, data, reading_flags, output, flags);
 }
 
 static bool is_that_build(const char *path, const struct binary_result *result)
@@ -96,8 +87,8 @@ static bool is_that_build(const char *path, const struct binary_result *result)
     return !error && elf_image_has_code(image) && binary_matches(result->binary, image);
 }
 
-// A new string. Where the right file is not at hand it is a placeholder, which a note explains, so
-// that the command cannot be run on the wrong one.
+// The binary for the command, as a new string. If the right file is not at hand, returns a
+// placeholder and adds a note, so that the command cannot be run on the wrong file.
 static char *choose_input(struct next_step *step, const struct binary_result *result)
 {
     const char *build_id = result->binary->id.build_id;
@@ -127,8 +118,8 @@ static char *choose_input(struct next_step *step, const struct binary_result *re
     return xasprintf("COPY/%s", file_name);
 }
 
-static void advise_on_program(struct next_step *step, struct data_file file,
-                              const struct binary_result *result)
+static void advise_on_program(struct next_step *step, const char *profile,
+                              const char *reading_flags, const struct binary_result *result)
 {
     AUTO_FREE char *input = choose_input(step, result);
     // Stripping removes the relocations too, so nothing shows how such a file was linked.
@@ -145,13 +136,12 @@ static void advise_on_program(struct next_step *step, struct data_file file,
     if (!result->branches)
         next_step_note(step, "plain samples carry no branch directions, so the command below "
                              "only orders functions; expect 1 to 4%%. Splitting them can cost 5%%");
-    set_command(step, input, file, result);
+    set_command(step, input, profile, reading_flags, result);
 }
 
 void bolt_advise(struct next_step *step, const char *path, const char *reading_flags,
                  const struct binary_result *result)
 {
-    struct data_file file = {path, reading_flags};
     const char *objection = bolt_rewriting_objection(result);
     if (result->symbols == SYMBOLS_KALLSYMS)
         next_step_note(step,
@@ -161,9 +151,9 @@ void bolt_advise(struct next_step *step, const char *path, const char *reading_f
     else if (objection)
         next_step_note(step, "do not run llvm-bolt on %s: %s", result->name, objection);
     else if (!binary_is_kernel_code(result->binary))
-        advise_on_program(step, file, result);
+        advise_on_program(step, path, reading_flags, result);
     else if (result->branches)
-        set_command(step, result->path, file, result);
+        set_command(step, result->path, path, reading_flags, result);
     else
         next_step_note(step,
                        "plain samples show the kernel's hot functions, but llvm-bolt can only "

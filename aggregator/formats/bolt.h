@@ -11,5 +11,5 @@ void bolt_advise(struct next_step *step, const char *path, const char *reading_f
 
 // Why llvm-bolt must not be given an analysed binary, or NULL.
 const char *bolt_rewriting_objection(const struct binary_result *result);
-// The flags of llvm-bolt that suit it otherwise, each after a space.
+// The llvm-bolt flags that suit the binary, each after a space, as a new string.
 char *bolt_flags(const struct binary_result *result);

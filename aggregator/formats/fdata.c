@@ -49,11 +49,9 @@ void fdata_write_symbolized(FILE *out, struct symbolized_profile *profile)
 
 static void write_fdata(FILE *out, struct resolved_binary *resolved)
 {
-    const struct linked_profile *linked = &resolved->linked;
-    const edge_list *edges = &resolved->edges;
     AUTO(symbolized_profile_clear) struct symbolized_profile named = {0};
-    error_free(
-        symbolized_profile_add_linked(&named, linked, edges)); // one binary never mixes kinds
+    // Cannot fail: one binary never has both branches and plain samples.
+    error_free(symbolized_profile_add_linked(&named, &resolved->linked, &resolved->edges));
     fdata_write_symbolized(out, &named);
 }
 

@@ -6,28 +6,23 @@
 #include "aggregator/formats/preagg.h"
 #include "base/text.h"
 
-const struct format *const FORMATS[] = {
-    &FDATA_FORMAT, &PREAGG_FORMAT, &LLVM_TEXT_FORMAT, &AUTOFDO_FORMAT, NULL,
-};
-
-static size_t place_of(const struct format *format)
-{
-    size_t place = 0;
-    while (FORMATS[place] && FORMATS[place] != format)
-        place++;
-    return place;
-}
+static const struct format *const FORMATS[] = {&FDATA_FORMAT, &PREAGG_FORMAT, &LLVM_TEXT_FORMAT,
+                                               &AUTOFDO_FORMAT};
 
 format_set format_bit(const struct format *format)
 {
-    return format ? 1U << place_of(format) : 0;
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
+        if (FORMATS[i] == format)
+            return 1U << i;
+    }
+    return 0;
 }
 
 const struct format *format_next(format_set set, const struct format *format)
 {
-    for (size_t place = format ? place_of(format) + 1 : 0; place + 1 < COUNT_OF(FORMATS); place++) {
-        if (set >> place & 1)
-            return FORMATS[place];
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
+        if (set & 1U << i && 1U << i > format_bit(format))
+            return FORMATS[i];
     }
     return NULL;
 }

@@ -12,20 +12,17 @@ struct format {
     const char *extension;
     enum compiler compiler; // whose source positions it needs; COMPILER_NONE if it goes by address
     bool has_contexts;      // so that call chains are of use to it
-    // Where that format is written too, its next step stands for this one's. May be NULL.
+    // If the preferred format is written too, only its next step is shown. May be NULL.
     const struct format *preferred;
 
-    // Why it would be wrong for the binary, or NULL. May itself be NULL.
+    // Returns why the format does not suit the binary, or NULL. Optional.
     const char *(*objection)(const struct resolved_binary *resolved);
     void (*write)(FILE *out, struct resolved_binary *resolved);
     // Fills a zeroed `step` with what the user does with the file at `path`.
     void (*advise)(struct next_step *step, const char *path, const struct binary_result *result);
 };
 
-// Ends with NULL.
-extern const struct format *const FORMATS[];
-
-// A union of format_bit(), which counts by the place in FORMATS.
+// A union of format_bit() values. The order is that of FORMATS in format.c.
 typedef unsigned format_set;
 
 format_set format_bit(const struct format *format);

@@ -8,9 +8,9 @@
 json_t *json_text(const char *text);
 // Capped at what a signed number holds.
 json_t *json_count(uint64_t count);
-// In hexadecimal text, as JSON's numbers are often read as doubles.
-// A count that was worked out, as a whole number.
+// A computed count, cut to a whole number.
 json_t *json_estimate(double value);
+// In hexadecimal text, as JSON's numbers are often read as doubles.
 json_t *json_address(uint64_t address);
 
 // "" if there is no such text.

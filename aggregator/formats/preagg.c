@@ -15,8 +15,8 @@ struct line {
 static int compare_lines(const void *left, const void *right)
 {
     const struct line *a = left, *b = right;
-    return COMPARE(a->kind, b->kind)
-               ?: COMPARE(a->first.v, b->first.v) ?: COMPARE(a->second.v, b->second.v);
+    int order = COMPARE(a->kind, b->kind) ?: COMPARE(a->first.v, b->first.v);
+    return order ?: COMPARE(a->second.v, b->second.v);
 }
 
 static void write_line(FILE *out, const struct line *line)
@@ -36,19 +36,14 @@ static void write_note(FILE *out, bool is_plain, enum preagg_note note, double v
             is_plain ? " 0" : " X:0 0 0");
 }
 
-static void write_notes(FILE *out, const struct linked_profile *linked)
-{
-    bool is_plain = linked->samples.count;
-    write_note(out, is_plain, PREAGG_NOTE_WORTH, (double)linked->worth);
-    write_note(out, is_plain, PREAGG_NOTE_WEIGHT, PREAGG_WEIGHT_SCALE * linked_mean_weight(linked));
-}
-
 static void write_preagg(FILE *out, struct resolved_binary *resolved)
 {
     struct linked_profile *linked = &resolved->linked;
-    if (linked->samples.count)
+    bool is_plain = linked->samples.count;
+    if (is_plain)
         fputs("E " PLAIN_SAMPLE_EVENT "\n", out);
-    write_notes(out, linked);
+    write_note(out, is_plain, PREAGG_NOTE_WORTH, (double)linked->worth);
+    write_note(out, is_plain, PREAGG_NOTE_WEIGHT, PREAGG_WEIGHT_SCALE * linked_mean_weight(linked));
     AUTO_VECTOR VECTOR(struct line) lines = {0};
     vector_each (trace, &linked->traces) {
         if (trace->has_branch)

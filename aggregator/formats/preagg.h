@@ -6,8 +6,8 @@
 
 extern const struct format PREAGG_FORMAT;
 
-// The format has no comments. So what our counts stand for goes ahead of them, in records with a
-// count of 0 whose address is outside the binary. That address is one of these tags and a value.
+// The format has no comments, so the scale of our counts goes ahead of them in dummy records. These
+// have a count of 0, and an address outside the binary made of one of these tags and a value.
 enum preagg_note {
     PREAGG_NOTE_WORTH = 0x2b01,  // as in struct worth; it starts the counts of a profile
     PREAGG_NOTE_WEIGHT = 0x2b02, // the counts for every PREAGG_WEIGHT_SCALE observations

@@ -73,7 +73,7 @@ static struct trace_key key_of(const struct record_kind *kind, const file_off *p
     if (kind->entry)
         return (struct trace_key){{kind->entry}, places[0], places[1]};
     struct trace_key key = {places[0], places[1], places[2]};
-    // Where the code shows no return, only this record can say so.
+    // A return from outside the binary cannot be decoded, so keep what the record says.
     if (kind->example[0] == 'R' && key.from.v == NO_OFFSET)
         key.from.v = RUN_AFTER_RETURN;
     return key;
@@ -91,7 +91,7 @@ void preagg_add_trace(struct profile *profile, struct binary *binary, struct tra
     trace.key.end.v = has_range ? key.end.v : NO_OFFSET;
     if (!has_branch && !has_range)
         return;
-    trace.seen_in = trace.observed == 1 ? ONE_STORED_STACK : SEVERAL_STACKS;
+    trace.seen_in = stack_id_of_sum(trace.observed);
     binary->presummed = count_add(binary->presummed, trace.observed, 1);
     trace_table_add_trace(&binary->traces, trace);
 }

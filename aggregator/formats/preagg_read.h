@@ -11,9 +11,9 @@ struct preagg_reader {
     double weight;
 };
 
-// Whether the line is surely of this format, right or wrong.
+// Whether the line is clearly meant as pre-aggregated text, even if it is malformed.
 bool preagg_recognises(const char *line);
 // Addresses are link addresses of `image`, unless they are marked as another file's.
 MUST_USE struct error *preagg_add_line(struct preagg_reader *reader, char *line);
-// Counts what lies in `binary` of one record, and accounts for the rest. Its counts are above 0.
+// Counts what lies in `binary` of a record, and the rest as dropped. Its counts must be above 0.
 void preagg_add_trace(struct profile *profile, struct binary *binary, struct trace trace);

@@ -1,6 +1,5 @@
 #include "aggregator/formats/raw.h"
 
-#include "aggregator/model/counter_names.h"
 #include "base/cursor.h"
 #include "base/file.h"
 
@@ -34,7 +33,7 @@ static void put_string(byte_buffer *out, const char *text)
     put_bytes(out, text, strlen(text) + 1);
 }
 
-// Offsets are stored as signed differences, folded so that small ones of either sign are short.
+// Offsets are stored as zigzag-encoded differences, so that small ones of either sign are short.
 static void put_difference(byte_buffer *out, uint64_t value, uint64_t base)
 {
     uint64_t difference = value - base;
@@ -159,8 +158,9 @@ static void get_traces(struct cursor *in, struct trace_table *table, uint64_t hi
         struct trace trace = {key, .count = cursor_uleb(in)};
         trace.mispredicts = cursor_uleb(in);
         get_observed(in, &trace, with_observed);
-        bool is_lone = with_observed ? cursor_uleb(in) != 0 : trace.observed == 1;
-        trace.seen_in = is_lone ? ONE_STORED_STACK : SEVERAL_STACKS;
+        trace.seen_in = stack_id_of_sum(trace.observed);
+        if (with_observed)
+            trace.seen_in = cursor_uleb(in) ? ONE_STORED_STACK : SEVERAL_STACKS;
         require(in, trace.mispredicts <= trace.count && key.from.v <= highest_from);
         if (!in->failed)
             trace_table_add_trace(table, trace);

@@ -2,7 +2,6 @@
 
 #include "aggregator/formats/format.h"
 #include "aggregator/formats/json.h"
-#include "aggregator/model/counter_names.h"
 #include "aggregator/model/stop_times.h"
 #include "base/text.h"
 
@@ -57,15 +56,14 @@ static void set_analysis(json_t *row, const struct binary_result *result)
 {
     json_t *dropped = json_object();
     set_counters(dropped, &result->dropped);
-    json_t *fields = json_pack("{so sf ss so sb sb so so}", "functions_hit",
-                               json_count(result->coverage.functions_hit), "density",
-                               result->coverage.density, "symbols", SYMBOL_SOURCES[result->symbols],
-                               "debug_file", json_text(result->debug_file), "relocations",
-                               result->has_relocations, "translated", result->translated, "check",
-                               summary_of_check(&result->check), "dropped", dropped);
-    json_object_update_new(fields, json_pack("{ss sb sb}", "language", LANGUAGES[result->language],
-                                             "probes", result->has_probes, "flow_sensitive",
-                                             result->is_flow_sensitive));
+    json_t *fields =
+        json_pack("{so sf ss so sb sb so so ss sb sb}", "functions_hit",
+                  json_count(result->coverage.functions_hit), "density", result->coverage.density,
+                  "symbols", SYMBOL_SOURCES[result->symbols], "debug_file",
+                  json_text(result->debug_file), "relocations", result->has_relocations,
+                  "translated", result->translated, "check", summary_of_check(&result->check),
+                  "dropped", dropped, "language", LANGUAGES[result->language], "probes",
+                  result->has_probes, "flow_sensitive", result->is_flow_sensitive);
     const char *key;
     json_t *value;
     json_object_foreach(fields, key, value)

@@ -14,7 +14,7 @@ struct run_description {
     const char *target, *source, *event, *reason, *tracker, *tracker_reason;
     const char *ended_by; // NULL while it goes on
     bool kernel;
-    bool failed_at_once; // the program did, as from a mistyped argument
+    bool failed_at_once; // the program exited with an error at once, as on a bad argument
     bool lacks_named;    // a binary that the user named got no profile
 };
 
@@ -31,7 +31,7 @@ struct earlier_row {
     char *first_path;
     uint64_t samples;
     bool was_profiled;           // got all the files that were asked for
-    bool is_complete;            // has all that this release finds out
+    bool is_complete;            // has every field that this release writes
     struct binary_result result; // without binary, name, path and problem
 };
 

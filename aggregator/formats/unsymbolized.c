@@ -19,7 +19,7 @@ static uint64_t base_of(const struct elf_image *image, enum unsymbolized_base ba
     return 0;
 }
 
-// Stubs are outside, to llvm-profgen.
+// llvm-profgen treats PLT stubs as outside the binary.
 static bool is_inside(struct site site)
 {
     return site.function && !function_is_plt(site.function);

@@ -23,7 +23,7 @@ struct unsymbolized_reader {
     const struct elf_image *image;
     enum unsymbolized_base base;
 
-    bool has_contexts; // whose counts are added up
+    bool has_contexts; // the text has contexts; their counts are summed
     uint64_t lists, lines_left;
 };
 

@@ -133,7 +133,7 @@ bool binary_was_hit(const struct binary *binary)
     return binary->samples || binary->traces.count || binary->plain_samples.count;
 }
 
-// What takes counts of that worth to the common one.
+// The multiplier that converts counts of `worth` to the `common` worth.
 static uint64_t factor_of(uint64_t worth, uint64_t common)
 {
     return worth ? worth / common : 1;

@@ -32,12 +32,10 @@ struct binary {
     string_list paths; // where it was seen: the first few in byte order, and at least one
     uint64_t samples;  // whose instruction pointer lay in it
     struct trace_table traces;
-    uint64_t presummed; // observations of those that were read as sums, and so do not say which
-                        // stack held them
-    struct trace_table plain_samples; // those without a branch stack
+    uint64_t presummed; // observations that came pre-aggregated, with no stack to tie them to
+    struct trace_table plain_samples; // samples without a branch stack
     struct context_tree contexts;     // of the samples that also had a call chain
-    struct worth worth;               // of each count in those three
-    // Plain samples that were taken beside the traces, only to check them. They count nanoseconds.
+    struct worth worth;               // of each count in `traces`, `plain_samples` and `contexts`
     struct trace_table control_samples;
 
     // Not stored in profiles.
@@ -56,8 +54,8 @@ int binary_id_compare(const struct binary_id *a, const struct binary_id *b);
 // A new string that differs between binaries, for file names.
 char *binary_id_tag(const struct binary_id *id);
 
-// For a file with no build ID that was never opened. The path and generation keep apart files that
-// had one inode number in turn, or none.
+// For a file with no build ID that was never opened. The path and the inode's generation tell apart
+// files that reused an inode number, or have none.
 static inline void binary_id_set_generation(struct binary_id *id, const char *path,
                                             uint64_t generation)
 {
@@ -95,15 +93,15 @@ void binary_refresh_image(struct binary *binary);
 
 struct branch_totals {
     uint64_t observed;
-    double executions; // that they stand for
+    double executions; // the estimate of how many branches really ran
 };
 
 struct branch_totals binary_branch_totals(const struct binary *binary);
 // The CPU time that its plain samples stand for.
 double binary_sampled_nanoseconds(const struct binary *binary);
 bool binary_was_hit(const struct binary *binary);
-// Prepares for counts of another worth: multiplies its own up to one that both have in common, so
-// that nothing is rounded. Returns what the new counts must be multiplied by.
+// Prepares to add counts of another worth: rescales the binary's counts to the greatest common
+// divisor of both worths, so nothing is rounded. Returns the multipliers for the new counts.
 struct worth binary_share_worth(struct binary *binary, struct worth added);
 // Adds the counts and paths of `from`, each at its worth.
 void binary_add_counts(struct binary *binary, const struct binary *from);

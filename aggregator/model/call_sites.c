@@ -93,7 +93,8 @@ bool call_sites_is_entry(struct call_sites *sites, file_off offset)
     uint64_t *answer = &u64_map_insert(&sites->entries, offset.v)->count;
     if (!*answer) {
         int64_t depth = depth_in_function(sites, offset);
-        *answer = 1 + (depth < 0 ? !may_follow_call(sites, offset) : !depth);
+        bool is_entry = depth < 0 ? !may_follow_call(sites, offset) : depth == 0;
+        *answer = 1 + is_entry; // 0 means not yet known
     }
     return *answer > 1;
 }

@@ -12,7 +12,7 @@ void call_sites_close(struct call_sites *sites);
 
 // Only `kind` and `length` are set; INSN_NONE if there is no instruction.
 struct insn call_sites_decode(struct call_sites *sites, file_off offset);
-// By the unwind tables; or where those say nothing, unless a call comes before it.
+// Whether a function starts here. Without unwind tables, true unless a call precedes the offset.
 bool call_sites_is_entry(struct call_sites *sites, file_off offset);
 // Whether a function has yet to set up its frame there, or is taking it down.
 bool call_sites_is_between_frames(struct call_sites *sites, file_off offset);

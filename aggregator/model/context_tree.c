@@ -2,8 +2,8 @@
 
 #include "aggregator/model/worth.h"
 
-// A chain has no repeats, so one more call can only make one at its end; and without that repeat
-// the chain is one of its own beginnings.
+// Folds recursion. The caller's chain has no repeated sequence of calls, so the new call can only
+// complete one at the end. Dropping that repeat leaves an existing ancestor.
 static context_id find_or_add(struct context_tree *tree, context_id caller, file_off return_address)
 {
     uint64_t calls[CONTEXT_DEPTH_LIMIT + 1] = {return_address.v}; // innermost first
@@ -78,9 +78,8 @@ struct numbered_context {
 static int compare_contexts(const void *left, const void *right)
 {
     const struct context *a = left, *b = right;
-    return COMPARE(a->depth, b->depth)
-               ?: COMPARE(a->caller, b->caller)
-                      ?: COMPARE(a->return_address.v, b->return_address.v);
+    int order = COMPARE(a->depth, b->depth) ?: COMPARE(a->caller, b->caller);
+    return order ?: COMPARE(a->return_address.v, b->return_address.v);
 }
 
 struct context_tree context_tree_sorted(const struct context_tree *tree)

@@ -6,7 +6,7 @@
 #include "aggregator/model/trace_table.h"
 #include "base/vector.h"
 
-// From 1, with a caller's before its callees'.
+// IDs start at 1, and a caller's is lower than its callees'.
 typedef uint32_t context_id;
 
 enum {
@@ -24,8 +24,7 @@ struct context {
 struct context_tree {
     VECTOR(struct context) contexts;
     struct trace_table index; // {caller, return address} -> 1 + the context
-    // Keyed by context_key(): straight runs, and calls and other branches to a function's entry,
-    // these in the context of their source.
+    // Keyed by context_key(). `calls` has all branches to a function's entry, by caller's context.
     struct trace_table ranges, calls;
     uint64_t offered; // runs of samples that had a call chain, whether or not it was usable
 };

@@ -1,6 +1,6 @@
 #include "aggregator/model/counters.h"
 
-#include <string.h>
+#include <stdbool.h>
 
 static size_t position_of(const counter_set *counters, const char *name)
 {
@@ -10,7 +10,7 @@ static size_t position_of(const counter_set *counters, const char *name)
     return index;
 }
 
-static int is_at(const counter_set *counters, size_t index, const char *name)
+static bool is_at(const counter_set *counters, size_t index, const char *name)
 {
     return index < counters->count && strcmp(counters->items[index].name, name) == 0;
 }

@@ -4,8 +4,6 @@
 
 #include "elf/image.h"
 
-#include <stdbool.h>
-#include <stddef.h>
 #include <sys/types.h>
 
 // Laid out as the kernel's perf_branch_entry, so stacks are read in place.
@@ -22,7 +20,7 @@ enum {
     BRANCH_RIGHT_PATH = 2 << 24, // another
 };
 
-// Where perf keeps it; only SPE reports such branches.
+// The same bit as in perf. Only SPE reports such branches.
 #define BRANCH_NOT_TAKEN (UINT64_C(1) << 33)
 
 // As the kernel gives it: the sampled address, then return addresses, among markers of the mode.
@@ -42,7 +40,7 @@ struct sample_event {
     uint32_t weight;               // the executions that each branch stands for; 0 means one
     struct call_chain chain;
     uint32_t repeats;     // how often this very stack was observed; 0 means once
-    bool is_continuation; // of the window of an earlier sample, so it is not counted as another
+    bool is_continuation; // continues an earlier sample's window, and is not counted again
 };
 
 static inline uint64_t sample_observed(const struct sample_event *sample)

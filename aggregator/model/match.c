@@ -1,7 +1,6 @@
 #include "aggregator/model/match.h"
 
 #include "aggregator/model/build_id.h"
-#include "aggregator/model/event.h"
 #include "base/text.h"
 #include "elf/vmlinux.h"
 
@@ -61,7 +60,6 @@ struct error *match_image(struct profile *profile, const struct elf_image *image
     AUTO_VECTOR VECTOR(struct binary *) named = {0};
     vector_each (slot, &profile->binaries) {
         struct binary *binary = *slot;
-
         bool namesake = binary_is_kernel_core(binary) || match_is_namesake(binary, image->path) ||
                         match_is_namesake(binary, other_path);
         if (!binary_was_hit(binary))

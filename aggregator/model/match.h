@@ -6,18 +6,18 @@
 // Whether the file is surely the one that was recorded.
 bool match_is_certain(const struct binary *recorded, const struct elf_image *image);
 
-// Moves the counts of `recorded` to the binary that stands for `image`, which gets a copy of that.
-// Other pointers to binaries stay valid, but the list changes.
+// Moves the counts of `recorded` to the profile's binary for `image`, and gives that binary a copy
+// of the image. Pointers to binaries stay valid, but the profile's list changes.
 MUST_USE struct error *match_adopt(struct profile *profile, struct binary *recorded,
                                    const struct elf_image *image, struct binary **adopted);
 
 struct match {
     struct binary *binary; // NULL if nothing matches
-    size_t namesakes;      // different files that went into it by name
+    size_t namesakes;      // how many recorded files were matched by name only
 };
 
-// Adopts all that is `image` by build ID, and what has no build ID and one of the two base names.
-// If nothing has its ID, `ignore_build_id` lets any of those names through.
+// Adopts every binary with the build ID of `image`, and those without an ID whose base name is that
+// of `image` or `other_path`. If no ID matches, `ignore_build_id` accepts any with those names.
 MUST_USE struct error *match_image(struct profile *profile, const struct elf_image *image,
                                    const char *other_path, bool ignore_build_id,
                                    struct match *match);

@@ -2,9 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 
-#include <string.h>
 #include <sys/sysmacros.h>
 
 // Reads a number and the separator after it.

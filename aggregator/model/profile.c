@@ -87,7 +87,7 @@ void profile_tidy(struct profile *profile)
     struct binary **all = profile->binaries.items;
     size_t kept = 0;
     for (size_t i = 0; i < profile->binaries.count; i++) {
-        // One that was never opened sorts just before its opened twin.
+        // A binary that was never opened sorts just before the opened one with its build ID.
         bool joins = binary_was_never_opened(all[i]) && shares_build_id(profile, i + 1, all[i]) &&
                      !shares_build_id(profile, i + 2, all[i]);
         if (joins)

@@ -17,8 +17,7 @@ struct binary *profile_find(const struct profile *profile, const struct binary_i
 struct binary *profile_binary(struct profile *profile, const struct binary_id *id,
                               const char *path);
 
-// Says what the counts of one run stand for, where that is not yet known. It must be before another
-// run is added.
+// Sets the worth of the counts that have none yet. Call it before adding another run.
 void profile_set_worth(struct profile *profile, struct worth worth);
 
 // Adds `from`, which is left empty.

@@ -1,7 +1,6 @@
 #include "aggregator/model/trace_table.h"
 
 #include "aggregator/model/worth.h"
-#include "base/vector.h"
 
 #include <sys/mman.h>
 
@@ -81,7 +80,8 @@ void trace_table_clear(struct trace_table *table)
 static int compare_traces(const void *left, const void *right)
 {
     const struct trace_key *a = left, *b = right;
-    return COMPARE(a->from.v, b->from.v) ?: COMPARE(a->to.v, b->to.v) ?: COMPARE(a->end.v, b->end.v);
+    int order = COMPARE(a->from.v, b->from.v) ?: COMPARE(a->to.v, b->to.v);
+    return order ?: COMPARE(a->end.v, b->end.v);
 }
 
 struct trace *trace_table_sorted(const struct trace_table *table)

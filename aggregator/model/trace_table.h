@@ -28,6 +28,12 @@ typedef uint64_t stack_id;
 #define SEVERAL_STACKS 0   // or how many is not known
 #define ONE_STORED_STACK 1 // one sample, of a stored profile
 
+// For a count that was read as a sum: only a single observation surely came from a single stack.
+static inline stack_id stack_id_of_sum(uint64_t observed)
+{
+    return observed == 1 ? ONE_STORED_STACK : SEVERAL_STACKS;
+}
+
 struct trace {
     struct trace_key key;
     uint64_t count, mispredicts; // weighted
@@ -35,7 +41,7 @@ struct trace {
     stack_id seen_in;            // the only sample that held it, if there is one
 };
 
-// It must come before `observed` is raised.
+// Updates `seen_in`. Call it before raising `observed`.
 static inline void trace_note_stack(struct trace *trace, stack_id seen_in)
 {
     bool is_alone =
@@ -57,8 +63,8 @@ struct trace_table {
     // of trace_table_mask(), and more of its hash in the others.
     uint32_t *index;
     size_t capacity, count;
-    uint64_t stacks;       // that had a branch into its binary, wherever they were taken
-    stack_id latest_stack; // of those
+    uint64_t stacks;       // how many stacks had a branch into this binary
+    stack_id latest_stack; // the last of those stacks
 };
 
 #define TRACE_TABLE_BYTES_EACH (sizeof(struct trace) + 2 * sizeof(uint32_t)) // of its capacity
@@ -138,7 +144,7 @@ static inline void trace_table_add(struct trace_table *table, struct trace_key k
     trace_table_add_trace(table, (struct trace){key, count, mispredicts, count, SEVERAL_STACKS});
 }
 
-// Puts additions off until their slots, and then their traces, have been fetched, as a large table
+// Batches additions in order to prefetch their index slots, and then their traces, as a large table
 // misses the cache. Start with `count` at 0, and end with trace_batch_flush().
 struct trace_batch {
     size_t count;

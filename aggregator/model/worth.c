@@ -1,8 +1,6 @@
 #include "aggregator/model/worth.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
     USUAL_FREQUENCY = 4000,
@@ -15,7 +13,7 @@ enum {
 
 #define LARGEST_WORTH 1e12
 
-// How long each takes in typical code at 3 GHz. Only runs on different events depend on these.
+// The time per event in typical code at 3 GHz. Only sums of runs on different events depend on it.
 static const double NANOSECONDS[] = {
     [RATE_NANOSECONDS] = 1,   [RATE_CYCLES] = 1.0 / 3,     [RATE_INSTRUCTIONS] = 0.25,
     [RATE_BRANCHES] = 1.5625, [RATE_TAKEN_BRANCHES] = 2.5, [RATE_OPERATIONS] = 0.25,
@@ -40,14 +38,14 @@ static enum rate_unit unit_of_event(const char *name)
         {"inst_retired", RATE_INSTRUCTIONS},
         {"event=0xc4", RATE_TAKEN_BRANCHES},
     };
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (strcasestr(name, names[i].part))
             return names[i].unit;
     }
     const char *slash = strchr(name, '/'), *code = slash ? slash + 1 : name;
     if (*code == 'r' && (strtoull(code + 1, NULL, 16) & 0xff) == CODE_OF_RETIRED_BRANCHES)
         return RATE_TAKEN_BRANCHES;
-    // Whatever it counts, runs at different periods of it are then in proportion.
+    // An unknown event. Any unit keeps runs with different periods of that event in proportion.
     return RATE_CYCLES;
 }
 
@@ -72,9 +70,9 @@ struct worth worth_at(struct rate rate, size_t depth)
         rate = usual;
     double time = rate.period * NANOSECONDS[rate.unit];
     double taken = time / NANOSECONDS[RATE_TAKEN_BRANCHES];
-    return (struct worth){
-        whole(rate.unit == RATE_OPERATIONS ? rate.period : taken / (double)(depth ?: USUAL_DEPTH)),
-        whole(time)};
+    double executions = taken / (double)(depth ?: USUAL_DEPTH);
+    return (struct worth){whole(rate.unit == RATE_OPERATIONS ? rate.period : executions),
+                          whole(time)};
 }
 
 uint64_t worth_as_cycles(struct worth worth, size_t depth)

@@ -1,19 +1,20 @@
 // What a count stands for, so that runs of any source and rate can be added.
 #pragma once
 
-#include <stddef.h>
+#include "base/vector.h"
+
 #include <stdint.h>
 
-// What comes between two samples.
+// The unit of a sampling period.
 enum rate_unit {
-    RATE_UNKNOWN,  // taken for the usual rate of perf and of p2b-record
+    RATE_UNKNOWN,  // assumed to be the default rate of perf and p2b-record
     RATE_WEIGHTED, // each sample says how many executions its branches stand for
     RATE_NANOSECONDS,
     RATE_CYCLES,
     RATE_INSTRUCTIONS,
     RATE_BRANCHES,
     RATE_TAKEN_BRANCHES,
-    RATE_OPERATIONS, // of which SPE samples one, and not the branches that led to it
+    RATE_OPERATIONS, // SPE: each sample is one operation, not a stack of branches
 };
 
 struct rate {
@@ -21,7 +22,7 @@ struct rate {
     double period;
 };
 
-// Of one count. Zero is not yet known.
+// What one count stands for. Zero means not yet known.
 struct worth {
     uint64_t executions;  // of a branch or a run
     uint64_t nanoseconds; // of CPU time, for a plain sample
@@ -38,16 +39,21 @@ struct rate rate_of_event(const char *name, double period);
 // `depth` is the most branches that a sample held, or 0 if that is not known. Equal settings give
 // equal worths, so that such runs add up count for count.
 struct worth worth_at(struct rate rate, size_t depth);
-// The period in cycles that gives stacks of that depth this worth; or at a depth of 0, plain
-// samples.
+// The inverse of worth_at(): the period in cycles for this worth. Depth 0 means plain samples.
 uint64_t worth_as_cycles(struct worth worth, size_t depth);
 
-// The largest worth of which both are whole multiples. One of 0 gives the other.
+// The greatest common divisor. If either is 0, the other.
 uint64_t worth_in_common(uint64_t a, uint64_t b);
 
-// Counts stop at the most that BOLT reads, which keeps their sums free of order.
+// Saturates at INT64_MAX, the most that BOLT reads, so a sum does not depend on its order.
 static inline uint64_t count_add(uint64_t count, uint64_t added, uint64_t times)
 {
     unsigned __int128 sum = (unsigned __int128)added * times + count;
     return sum > INT64_MAX ? INT64_MAX : (uint64_t)sum;
+}
+
+// For qsort() on uint64_t.
+static inline int counts_largest_first(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
 }

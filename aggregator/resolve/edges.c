@@ -78,15 +78,15 @@ void edges_derive(struct linked_profile *linked, edge_list *edges)
         vector_push(edges, fall_through_to(linked, (link_addr){slot->key}, slot->count));
 
     vector_sort(edges, compare_edges);
-    struct edge *last = NULL;
+    size_t kept = 0;
     vector_each (edge, edges) {
+        struct edge *last = kept ? &edges->items[kept - 1] : NULL;
         if (last && compare_edges(last, edge) == 0) {
             last->count += edge->count;
             last->mispredicts += edge->mispredicts;
         } else {
-            last = last ? last + 1 : edges->items;
-            *last = *edge;
+            edges->items[kept++] = *edge;
         }
     }
-    edges->count = last ? (size_t)(last - edges->items) + 1 : 0;
+    edges->count = kept;
 }

@@ -58,7 +58,7 @@ struct finds {
     bool complete;
 };
 
-// A linker's new file often gets the number of the one that it has just removed.
+// A relinked file often reuses the old inode number, so the time and generation must fit too.
 static bool is_same_inode(const struct finds *finds, const struct elf_image *image)
 {
     const struct binary_id *id = &finds->recorded->id;

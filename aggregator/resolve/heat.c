@@ -40,7 +40,7 @@ static void reset_section(struct heat_section *section, uint64_t bucket_bytes)
         (section->end.v + bucket_bytes - 1) / bucket_bytes - section->start.v / bucket_bytes;
 }
 
-// The sections must be there.
+// `heat->sections` must already be filled.
 static void fill(struct heat *heat, const struct u64_map *counts)
 {
     u64_map_each (slot, counts)
@@ -115,17 +115,12 @@ const struct heat_section *heat_section_of(const struct heat *heat, link_addr bu
     return section && section->start.v < bucket.v + heat->bucket_bytes ? section : NULL;
 }
 
-static int largest_first(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
-}
-
 uint64_t *heat_ranked_counts(const struct heat *heat)
 {
     uint64_t *counts = xcalloc(heat->buckets.count, sizeof *counts);
     for (size_t i = 0; i < heat->buckets.count; i++)
         counts[i] = heat->buckets.items[i].count;
-    qsort(counts, heat->buckets.count, sizeof *counts, largest_first);
+    qsort(counts, heat->buckets.count, sizeof *counts, counts_largest_first);
     return counts;
 }
 

@@ -24,8 +24,8 @@ struct heat_section {
 struct heat {
     uint64_t bucket_bytes, total, unmapped;
     VECTOR(struct heat_bucket) buckets; // that were hit, by address
-    VECTOR(struct heat_section)
-    sections;                     // of code, by address. A bucket counts in the first it touches
+    // Code sections, by address. A bucket counts in the first that it touches.
+    VECTOR(struct heat_section) sections;
     struct heat_section hot_text; // between BOLT's __hot_start and __hot_end, or empty
 };
 

@@ -11,8 +11,8 @@ struct site linked_site(const struct linked_profile *linked, file_off offset)
     return site;
 }
 
-// The kernel rewrites its calls and jumps to thunks and to static calls, so that they lead straight
-// to where those would have led.
+// The kernel patches calls and jumps to thunks and static calls at run time to go straight to the
+// final target, which then differs from the one in the file.
 static bool is_rewritten(const struct linked_profile *linked, struct linked_trace *trace,
                          enum insn_kind kind, link_addr target)
 {
@@ -27,7 +27,7 @@ static bool is_rewritten(const struct linked_profile *linked, struct linked_trac
 // Each check returns the reason to drop, or NULL.
 static const char *check_branch(struct linked_profile *linked, struct linked_trace *trace)
 {
-    // Without the code, a call is all that can be told from a return or an interrupt.
+    // Without the code, only calls (branches to an entry) can be told from returns and interrupts.
     if (linked->functions.image->names_only)
         return trace->to.function && !site_offset(trace->to) ? NULL : "branch_needs_code";
     if (!trace->from.function)

@@ -39,7 +39,7 @@ struct linked_profile {
     // At most one of these is filled: branches are the better profile, and BOLT cannot mix them.
     VECTOR(struct linked_trace) traces;
     VECTOR(struct linked_sample) samples; // by address
-    uint64_t worth;                       // of each count in that one; see struct worth
+    uint64_t worth;                       // of each count in them; see struct worth
     counter_set dropped;                  // as observed, by reason
 };
 
@@ -50,7 +50,7 @@ MUST_USE struct error *linked_profile_init(struct linked_profile *linked,
 // Also needed after a failed init.
 void linked_profile_deinit(struct linked_profile *linked);
 
-// The counts for each observation.
+// The mean count per observation; 1 if there are none.
 double linked_mean_weight(const struct linked_profile *linked);
 struct site linked_site(const struct linked_profile *linked, file_off offset);
 // Whether the code could run from one to the other with no taken branch.

@@ -20,19 +20,19 @@ static const char *intern(struct symbolized_profile *profile, const char *name)
 
 static int compare_sites(const struct symbolized_site *a, const struct symbolized_site *b)
 {
-    return (a->name == b->name ? 0 : strcmp(a->name ?: "", b->name ?: "")) ?: COMPARE(a->offset, b->offset) ?: COMPARE(a->kind, b->kind);
+    int order = a->name == b->name ? 0 : strcmp(a->name ?: "", b->name ?: "");
+    if (order)
+        return order;
+    return COMPARE(a->offset, b->offset) ?: COMPARE(a->kind, b->kind);
 }
 
 static int compare_counts(const void *left, const void *right)
 {
     const struct symbolized_count *a = left, *b = right;
-    return COMPARE(a->from.kind >= SITE_UNKNOWN_DATA, b->from.kind >= SITE_UNKNOWN_DATA) ?: compare_sites(&a->from, &b->from) ?: compare_sites(&a->to, &b->to);
-}
-
-// BOLT reads signed numbers.
-static uint64_t capped_sum(uint64_t a, uint64_t b)
-{
-    return a + b > INT64_MAX ? INT64_MAX : a + b;
+    int order = COMPARE(a->from.kind >= SITE_UNKNOWN_DATA, b->from.kind >= SITE_UNKNOWN_DATA);
+    if (order)
+        return order;
+    return compare_sites(&a->from, &b->from) ?: compare_sites(&a->to, &b->to);
 }
 
 void symbolized_profile_tidy(struct symbolized_profile *profile)
@@ -42,8 +42,8 @@ void symbolized_profile_tidy(struct symbolized_profile *profile)
     vector_each (count, &profile->counts) {
         struct symbolized_count *last = kept ? &profile->counts.items[kept - 1] : NULL;
         if (last && compare_counts(last, count) == 0) {
-            last->count = capped_sum(last->count, count->count);
-            last->mispredicts = capped_sum(last->mispredicts, count->mispredicts);
+            last->count = count_add(last->count, count->count, 1);
+            last->mispredicts = count_add(last->mispredicts, count->mispredicts, 1);
         } else {
             profile->counts.items[kept++] = *count;
         }
@@ -70,7 +70,7 @@ static struct error *take_on_kind(struct symbolized_profile *profile,
     profile->has_branches |= from->has_branches;
     profile->has_samples |= from->has_samples;
     profile->bolted |= from->bolted;
-    // Any rule will do that does not depend on the order.
+    // Keep the alphabetically first event, so that the order of the inputs does not matter.
     if (from->event && (!profile->event || strcmp(from->event, profile->event) < 0)) {
         free(profile->event);
         profile->event = xstrdup(from->event);
@@ -90,7 +90,7 @@ struct error *symbolized_profile_add(struct symbolized_profile *profile,
     return NULL;
 }
 
-// `names` remembers them by function.
+// `names` caches the name of each function.
 static struct symbolized_site name_site(struct symbolized_profile *profile,
                                         const struct function_table *table, struct u64_map *names,
                                         struct site site)

@@ -64,10 +64,3 @@ bool address_space_has_text_in(const address_space *space, const struct mapping 
     }
     return false;
 }
-
-void address_space_copy(address_space *to, const address_space *from)
-{
-    to->count = 0;
-    vector_each (mapping, from)
-        vector_push(to, *mapping);
-}

@@ -18,7 +18,7 @@ enum fate {
     FATE_WRONG_PATH,
     FATE_ABORTED,
     FATE_REPEATED,
-    FATE_WITHIN_RANGE, // a branch that was not taken, where ranges count those
+    FATE_WITHIN_RANGE, // a branch that was not taken, which its range already counts
     FATE_IMPOSSIBLE,   // a range that runs backwards or leaves its binary
     FATE_COUNT,
 };
@@ -40,9 +40,8 @@ void address_space_map(address_space *space, struct mapping mapping);
 void address_space_unmap(address_space *space, run_addr start, uint64_t size);
 // Whether `mapping` overlaps any binary.
 bool address_space_has_text_in(const address_space *space, const struct mapping *mapping);
-void address_space_copy(address_space *to, const address_space *from);
 
-// What lies of it within those bounds; its size is 0 if nothing does.
+// The part of `mapping` within those bounds; its size is 0 if there is none.
 struct mapping mapping_part(struct mapping mapping, run_addr start, uint64_t size);
 
 static inline bool mapping_contains(const struct mapping *mapping, run_addr address)

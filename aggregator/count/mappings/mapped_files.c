@@ -33,7 +33,7 @@ static char *without_deleted_mark(const char *path)
 // A place where the mapped file may be.
 struct candidate {
     char *root, *path;
-    bool foreign; // not in the process's own view, so a namesake may have its inode number too
+    bool foreign; // the path may lead to another file system, so compare the device too
 };
 
 // Overlayfs and btrfs report different devices in different places.
@@ -55,7 +55,7 @@ static bool is_mapped_inode(int fd, bool foreign, const struct map_event *map)
     if (map->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
         (uint32_t)generation != (uint32_t)map->generation)
         return false;
-    // Either time alone moves for harmless reasons: a date in the future, an unlink.
+    // Both times must be later to show a change: mtime may be set ahead, and unlink moves ctime.
     return !map->wall_time || timespec_ns(status.st_mtim) <= map->wall_time ||
            timespec_ns(status.st_ctim) <= map->wall_time;
 }
@@ -84,7 +84,8 @@ static struct error *open_candidate(const struct candidate *candidate, const cha
 static struct error *open_mapped_file(const struct viewpoint *view, const char *path,
                                       const struct map_event *map, struct elf_image **image)
 {
-    // map_files needs rights; exe serves a deleted main program; the rest, a finished one.
+    // Each may fail: map_files needs privileges, and exe finds only the main program. The
+    // ancestors' roots and our own serve when the process has exited.
     pid_t thread = task_alive_in(view->pid).thread;
     AUTO_VECTOR VECTOR(struct candidate) candidates = {0};
     vector_push(&candidates,
@@ -163,8 +164,8 @@ static struct binary *identify(struct mapped_files *files, const struct viewpoin
     return binary;
 }
 
-// Without a build ID in the event, only the very file that we hold open can be vouched for. If we
-// hold another copy of that build, the event's device and inode may since have been given out anew.
+// Whether the cached binary still fits the event. Without a build ID, we must hold open the very
+// file that was mapped, as only that keeps its inode number from being reused.
 static bool is_unchanged(const struct binary *binary, const struct map_event *map, uint64_t opened)
 {
     return binary && binary->image && !elf_image_overwritten(binary->image) &&

@@ -9,12 +9,12 @@
 
 struct mapped_files {
     struct profile *profile;
-    bool live;             // the events are this machine's, now; otherwise no file is opened
+    bool live;             // events come from running processes; if not, no file is opened
     struct u64_map known;  // hash of an event's path and identity -> struct binary
     struct u64_map opened; // the same hash -> which file was opened for it
 };
 
-// Whose eyes to look through. Ancestors mostly share the process's container, and outlive it.
+// Whose /proc/PID/root to try. Ancestors mostly share the process's container, and outlive it.
 struct viewpoint {
     pid_t pid;
     pid_t ancestors[6]; // nearest first; 0 where there are no more

@@ -42,7 +42,8 @@ static void compare_pages(struct search *search, struct mapping text)
     }
 }
 
-// Any mapping of a binary says where all its segments were loaded, but for a page that two share.
+// One mapping of a binary gives the load address of all its segments. A page that two segments
+// share is ambiguous, so both are tried.
 static void search_beside(struct search *search, struct binary *binary,
                           const struct map_event *neighbour)
 {
@@ -85,7 +86,7 @@ static bool search_task(struct mapped_files *files, const struct viewpoint *view
     struct search search = {memory, mapping_part(anonymous, itself->start, itself->size), space,
                             false};
     for (size_t i = 0; memory >= 0 && i < COUNT_OF(neighbours); i++) {
-        // If the file itself is there now, it was loaded after the code that we ask about had gone.
+        // If this range maps the neighbour's file, the anonymous code has since been replaced.
         if (!neighbours[i] || neighbours[i]->inode == itself->inode)
             continue;
         struct binary *binary = mapped_files_resolve(files, view, neighbours[i]).binary;
@@ -98,7 +99,7 @@ static bool search_task(struct mapped_files *files, const struct viewpoint *view
 bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view,
                         struct mapping anonymous, address_space *space)
 {
-    // A search counts only if the thread outlasts it. Else another thread may, or the parent.
+    // A thread that exits during the search spoils it. Then try another thread, then the parent.
     const pid_t witnesses[] = {view->pid, view->pid, view->ancestors[0]};
     bool found = false;
     for (size_t i = 0; i < COUNT_OF(witnesses); i++) {

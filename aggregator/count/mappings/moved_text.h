@@ -4,8 +4,8 @@
 
 #include "aggregator/count/mappings/mapped_files.h"
 
-// Maps what it finds within `anonymous` into `space`, and says whether there was anything. It needs
-// the right to read the process's memory. For one that has gone, or goes meanwhile, its parent
-// stands in if that has the very same mapping.
+// Adds the code found in `anonymous` to `space`; false if there is none. Needs the right to read
+// the process's memory. If the process has exited, its parent is read instead, provided that it has
+// an identical mapping.
 bool moved_text_recover(struct mapped_files *files, const struct viewpoint *view,
                         struct mapping anonymous, address_space *space);

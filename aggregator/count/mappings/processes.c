@@ -4,7 +4,7 @@
 #include "base/clock.h"
 
 enum {
-    // Times as long as a vain search took. A JIT compiler can map new code all the time.
+    // After a failed search, wait this many times its duration: a JIT maps new code all the time.
     SEARCH_PAUSE = 200,
 };
 
@@ -61,7 +61,7 @@ static struct viewpoint viewpoint_of(const struct processes *processes, pid_t pi
     return view;
 }
 
-// Unless the last search of that process was in vain, and too recent.
+// Looks for moved text, except during the pause after a failed search of this process.
 static void search_for_text(struct processes *processes, pid_t pid, struct process *process,
                             struct mapping *mapping)
 {
@@ -87,10 +87,11 @@ static void on_fork(struct processes *processes, pid_t pid, pid_t parent_pid)
     child->parent = parent_pid;
     if (!parent)
         return;
-    // Once for all its children, which may not live until we get to their samples.
+    // Search the parent once for all its children, which may exit before we read their samples.
     for (size_t i = 0; i < parent->space.count; i++)
         search_for_text(processes, parent_pid, parent, &parent->space.items[i]);
-    address_space_copy(&child->space, &parent->space);
+    vector_each (mapping, &parent->space)
+        vector_push(&child->space, *mapping);
 }
 
 static void on_exit_of_thread(struct processes *processes, pid_t pid)
@@ -110,7 +111,7 @@ static void on_map(struct processes *processes, pid_t pid, const struct map_even
     mapping.unsearched = processes->files.live && mapping.fate == FATE_OUTSIDE_FILES;
     bool covers_text = mapping.unsearched && address_space_has_text_in(space, &mapping);
     address_space_map(space, mapping);
-    // By the time that we get to its samples, a short run may be over.
+    // Search at once: a short-lived process may exit before we read its samples.
     if (covers_text)
         moved_text_recover(&processes->files, &view, mapping, space);
 }

@@ -20,7 +20,7 @@ struct processes {
 // Takes any event but a sample or a counter.
 void processes_update(struct processes *processes, const struct event *event);
 
-// Never NULL. It stays where it is until the process ends.
+// Never NULL. The pointer is valid until the process ends.
 const address_space *processes_space_of(struct processes *processes, pid_t pid);
 // For a sample in a mapping that is `unsearched`: looks there for moved text.
 void processes_search_for_text(struct processes *processes, pid_t pid, run_addr ip);

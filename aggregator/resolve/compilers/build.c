@@ -1,7 +1,5 @@
 #include "aggregator/resolve/compilers/build.h"
 
-#include "aggregator/resolve/compilers/by_context.h"
-#include "aggregator/resolve/compilers/flat.h"
 #include "aggregator/resolve/compilers/gcc_version.h"
 #include "aggregator/resolve/compilers/names.h"
 
@@ -14,24 +12,23 @@
 static bool should_use_contexts(struct source_profile *profile, const struct binary *binary)
 {
     const struct context_tree *tree = &binary->contexts;
+    if (!tree->offered)
+        return false;
     double all = 0, counted = 0;
     trace_table_each (trace, &binary->traces)
         all += trace->key.end.v == NO_OFFSET ? 0 : (double)trace->count;
     trace_table_each (trace, &tree->ranges)
         counted += (double)trace->count;
-    const char *lack = (double)tree->offered < 0.9 * all ? "only some of its runs have call chains"
-                       : counted < 0.2 * all
-                           ? "few of its call chains fit their branch stacks, or its file was not "
-                             "at hand as they were read; name it, and give a perf.data"
-                           : NULL;
-    if (tree->offered && lack)
-        vector_push(&profile->notes, xasprintf("the profile has no contexts, as %s", lack));
-    return tree->offered && !lack;
-}
-
-static int falling(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+    const char *lack;
+    if ((double)tree->offered < 0.9 * all)
+        lack = "only some of its runs have call chains";
+    else if (counted < 0.2 * all)
+        lack = "few of its call chains fit their branch stacks, or its file was not at hand as "
+               "they were read; name it, and give a perf.data";
+    else
+        return true;
+    vector_push(&profile->notes, xasprintf("the profile has no contexts, as %s", lack));
+    return false;
 }
 
 // The lowest count of a hot line, with all contexts of a function taken together.
@@ -48,7 +45,7 @@ static uint64_t hot_threshold(const struct source_profile *profile)
             total += (double)line->count;
         }
     }
-    vector_sort(&counts, falling);
+    vector_sort(&counts, counts_largest_first);
     vector_each (count, &counts) {
         if ((sum += (double)*count) >= HOT_SHARE * total)
             return *count;
@@ -90,7 +87,8 @@ static void add_with_inlined(struct source_profile *profile, struct record *sum,
     }
 }
 
-// The whole name stays too: call sites and contexts are matched by it.
+// Copies records to the short names that clang looks up. The full name stays too, because call
+// sites and contexts are matched by it.
 static void add_under_short_names(struct source_profile *profile)
 {
     for (size_t i = 0, count = profile->records.count; i < count; i++) {
@@ -107,7 +105,7 @@ static void add_under_short_names(struct source_profile *profile)
     }
 }
 
-// Every unit has its own of these names.
+// Every translation unit has functions of these names, so their counts cannot be told apart.
 static bool is_initialiser(const char *name)
 {
     return strstr(name, "__cxx_global_var_init") == name || strstr(name, "__tls_init") == name;
@@ -132,14 +130,10 @@ static bool finish_records(struct source_profile *profile, bool merges_cold_cont
     return any;
 }
 
-// Bytes of code, each as often as it ran.
-struct reach {
-    double all, known, lost_on_rustc;
-};
-
-static struct reach measure_reach(struct source_keys *source_keys, const run_list *runs)
+static struct error *check_reach(struct source_keys *source_keys, const run_list *runs)
 {
-    struct reach reach = {0};
+    // Bytes of code, each as often as it ran.
+    double all = 0, known = 0, lost_on_rustc = 0;
     vector_each (run, runs) {
         const struct function *function =
             function_table_find(source_keys->flows->table, run->start);
@@ -148,31 +142,25 @@ static struct reach measure_reach(struct source_keys *source_keys, const run_lis
         double bytes = (double)run->count * (double)(run->end.v - run->start.v + 1);
         const struct source_function *source =
             source_keys->lines ? debug_info_function(source_keys->lines, run->start) : NULL;
-        reach.all += bytes;
-        reach.known += source || probe_table_first_in(&source_keys->probes, function) ? bytes : 0;
-        reach.lost_on_rustc += name_is_lost_on_rustc(function->name) ? bytes : 0;
+        all += bytes;
+        known += source || probe_table_first_in(&source_keys->probes, function) ? bytes : 0;
+        lost_on_rustc += name_is_lost_on_rustc(function->name) ? bytes : 0;
     }
-    return reach;
-}
-
-static struct error *check_reach(struct source_keys *source_keys, const run_list *runs)
-{
-    struct reach reach = measure_reach(source_keys, runs);
     if (source_keys->lines)
         TRY(debug_info_check(source_keys->lines));
     unsigned compilers =
         source_keys->lines ? debug_info_compilers(source_keys->lines) : COMPILER_LLVM;
     string_list *notes = &source_keys->profile->notes;
-    if (reach.known < 0.9 * reach.all)
+    if (known < 0.9 * all)
         vector_push(notes,
                     xasprintf("%.0f%% of what ran was built without %s, and is left out",
-                              100 * (1 - reach.known / reach.all),
+                              100 * (1 - known / all),
                               source_keys->lines ? LINE_FLAGS : "-fpseudo-probe-for-profiling"));
-    if (source_keys->compiler == COMPILER_LLVM && reach.lost_on_rustc > 0.02 * reach.all)
+    if (source_keys->compiler == COMPILER_LLVM && lost_on_rustc > 0.02 * all)
         vector_push(notes, xasprintf("%.0f%% of what ran is in functions that rustc cannot find by "
                                      "their legacy names; record and build with "
                                      "-Csymbol-mangling-version=v0",
-                                     100 * reach.lost_on_rustc / reach.all));
+                                     100 * lost_on_rustc / all));
     if (!(compilers & source_keys->compiler) && compilers & (COMPILER_GCC | COMPILER_LLVM))
         vector_push(notes,
                     xasprintf("%s built it, and the profile suits that best; use --format %s",
@@ -181,7 +169,7 @@ static struct error *check_reach(struct source_keys *source_keys, const run_list
     return NULL;
 }
 
-// By index: those that ran or were entered. A caller in a context may have done neither.
+// Marks by index all parts of the functions that ran, were entered, or are callers in a context.
 static bool *find_wanted_functions(struct linked_profile *linked, const struct context_tree *tree,
                                    const run_list *runs, const transfer_list *entries)
 {
@@ -197,8 +185,10 @@ static bool *find_wanted_functions(struct linked_profile *linked, const struct c
     vector_each (context, &tree->contexts)
         vector_push(&met, linked_site(linked, (file_off){context->return_address.v - 1}).function);
     vector_each (function, &met) {
-        for (size_t i = *function ? (size_t)(*function - table->functions.items) : 0;
-             *function && !is_wanted[i]; i = table->functions.items[i].next_part)
+        if (!*function)
+            continue;
+        for (size_t i = (size_t)(*function - table->functions.items); !is_wanted[i];
+             i = table->functions.items[i].next_part)
             is_wanted[i] = true;
     }
     return is_wanted;

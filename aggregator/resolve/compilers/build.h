@@ -9,3 +9,10 @@ MUST_USE struct error *source_profile_build(struct source_profile *profile,
                                             struct linked_profile *linked,
                                             const struct binary *binary,
                                             const struct compiler_options *options);
+
+// Its two builders, without and with contexts. Both follow llvm-profgen's rules, which
+// docs/compilers.md states. `runs` and `entries` come from execution_of().
+void flat_profile_build(struct source_keys *source_keys, const run_list *runs,
+                        const transfer_list *entries);
+void context_profile_build(struct source_keys *source_keys, struct linked_profile *linked,
+                           const struct context_tree *tree, const transfer_list *entries);

@@ -1,4 +1,4 @@
-#include "aggregator/resolve/compilers/by_context.h"
+#include "aggregator/resolve/compilers/build.h"
 
 #include "aggregator/resolve/compilers/context_names.h"
 #include "aggregator/resolve/compilers/names.h"
@@ -96,13 +96,13 @@ static void count_call(struct builder *builder, struct context_count call)
                 to = linked_site(builder->linked, call.second);
     const char *callee =
         to.function && !site_offset(to) ? source_keys_callee(source_keys, to.function) : NULL;
-    if (source_keys->lines ? !callee : !to.function || function_is_plt(to.function))
+    if (!to.function || (source_keys->lines ? !callee : function_is_plt(to.function)))
         return;
     struct source_place place = from.function ? source_keys_call_place(source_keys, from.address)
                                               : (struct source_place){0};
     struct record *caller = context_names_record(&builder->names, from.address, place.scope);
     source_key site = caller ? source_keys_position(source_keys, place) : 0;
-    // The name would stand for the call that starts the coroutine.
+    // The compiler would mistake a coroutine's part for the call that starts the coroutine.
     bool is_target = !name_is_of_coroutine_part(to.function->name);
     if (!source_keys->lines) {
         if (caller)

@@ -26,7 +26,8 @@ void context_names_select(struct context_names *names, context_id context)
     }
 }
 
-// A function that a library calls back may end in a jump to a library, and so hide that frame.
+// Whether the call goes to another binary. A callback that tail-calls a library hides that
+// library's frame, so the chain alone does not show this.
 static bool leaves_the_binary(struct flow_cache *flows, struct site call,
                               const struct function *callee)
 {
@@ -38,7 +39,7 @@ static bool leaves_the_binary(struct flow_cache *flows, struct site call,
     return target && function_is_plt(target) && strcmp(target->name, callee->name) != 0;
 }
 
-// Appends frames from the inside out. False if they do not lead all the way.
+// Appends the inlined frames, innermost first. False if they stop short of the outermost function.
 static bool add_frames(struct context_names *names, struct source_place place)
 {
     struct source_keys *source_keys = names->source_keys;

@@ -22,7 +22,7 @@ struct context_names {
 };
 
 void context_names_select(struct context_names *names, context_id context);
-// `scope` is that of the code at `address`. NULL if that is, or if it has no name.
+// `scope` is that of the code at `address`. Returns NULL if `scope` is NULL or has no name.
 struct record *context_names_record(struct context_names *names, link_addr address,
                                     const struct scope *scope);
 void context_names_deinit(struct context_names *names);

@@ -48,9 +48,8 @@ static const struct linked_sample *estimate_block(struct linked_profile *linked,
            sample->site.address.v < function->start.v + end;
          sample++)
         samples += sample->count;
-    struct run run = {{function->start.v + first},
-                      {function->start.v + last},
-                      samples * PLAIN_SAMPLE_SCALE / (instructions ?: 1) ?: 1};
+    uint64_t mean = samples * PLAIN_SAMPLE_SCALE / (instructions ?: 1);
+    struct run run = {{function->start.v + first}, {function->start.v + last}, mean ?: 1};
     vector_push(runs, run);
     estimate_calls(linked, flow, run, entries);
     return sample;
@@ -80,8 +79,8 @@ static bool is_not_taken(struct linked_profile *linked, const struct linked_trac
            next_instruction(flow, site_offset(trace->from)) == site_offset(trace->to);
 }
 
-// SPE samples branches whether they are taken or not. Each instruction then lies in the run from
-// just one of them to the next.
+// SPE samples branches whether taken or not, so each instruction lies in exactly one range from a
+// branch to the next branch. Counts those ranges.
 static void add_runs_between_branches(struct linked_profile *linked, run_list *runs)
 {
     bool has_all_branches = false;
@@ -119,8 +118,8 @@ void execution_of(struct linked_profile *linked, run_list *runs, transfer_list *
     estimate_unseen_calls(linked, runs, entries);
 }
 
-static void add_instructions(struct flow_cache *flows, struct code_range range, uint64_t count,
-                             executed_list *list)
+void execution_append(struct flow_cache *flows, struct code_range range, uint64_t count,
+                      executed_list *list)
 {
     const struct function *function = function_table_find(flows->table, range.start);
     for (; function && function->start.v < range.end.v; function++) {
@@ -163,12 +162,6 @@ void execution_count(struct flow_cache *flows, const run_list *runs, executed_li
         struct code_range range = {changes.items[i].address, changes.items[i + 1].address};
         count += changes.items[i].amount;
         if (count && range.start.v < range.end.v)
-            add_instructions(flows, range, count, list);
+            execution_append(flows, range, count, list);
     }
-}
-
-void execution_list(struct flow_cache *flows, struct code_range range, executed_list *list)
-{
-    list->count = 0;
-    add_instructions(flows, range, 0, list);
 }

@@ -29,7 +29,8 @@ typedef VECTOR(struct executed) executed_list;
 // estimates: a block runs as often as its mean instruction was sampled, and makes its direct calls.
 void execution_of(struct linked_profile *linked, run_list *runs, transfer_list *entries);
 
-// Both replace the contents of `list`, by address. This one leaves out what did not run.
+// Replaces the contents of `list` with the instructions that ran, by address.
 void execution_count(struct flow_cache *flows, const run_list *runs, executed_list *list);
-// All the instructions in the range, with counts of 0.
-void execution_list(struct flow_cache *flows, struct code_range range, executed_list *list);
+// Appends all the instructions in the range, each with that count.
+void execution_append(struct flow_cache *flows, struct code_range range, uint64_t count,
+                      executed_list *list);

@@ -1,4 +1,4 @@
-#include "aggregator/resolve/compilers/flat.h"
+#include "aggregator/resolve/compilers/build.h"
 
 #include "aggregator/resolve/compilers/names.h"
 #include "aggregator/resolve/compilers/split_bodies.h"
@@ -13,7 +13,7 @@ struct builder {
     executed_list scratch;
 };
 
-// The code of an outermost scope, if GCC will read the profile and split that off a function.
+// The scope's function if it is a NAME.part.N and the profile is for GCC; see split_bodies.h.
 static const struct function *split_body_of(const struct source_keys *source_keys,
                                             const struct scope *scope)
 {
@@ -24,7 +24,7 @@ static const struct function *split_body_of(const struct source_keys *source_key
     return function && strstr(function->name, ".part.") ? function : NULL;
 }
 
-// NULL if it, or one that it was inlined into, has no name.
+// NULL if the scope, or any that it was inlined into, has no name.
 // NOLINTNEXTLINE(misc-no-recursion): the readers limit the depth of scopes
 static struct record *record_of(struct builder *builder, const struct scope *scope)
 {
@@ -96,7 +96,8 @@ static void count_instructions(struct builder *builder)
 
 static void zero_range(struct builder *builder, struct code_range range)
 {
-    execution_list(builder->source_keys->flows, range, &builder->scratch);
+    builder->scratch.count = 0;
+    execution_append(builder->source_keys->flows, range, 0, &builder->scratch);
     count_instructions(builder);
 }
 
@@ -105,17 +106,18 @@ static void zero_function(struct builder *builder, link_addr address)
 {
     struct source_keys *source_keys = builder->source_keys;
     const struct function_table *table = source_keys->flows->table;
-    const struct source_function *source =
-        source_keys->lines ? debug_info_function(source_keys->lines, address) : NULL;
+    if (!source_keys->lines) {
+        for (const struct function *part = function_table_find(table, address);
+             part && !u64_map_insert(&builder->zeroed, (uintptr_t)part)->count++;
+             part = &table->functions.items[part->next_part])
+            zero_range(builder, (struct code_range){part->start, {part->start.v + part->size}});
+        return;
+    }
+    const struct source_function *source = debug_info_function(source_keys->lines, address);
     if (source && !u64_map_insert(&builder->zeroed, (uintptr_t)source)->count++) {
         vector_each (part, &source->parts)
             zero_range(builder, *part);
     }
-    for (const struct function *part = source_keys->lines ? NULL
-                                                          : function_table_find(table, address);
-         part && !u64_map_insert(&builder->zeroed, (uintptr_t)part)->count++;
-         part = &table->functions.items[part->next_part])
-        zero_range(builder, (struct code_range){part->start, {part->start.v + part->size}});
 }
 
 static void count_call_of_body(struct builder *builder, const struct transfer *entry)
@@ -159,7 +161,7 @@ static void count_entry(struct builder *builder, const struct transfer *entry)
     // GCC would take a direct callee for a target of an indirect call on the same line.
     if (!caller || (for_gcc && insn_has_target(kind)))
         return;
-    // The name would stand for the call that starts the coroutine.
+    // The compiler would mistake a coroutine's part for the call that starts the coroutine.
     if (!for_gcc && name_is_of_coroutine_part(entry->to.function->name))
         return;
     struct source_place place = source_keys_call_place(source_keys, entry->from.address);

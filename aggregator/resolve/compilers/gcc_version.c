@@ -77,20 +77,6 @@ uint32_t gcc_call_discriminator(unsigned builder, unsigned reader, uint32_t disc
     return knows_blocks(builder, reader) ? block_of(builder, discriminator) : 0;
 }
 
-static void add_targets(struct source_line *line, const struct source_line *from)
-{
-    vector_each (target, &from->targets)
-        source_line_add_target(line, target->name, target->count);
-}
-
-static void replace_lines(struct record *record, const struct record *from)
-{
-    vector_each (line, &record->lines)
-        vector_free(&line->targets);
-    vector_free(&record->lines);
-    record->lines = from->lines;
-}
-
 // A block of the source ran as often as all its copies together, such as a vectorised loop and
 // the scalar one that finishes its work.
 static void sum_copies(struct record *record)
@@ -104,9 +90,10 @@ static void sum_copies(struct record *record)
         struct source_line *sum = record_line(
             &summed, source_key_of(source_key_offset(line->key), block_of(builder, discriminator)));
         sum->count += line->count * MAX(iterations, 1);
-        add_targets(sum, line);
+        source_line_add_targets(sum, line);
     }
-    replace_lines(record, &summed);
+    record_clear_lines(record);
+    record->lines = summed.lines;
 }
 
 // Gives each of a line's first `blocks` blocks the count of its hottest. GCC takes a block that
@@ -120,10 +107,11 @@ static void level_blocks(struct record *record, uint32_t blocks)
             struct source_line *highest =
                 record_line(&level, source_key_of(source_key_offset(line->key), block));
             highest->count = MAX(highest->count, line->count);
-            add_targets(highest, line);
+            source_line_add_targets(highest, line);
         }
     }
-    replace_lines(record, &level);
+    record_clear_lines(record);
+    record->lines = level.lines;
 }
 
 void gcc_fit_discriminators(struct source_profile *profile)

@@ -20,8 +20,7 @@ MUST_USE struct error *gcc_version_parse(const char *text, unsigned *version);
 // The version of the file format that this GCC reads.
 unsigned gcc_format_version(unsigned gcc_version);
 
-// The GCC to write for, going by which built the code that ran. Adds a note if that leaves out
-// another that matters.
+// Picks the GCC version that built most of what ran. Adds a note for any other with a large share.
 unsigned gcc_version_choose(struct debug_info *lines, const run_list *runs, string_list *notes);
 
 // The discriminator by which `reader` finds a call that `builder` inlined.

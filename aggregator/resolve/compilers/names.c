@@ -43,7 +43,7 @@ size_t name_length_for_gcc(const char *name, unsigned gcc_version)
 {
     if (gcc_version >= GCC_KEEPS_EARLY_SUFFIXES)
         return without_suffixes(name, GCC_SUFFIXES);
-    // The reader cuts names here too, and keeps only the last of those that are then the same.
+    // Older GCC cuts names at the first dot as it reads, and keeps only the last of any duplicates.
     return strcspn(name, ".") ?: strlen(name);
 }
 
@@ -60,8 +60,8 @@ bool name_is_lost_on_rustc(const char *name)
 
 size_t name_length_for_clang_outlined(const char *name)
 {
-    // clang marks the first two kinds to be looked for whole. Of the third, unrelated functions
-    // begin alike.
+    // clang looks up .__uniq. and await wrapper names whole. Legacy Rust names must stay whole too,
+    // as unrelated functions agree up to their first dot.
     if (strstr(name, ".__uniq.") || strstr(name, ".__await_suspend_wrapper__") ||
         name_is_lost_on_rustc(name))
         return strlen(name);

@@ -8,7 +8,7 @@
 // These give the length of the start of a name that the compiler looks for.
 size_t name_length_for_llvm(const char *name);
 size_t name_length_for_gcc(const char *name, unsigned gcc_version);
-// A symbol, unlike a name in DWARF, may end in that of any CPU, as by target_clones.
+// A symbol, unlike a DWARF name, may end in the name of any CPU, as with target_clones.
 size_t symbol_length_for_gcc(const char *symbol, unsigned gcc_version);
 
 // Where it is not inlined, clang looks for most functions by what precedes their first dot. So the

@@ -16,7 +16,9 @@ const char *source_profile_name(struct source_profile *profile, const char *text
 
 static int compare_with(const struct record *record, source_key site, const char *name)
 {
-    return COMPARE(record->site, site) ?: record->name == name ? 0 : strcmp(record->name, name);
+    if (record->site != site)
+        return COMPARE(record->site, site);
+    return record->name == name ? 0 : strcmp(record->name, name);
 }
 
 struct record *source_profile_callee(struct source_profile *profile, struct record *caller,
@@ -60,6 +62,19 @@ void source_line_add_target(struct source_line *line, const char *name, uint64_t
     vector_push(&line->targets, (struct call_target){name, count});
 }
 
+void source_line_add_targets(struct source_line *line, const struct source_line *from)
+{
+    vector_each (target, &from->targets)
+        source_line_add_target(line, target->name, target->count);
+}
+
+void record_clear_lines(struct record *record)
+{
+    vector_each (line, &record->lines)
+        vector_free(&line->targets);
+    vector_free(&record->lines);
+}
+
 void record_add(struct record *record, const struct record *from)
 {
     record->total += from->total;
@@ -69,8 +84,7 @@ void record_add(struct record *record, const struct record *from)
     vector_each (line, &from->lines) {
         struct source_line *sum = record_line(record, line->key);
         sum->count += line->count;
-        vector_each (target, &line->targets)
-            source_line_add_target(sum, target->name, target->count);
+        source_line_add_targets(sum, line);
     }
 }
 
@@ -88,7 +102,7 @@ static uint64_t largest_count(const struct source_profile *profile)
     return largest;
 }
 
-// Upwards, as a count of 0 says that the code never ran.
+// Rounds up, because a count of 0 says that the code never ran.
 static void divide(uint64_t *count, uint64_t divisor)
 {
     *count = *count / divisor + (*count % divisor != 0);
@@ -180,9 +194,7 @@ double source_profile_density(const struct source_profile *profile)
 void source_profile_clear(struct source_profile *profile)
 {
     vector_each (slot, &profile->records) {
-        vector_each (line, &(*slot)->lines)
-            vector_free(&line->targets);
-        vector_free(&(*slot)->lines);
+        record_clear_lines(*slot);
         vector_free(&(*slot)->callees);
         free(*slot);
     }

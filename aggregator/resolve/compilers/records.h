@@ -37,7 +37,7 @@ struct record {
     const char *name;
     uint64_t total, head, checksum;
     unsigned gcc_version; // as in its scope
-    bool is_written;      // and not only on the way to others
+    bool is_written;      // false if it exists only as the caller of other records
     bool was_inlined;
     VECTOR(struct source_line) lines; // by key
     VECTOR(struct record *) callees;  // by site and name
@@ -52,23 +52,25 @@ struct source_profile {
     struct u64_map names; // by hash
     bool has_contexts, has_probes, has_flow_sensitive_discriminators;
     unsigned gcc_version;  // that will read it; 0 if it is for LLVM
-    double observed_share; // what takes a count back to what was observed, on average
+    double observed_share; // observations per count, on average
     string_list notes;     // for the user
 };
 
 // The profile's one copy of that text. All names in records are such copies.
 const char *source_profile_name(struct source_profile *profile, const char *text, size_t length);
-// Each of these three finds it or adds it. A line lasts until the record gets another.
+// These find the item or add it. A line pointer is valid until the record gets another line.
 struct record *source_profile_callee(struct source_profile *profile, struct record *caller,
                                      source_key site, const char *name);
 struct source_line *record_line(struct record *record, source_key key);
 void source_line_add_target(struct source_line *line, const char *name, uint64_t count);
+void source_line_add_targets(struct source_line *line, const struct source_line *from);
+void record_clear_lines(struct record *record);
 
 // Adds the counts of `from` itself, without those of its callees.
 void record_add(struct record *record, const struct record *from);
 // Divides all counts alike, until none of a line or an entry is above `most`. None becomes 0.
 void source_profile_limit(struct source_profile *profile, uint64_t most);
-// Those that start a block of the profile, by falling total.
+// The records that the file lists at its top level, by falling total.
 record_list source_profile_outermost(const struct source_profile *profile);
 // llvm-profgen's measure: the lowest mean observed count of a line, among the densest functions
 // that together hold 99% of the counts.

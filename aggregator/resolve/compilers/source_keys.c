@@ -57,13 +57,17 @@ const char *source_keys_scope_name(struct source_keys *source_keys, const struct
         symbol_length_for_gcc(function->name, source_keys->profile->gcc_version));
 }
 
-// clang packs a base, a duplication factor and a copy's number into one, low bits first.
+// clang packs a base, a duplication factor and a copy ID into a discriminator, low bits first.
 static uint32_t take_component(uint32_t *packed)
 {
     uint32_t bits = *packed;
-    unsigned width = bits & 1 ? 1 : bits & 0x40 ? 14 : 7;
-    *packed >>= width;
-    return width == 1 ? 0 : (bits >> 1 & 0x1f) | (width == 14 ? bits >> 2 & 0xfe0 : 0);
+    if (bits & 1) {
+        *packed >>= 1;
+        return 0;
+    }
+    bool is_long = bits & 0x40;
+    *packed >>= is_long ? 14 : 7;
+    return (bits >> 1 & 0x1f) | (is_long ? bits >> 2 & 0xfe0 : 0);
 }
 
 static bool names_a_probe(uint32_t discriminator)
@@ -140,12 +144,14 @@ const char *source_keys_callee(struct source_keys *source_keys, const struct fun
 {
     if (is_later_part(source_keys, function->name))
         return NULL;
-    const char *probed = source_keys->lines ? NULL : probed_name(&source_keys->probes, function);
-    const struct source_function *source =
-        source_keys->lines ? debug_info_function(source_keys->lines, function->start) : NULL;
+    if (!source_keys->lines) {
+        const char *probed = probed_name(&source_keys->probes, function);
+        return probed && *probed ? source_keys_name(source_keys, probed) : NULL;
+    }
+    const struct source_function *source = debug_info_function(source_keys->lines, function->start);
     for (size_t i = 0; source && i < source->parts.count; i++) {
         if (source->parts.items[i].start.v == function->start.v)
             return source_keys_scope_name(source_keys, &source->scope);
     }
-    return probed && *probed ? source_keys_name(source_keys, probed) : NULL;
+    return NULL;
 }

@@ -18,7 +18,7 @@ struct source_keys {
     enum compiler compiler;
     struct debug_info *lines; // NULL if the profile goes by probes
     struct probe_table probes;
-    struct u64_map names; // the profile's, by the address of the binary's
+    struct u64_map names; // address of a name in the binary -> the profile's name
 };
 
 // Fills a zeroed one, which needs source_keys_deinit() even after a failure. `is_wanted` is as in
@@ -29,12 +29,12 @@ MUST_USE struct error *source_keys_init(struct source_keys *source_keys,
                                         const bool *is_wanted);
 void source_keys_deinit(struct source_keys *source_keys);
 
-// Less what the compiler adds to a name after it has read the profile.
+// The name without the suffixes that the compiler adds after it has read the profile.
 const char *source_keys_name(struct source_keys *source_keys, const char *name);
 const char *source_keys_scope_name(struct source_keys *source_keys, const struct scope *scope);
 // For GCC it has the binary's own discriminator, until gcc_fit_discriminators().
 source_key source_keys_position(const struct source_keys *source_keys, struct source_place place);
-// That of the call at which `scope` was inlined.
+// The position of the call at which `scope` was inlined.
 source_key source_keys_inlined_position(const struct source_keys *source_keys,
                                         const struct scope *scope);
 // How many times the compiler duplicated the code there, by unrolling or vectorising it.
@@ -50,7 +50,7 @@ static inline struct source_place scope_call_place(const struct scope *scope)
     return (struct source_place){scope->caller, scope->call};
 }
 
-// False also where it was inlined at a call that had lost its probe.
+// Whether `scope` was inlined at a known call. False too if that call has lost its probe.
 static inline bool source_keys_knows_caller(const struct source_keys *source_keys,
                                             const struct scope *scope)
 {

@@ -31,7 +31,7 @@ struct split_body {
 struct record *split_bodies_record(struct split_bodies *bodies, struct source_profile *profile,
                                    const char *name, uint64_t address)
 {
-    // No other record of the root has a site.
+    // Top-level records have site 0, so the address keeps a body apart from its function.
     struct record *record = source_profile_callee(profile, &profile->root, address, name);
     struct u64_slot *slot = u64_map_insert(&bodies->by_record, (uintptr_t)record);
     if (!slot->pointer) {
@@ -71,7 +71,7 @@ void split_bodies_count_call(struct split_bodies *bodies, struct record *body, s
         vector_push(&caller->callees, callee);
 }
 
-// Upwards, as a count of 0 says that the code never ran.
+// Rounds up, because a count of 0 says that the code never ran.
 static uint64_t share_of(uint64_t count, double share)
 {
     return share < 1 ? (uint64_t)ceil((double)count * share) : count;
@@ -99,9 +99,7 @@ static void add_share(struct source_profile *profile, struct record *record,
 static void erase(struct record *record)
 {
     record->is_written = false;
-    vector_each (line, &record->lines)
-        vector_free(&line->targets);
-    vector_free(&record->lines);
+    record_clear_lines(record);
     vector_each (callee, &record->callees)
         erase(*callee);
 }

@@ -1,5 +1,5 @@
-// A tail call leaves no frame. Where the sampled ones lead from a call to the function found below
-// it in one way only, the frames can be put back.
+// A tail call leaves no frame. If exactly one path of sampled tail calls leads from a call to the
+// next function in the chain, the missing frames can be restored.
 #pragma once
 
 #include "aggregator/resolve/compilers/execution.h"

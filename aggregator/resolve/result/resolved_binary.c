@@ -23,7 +23,7 @@ static struct error *analyse(struct resolved_binary *resolved, struct binary *bi
     return error_first(check_files(resolved, binary), error);
 }
 
-// Stripping removes them, but a debug file keeps the headers of all sections.
+// Stripping removes relocations, but a debug file keeps the headers of all sections.
 static bool was_linked_with_relocations(const struct function_table *table)
 {
     struct elf_section section;

@@ -15,7 +15,7 @@ struct binary_result {
     bool has_suffix; // in that name, to tell it from a namesake
     char *path;
     uint64_t branches; // as observed
-    double executions; // of branches, that those stand for
+    double executions; // the estimate of how many branches really ran
     double share;      // of all executions, or where there are none of the sampled time; 0 to 1
     bool named;        // by the user
     struct convergence convergence;
@@ -38,7 +38,7 @@ struct binary_result {
 
     string_list files;
     VECTOR(uint32_t) checksums; // of those, if they are in an output directory
-    string_list unwritten;      // that could not be, so earlier ones of these names stay
+    string_list unwritten;      // files that failed; earlier ones of these names stay
     char *problem;              // why a binary that should have files has none
 };
 

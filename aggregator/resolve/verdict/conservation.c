@@ -4,21 +4,21 @@
 
 enum {
     GROSS_RATIO = 2,
-    // Observations by which the two sides must differ. A long call and its return are seen in
-    // different stacks, so they differ by chance, though hardly by this much at that ratio.
+    // The least difference in observations between entries and exits. A long call and its return
+    // fall in different stacks, so chance causes some, but hardly this much at GROSS_RATIO.
     BEYOND_CHANCE = 30,
     // How many calls an exception or a longjmp may have left without a return.
     FRAMES_UNWOUND = 64,
 };
 
-// Of all branches. Where a program makes hardly any calls, theirs say little about the rest.
+// An excess below this share of all branches is ignored: a few calls say little about the rest.
 #define NEGLIGIBLE_SHARE 1e-4
 
 struct amount {
     double count, observed;
 };
 
-// A call, or a function.
+// The entries into, and exits from, one call site or one function.
 struct gate {
     const struct function *function;
     struct amount in, out;

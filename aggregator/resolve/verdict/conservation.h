@@ -1,14 +1,13 @@
-// Whether what enters a call or a function also comes out. Stacks that start or end at the same few
-// places break that, and then count some code far too often and the code after it too seldom.
+// Checks that calls and functions are left as often as they are entered. Stacks that always start
+// or end at the same few places break that, and overcount some code at the expense of what follows.
 #pragma once
 
 #include "aggregator/resolve/linked.h"
 
 struct imbalance {
-    double share; // of all calls, those that grossly lack their other half; 0 to 1
-    // The worst place, if there is a share.
+    double share; // of the calls that clearly lack a matching return, or the reverse; 0 to 1
     const struct function *function;
-    bool is_call; // one that the function makes, and not the function itself
+    bool is_call; // the place is a call in `function`, not `function` itself
     double entered, left;
 };
 

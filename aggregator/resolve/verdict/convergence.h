@@ -7,10 +7,9 @@
 struct convergence {
     bool has_branches;
     uint64_t samples; // the branch stacks that ran through it, or if there are none, plain ones
-    // The share of the executions that lie on traces which only one sample held. Had that sample
-    // not been taken they would be missing, so it estimates the share that is still missing, as
-    // Good and Turing did for species. Counting samples, and not observations, keeps a loop within
-    // one deep window from passing for many sightings.
+    // The share of executions on traces that only one sample held: the Good-Turing estimate of the
+    // share that is still missing. It counts samples, not observations, so that a loop within one
+    // deep window is a single sighting.
     double novelty;
     // Most of its branches were already summed when they were read, so `novelty` is too low.
     bool is_blind;
@@ -22,6 +21,5 @@ uint64_t convergence_samples_wanted(struct convergence convergence);
 // docs/figures.md has the gain that goes with it.
 #define NOVELTY_LIMIT 0.02
 
-// How many times as many samples it would take to be enough; 1 or less if it is. Not for one that
-// is blind.
+// The factor by which the samples must grow; at most 1 if they suffice. Invalid if `is_blind`.
 double convergence_shortfall(struct convergence convergence);

@@ -1,6 +1,5 @@
 #include "aggregator/resolve/verdict/self_check.h"
 
-#include "aggregator/model/counter_names.h"
 #include "aggregator/resolve/verdict/conservation.h"
 #include "aggregator/resolve/verdict/unseen.h"
 #include "base/text.h"
@@ -10,7 +9,7 @@
 #define UNSEEN_LIMIT 0.2
 
 enum {
-    // With fewer, that share of them would be too few for unseen_code_find() to believe.
+    // Below this, UNSEEN_LIMIT of the control samples is too few for unseen_code_find() to report.
     CONTROL_SAMPLES_TO_TELL = 125,
 };
 
@@ -68,7 +67,7 @@ struct self_check self_check_run(struct linked_profile *linked, const struct bin
         vector_push(&check.flaws, describe_imbalance(linked, imbalance));
     if (unseen.share >= UNSEEN_LIMIT)
         vector_push(&check.flaws, describe_unseen(linked, unseen));
-    // Control samples would show whether other windows have made up for them.
+    // With enough control samples, the check above shows whether refused windows left a gap.
     if (refused_share >= UNSEEN_LIMIT && unseen.control_samples < CONTROL_SAMPLES_TO_TELL)
         vector_push(&check.flaws, describe_refusals(refused_share));
     return check;

@@ -14,5 +14,5 @@ struct self_check {
 // The caller frees `flaws`.
 struct self_check self_check_run(struct linked_profile *linked, const struct binary *binary,
                                  struct coverage coverage, double refused_share);
-// Of the running time, that in which look-ahead took no windows so as not to harm the program.
+// The share of running time in which look-ahead took no windows, so as not to harm the program.
 double self_check_refused_share(const counter_set *counters);

@@ -7,7 +7,7 @@ enum {
     // For one pass through a block: a hundred misses of the cache in a row.
     SLOWEST_BLOCK_NS = 10000,
     SAMPLES_OF_A_HOT_BLOCK = 5,
-    // In all unseen blocks. Fewer could be a moment that look-ahead happened to miss.
+    // The least control samples in unseen blocks. Fewer could be a moment that look-ahead missed.
     BEYOND_CHANCE = 25,
 };
 
@@ -72,8 +72,8 @@ static void add_passes(block_list *blocks, link_addr first, link_addr last, doub
         blocks->items[i].passes += passes;
 }
 
-// A block may be counted twice, which only errs towards having seen it. The ends of a branch count
-// by themselves, as the run before or after it is unknown where a stack is cut.
+// Counting a block twice is harmless: it only errs towards "seen". Both ends of a branch count too,
+// because the range before or after it is unknown where a stack ends.
 static void count_passes(const struct linked_profile *linked, block_list *blocks)
 {
     vector_each (trace, &linked->traces) {
