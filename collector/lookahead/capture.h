@@ -8,7 +8,7 @@
 // Why a running thread gave no window.
 enum skip {
     SKIP_NONE,
-    SKIP_NOT_RUNNING,    // any more
+    SKIP_NOT_RUNNING,    // it slept or ended after it was picked
     SKIP_IN_SYSTEM_CALL, // the moment fell in the kernel, whose time counts for no code of its own
     SKIP_SIGNALLED,
     SKIP_TRACED, // by a debugger, say
@@ -33,7 +33,7 @@ struct piece {
 struct capture {
     struct task_id task;
     bool is_young;          // as in struct pick
-    uint64_t stands_for_ns; // likewise
+    uint64_t stands_for_ns; // as in struct pick
     struct history history; // brought up to date
     pid_t parent;
     enum skip skip;
@@ -42,14 +42,14 @@ struct capture {
     enum window_end end;
     uint64_t effort;
     uint32_t weight; // left for the caller to set
-    uint32_t calls;  // that it went through
+    uint32_t calls;  // system calls that the window crossed
     bool by_timer;   // and not by preemption
     VECTOR(struct piece) pieces;
     struct layout layout;
 
     uint32_t stops;
-    uint64_t stopped_ns; // in all of them, until it had a CPU again
-    bool shared_cpu;     // we ran where it had been running
+    uint64_t stopped_ns; // over all stops, each until the thread had a CPU again
+    bool shared_cpu;     // we ran on the thread's CPU
     bool hold_lost;      // the calling thread must end; see hold.h
 };
 

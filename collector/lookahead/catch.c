@@ -9,13 +9,14 @@
 #include "collector/lookahead/target/preemption.h"
 
 #include <sched.h>
+#include <sys/param.h>
 
 enum {
     // The thread was picked for being on a CPU, and is owed a window even if it has gone to sleep
     // since; or threads that run in short bursts would hardly be seen.
     PATIENCE_NS = 250 * 1000 * 1000,
-    WATCH_NS = 20 * 1000 * 1000, // of that, before the timer is started
-    FIRST_LOOK_NS = 1000 * 1000, // at the signal mask of a thread that has not stopped
+    WATCH_NS = 20 * 1000 * 1000, // the longest wait for the thread to run before the timer starts
+    FIRST_LOOK_NS = 1000 * 1000, // until we check the signal mask of a thread that has not stopped
     UNBLOCKING_NS = 1000 * 1000,
     SHORTEST_BURST_NS = 50 * 1000,
     LONGEST_BURST_NS = 2 * 1000 * 1000,
@@ -25,9 +26,7 @@ enum {
 static uint64_t usual_burst(struct task_times times)
 {
     uint64_t burst = times.running / (times.turns ?: 1);
-    return burst < SHORTEST_BURST_NS  ? SHORTEST_BURST_NS
-           : burst > LONGEST_BURST_NS ? LONGEST_BURST_NS
-                                      : burst;
+    return MIN(MAX(burst, SHORTEST_BURST_NS), LONGEST_BURST_NS);
 }
 
 static uint64_t up_to(uint64_t limit)
@@ -35,7 +34,8 @@ static uint64_t up_to(uint64_t limit)
     return hash_u64(monotonic_ns()) % limit;
 }
 
-// We look about once a burst, since looking all the time would always catch it at a burst's start.
+// A burst is the time that the thread runs between sleeps. We look about once a burst, since
+// looking all the time would always catch the thread at a burst's start.
 static bool await_running(struct capture *capture, uint64_t burst)
 {
     struct task_status status;
@@ -50,8 +50,9 @@ static bool await_running(struct capture *capture, uint64_t burst)
     return false;
 }
 
-// For a thread that no longer leaves the timer's signal unused. Mostly it is in pthread_create() or
-// about to exit, and either is soon over. One that keeps the signal blocked may come to see it.
+// For a thread that has begun to block or handle the timer's signal. Mostly it is in
+// pthread_create() or about to exit, and stops soon. Otherwise the program may come to see the
+// signal, so its process gets no more timers.
 static bool await_unblocking(struct capture *capture, struct hold *hold)
 {
     if (hold_await(hold, UNBLOCKING_NS))
@@ -89,7 +90,7 @@ static enum skip await_timer(struct capture *capture, struct user_timer *timer, 
         struct system_call call;
         bool in_call = !is_settled || thread_state_system_call(state, &call);
         if (is_ours) {
-            // It was raised in user mode, so it must have been blocked until this call.
+            // The timer fires only in user mode, so a stop in a call means its signal was blocked.
             history_note_timer(&capture->history, in_call);
             return !in_call && user_timer_was_punctual(timer) ? SKIP_NONE : SKIP_IN_SYSTEM_CALL;
         }
@@ -106,7 +107,7 @@ static enum skip seize(struct capture *capture, const struct catch_plan *plan, s
         return SKIP_LEAK_CHECKER;
     if (!parent_may_be_stopped(capture->task, &capture->history.process))
         return SKIP_FILTERED_PARENT;
-    // Not before, as watching for the thread to run could then keep others from their CPUs.
+    // Only at this point: polling for the thread at real-time priority could starve other tasks.
     priority_raise(plan->sandbox);
     int code = hold_seize(hold, capture->task, plan->cancelled);
     return code ? refusal_explain(capture->task, code) : SKIP_NONE;
@@ -121,7 +122,8 @@ static enum skip catch_by_preemption(struct capture *capture, const struct catch
     if (skip)
         return skip;
     hold_interrupt(hold);
-    // At any stop, so that it is not stopped for this again. The answer may give it a timer.
+    // Reads the seccomp filters at any kind of stop, so that no further stop is needed for that. If
+    // they are harmless, later windows may use a timer.
     if (plan->is_vulnerable && hold->state != HOLD_LOST)
         (void)parent_may_have_children(capture->task, &capture->history.process);
     bool is_settled = passage_settle(hold, state, &capture->mending);
@@ -136,11 +138,11 @@ static enum skip catch_by_preemption(struct capture *capture, const struct catch
 enum skip catch_thread(struct capture *capture, const struct catch_plan *plan, struct hold *hold,
                        struct user_timer *timer, struct thread_state *state)
 {
-    // Under a timer it could run on into its leak check while we trace it.
+    // With a timer, the thread could run on into its leak check while we trace it.
     if (!signals_choose(plan->unused) || layout_has_leak_checker(&capture->layout))
         return catch_by_preemption(capture, plan, hold, state);
     uint64_t burst = usual_burst(plan->times);
-    // One that is still asleep will start the timer at the start of a burst.
+    // A sleeping thread starts the timer at the start of a burst, so spread over a whole burst.
     uint64_t spread = PERIOD_SPREAD_NS + (await_running(capture, burst) ? 0 : burst);
     signal_set unused = capture->history.thread.is_trusted ? signals_unused_now(capture->task)
                                                            : signals_surely_unused(capture->task);
@@ -155,7 +157,7 @@ enum skip catch_thread(struct capture *capture, const struct catch_plan *plan, s
     hold->may_spin = plan->may_spin && !capture->shared_cpu;
     user_timer_start(timer);
     skip = await_timer(capture, timer, hold, state);
-    // It must not fire once we have let go.
+    // The timer must not fire once we have let go.
     if (skip)
         user_timer_close(timer);
     return skip;

@@ -1,7 +1,7 @@
 // Stops a thread in user mode, at a moment that is uniform in its CPU time.
 //
-// A moment that falls in the kernel gives no stop. To try again would make up for the kernel's time
-// with the code around its calls.
+// A moment that falls in the kernel gives no stop and is not retried: a retry would credit the
+// kernel's time to the code around the system calls.
 #pragma once
 
 #include "collector/lookahead/capture.h"
@@ -10,7 +10,7 @@
 
 struct catch_plan {
     bool may_spin;     // see struct hold
-    signal_set unused; // a while ago; none if no timer is to be used
+    signal_set unused; // as seen a while ago; empty if no timer is to be used
     struct task_times times;
     pid_t sandbox;      // whose priority is raised with ours
     bool is_vulnerable; // see parent.h

@@ -1,12 +1,12 @@
-#include "collector/lookahead/cost.h"
+// What an attempt at a window costs the program.
+#include "collector/lookahead/probe.h"
 
 // What we cannot time, as tools/bench finds it: the ways into and out of the stop, and the caches
 // that the thread finds colder the longer it was away.
 enum {
     UNSEEN_NS = 30 * 1000,
     UNSEEN_PERCENT = 8,
-    SIBLING_PERCENT =
-        33, // of its speed that a thread loses while we run on the other half of its core
+    SIBLING_PERCENT = 33, // a thread's slowdown while we run on its sibling hyperthread
 };
 
 uint64_t cost_of(const struct capture *capture, uint64_t our_cpu_ns, double cpu_share,

@@ -47,7 +47,7 @@ static bool has_time_for_mappings(const struct capture *capture, const struct ho
     return hold_has_time(hold, capture->layout.reading_ns);
 }
 
-// False if its files of code are no longer those that the window's addresses refer to.
+// False if the process's executable files have changed since the window began.
 static bool update_view(struct sandbox *sandbox, const struct capture *capture)
 {
     AUTO(layout_deinit) struct layout now = {0};
@@ -61,7 +61,7 @@ static enum skip run_from(struct sandbox *sandbox, struct capture *capture, stru
                           const struct thread_state *state)
 {
     sandbox->exchange->state.general = state->general;
-    sandbox_run(sandbox);
+    sandbox_ask(sandbox, REQUEST_RUN);
     return await_step(sandbox, capture, hold) ? SKIP_SANDBOX_FAILED : SKIP_NONE;
 }
 
@@ -83,8 +83,8 @@ static enum skip compute_leg(struct sandbox *sandbox, struct capture *capture, s
     return follow_prepare(sandbox, capture, hold) ?: run_from(sandbox, capture, hold, state);
 }
 
-// Adds the leg to the last piece, oldest branch first, and takes it off `left`. False if it makes
-// no sense.
+// Adds the leg to the last piece, oldest branch first, and subtracts it from `left`. False if the
+// sandbox, which is not trusted, gave values out of range.
 static bool append_leg(struct capture *capture, const volatile struct window *leg,
                        struct window_limits *left)
 {
@@ -189,7 +189,7 @@ enum skip follow_thread(struct sandbox *sandbox, struct capture *capture, struct
 
 enum skip follow_verify(struct sandbox *sandbox, struct capture *capture, struct hold *hold)
 {
-    sandbox_verify(sandbox);
+    sandbox_ask(sandbox, REQUEST_VERIFY);
     enum sandbox_answer answer = await_step(sandbox, capture, hold);
     if (answer == SANDBOX_FAILED)
         return SKIP_SANDBOX_FAILED;

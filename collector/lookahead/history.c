@@ -1,6 +1,6 @@
 #include "collector/lookahead/history.h"
 
-// Three within some twenty timers reach the limit, and one in a hundred hardly ever does.
+// Three blocked timers within some twenty reach the limit; one in a hundred hardly ever does.
 #define BLOCKED_TIMER_DECAY 0.97
 #define BLOCKED_TIMER_LIMIT 2.2
 

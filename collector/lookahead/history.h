@@ -1,5 +1,5 @@
-// What earlier picks have shown of a thread and its process. The tables have a fixed size, since we
-// see no exits, and a newer one pushes an older one out.
+// What earlier probes have shown of a thread and its process. We see no exits, so the tables have a
+// fixed size, and a new entry evicts the one in its slot.
 #pragma once
 
 #include "base/task.h"
@@ -7,8 +7,7 @@
 struct process_history {
     pid_t process;
     bool shuns_timers;
-    // Those of its recent timers that found their signal blocked. Each counts for less with every
-    // timer that comes after it.
+    // A decaying count of the process's timers that found their signal blocked.
     double blocked_timers;
     long filters_read; // how many seccomp filters it had when we read them
     bool filters_allow_restart;
@@ -18,8 +17,8 @@ struct process_history {
 // always be believed. A stop in user mode shows its true mask.
 struct thread_history {
     pid_t thread;
-    bool is_trusted;      // a stop has found a timer's signal unused, and nothing has denied it
-    uint8_t stops_wanted; // that must find so in a row, since it had a use for the signals
+    bool is_trusted;      // a stop found a timer's signal unused, and it has stayed so
+    uint8_t stops_wanted; // stops in a row that must still find the signals unused
 };
 
 struct history {
@@ -38,7 +37,7 @@ struct history_table {
 };
 
 struct history history_get(const struct history_table *table, struct task_id task);
-// Notes that the thread blocks, handles or waits for the signals; or that a stop found it not to.
+// Whether the thread was found to block, handle or wait for the signals that timers raise.
 void history_note_signals_used(struct history *history);
 void history_note_signals_unused(struct history *history);
 // Notes whether a timer's signal was held up by the thread's mask. The code that runs under such a

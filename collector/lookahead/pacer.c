@@ -66,7 +66,7 @@ struct pace pacer_next(struct pacer *pacer)
     // much, so that they cost little more than the budget.
     double size = is_dense(pacer) ? 1 : fmin(fmax(pacer->age / interval, 1.0 / SMALLEST), 1);
     interval *= size;
-    // Nobody minds a few milliseconds, and they may be all that a short run has.
+    // A few milliseconds of overhead go unnoticed, and a short run may offer no more.
     if (is_dense(pacer))
         interval = fmin(interval, FIRST_DENSE_INTERVAL_NS + pacer->age / 4);
     // A run that is over within one interval must be seen at its start as often as at its end.
@@ -79,15 +79,16 @@ struct pace pacer_next(struct pacer *pacer)
     return (struct pace){(uint64_t)interval, (uint64_t)(interval * jitter), limits, size == 1};
 }
 
-// The size is set before a window starts. One that ran until its time was up would end most often
-// where the computing is slow, as at system calls, and what follows those would be seen too seldom.
+// The size is fixed before a window starts. A window that ran until its deadline would mostly end
+// where emulation is slow, as at system calls, and the code after those would be undersampled.
 static void resize(struct pacer *pacer, struct attempt attempt)
 {
     bool is_long = (double)attempt.stopped_ns > usual_stop_ns(pacer);
-    double step = attempt.met_deadline                ? pow(SIZE_STEP, -6)
-                  : !is_long                          ? SIZE_STEP
-                  : pacer->effort > WORTHWHILE_EFFORT ? 1 / SIZE_STEP
-                                                      : pow(SIZE_STEP, 0.25);
+    double step = SIZE_STEP;
+    if (attempt.met_deadline)
+        step = pow(SIZE_STEP, -6);
+    else if (is_long)
+        step = pacer->effort > WORTHWHILE_EFFORT ? 1 / SIZE_STEP : pow(SIZE_STEP, 0.25);
     set_effort(pacer, pacer->effort * step);
 }
 

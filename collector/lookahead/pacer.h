@@ -23,7 +23,7 @@ struct pacer {
     double yield;     // the share of attempts that give a window
     double effort;    // of a window at full size
     uint64_t windows;
-    enum maturity maturity; // the caller keeps this up; a new phase of the program may set it back
+    enum maturity maturity; // set by the caller; may fall when the program changes phase
 };
 
 // What one pass over the running threads is to do.
@@ -36,7 +36,7 @@ struct pace {
 
 // What came of one thread that a pass picked.
 struct attempt {
-    uint64_t running_ns; // that it stands for
+    uint64_t running_ns; // the CPU time that the pick stands for
     uint64_t cost_ns, stopped_ns;
     bool gave_window;
     bool met_deadline;

@@ -19,7 +19,7 @@ static bool are_ours(struct task_id task, long filters)
     return strcmp(our_cgroup ?: "", its_cgroup ?: "") == 0;
 }
 
-// The number of its filters if they make it vulnerable, for all that `history` says; or else 0.
+// The thread's number of seccomp filters if it is vulnerable (see parent.h), or else 0.
 static long feared_filters(struct task_id task, const struct process_history *history)
 {
     struct task_signals its;

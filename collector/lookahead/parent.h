@@ -6,8 +6,8 @@
 // it has other threads, ignores SIGCHLD, and has a filter that we lack and that is not known to
 // allow that call.
 //
-// Tracing the other threads too would not be safe. One that has been woken makes that call without
-// a stop, if the held thread gets to the signal first.
+// Tracing the other threads too would not be safe: if the held thread dequeues the signal first, a
+// woken thread calls restart_syscall without a ptrace stop.
 #pragma once
 
 #include "collector/lookahead/history.h"
@@ -15,8 +15,8 @@
 bool parent_is_vulnerable(struct task_id task, const struct process_history *history);
 // Whether it has children, and another thread has filters beyond its own, which we cannot read.
 bool parent_has_stricter_sibling(struct task_id task, const struct task_signals *signals);
-// Whether it may be stopped at all. That is so, for once, if its filters can then be read and its
-// children are too old to be likely to end within that brief stop.
+// Whether the thread may be stopped at all. A vulnerable parent may be stopped once, to read its
+// filters, if its children are old enough to be unlikely to exit during that brief stop.
 bool parent_may_be_stopped(struct task_id task, const struct process_history *history);
 
 // These are for a stopped thread, and note in `history` what its filters allow.

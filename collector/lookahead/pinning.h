@@ -8,7 +8,7 @@
 
 struct pinning {
     bool pinned;
-    cpu_set_t allowed; // before
+    cpu_set_t allowed; // the worker's affinity before it was pinned
     cpu_set_t chosen;
 };
 

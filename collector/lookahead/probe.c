@@ -24,7 +24,7 @@ static bool may_lose_privileges(struct task_id task, bool young)
     return young && task.thread == task.process && !rights_has_capability(CAP_SYS_PTRACE);
 }
 
-// Those that a timer may raise in it.
+// The signals that a timer may raise in the thread.
 static signal_set trusted_signals(struct capture *capture, const struct probe_plan *plan,
                                   const struct task_signals *signals)
 {
@@ -53,7 +53,7 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct capture *capture,
         else
             history_note_signals_used(&capture->history);
     }
-    // It may have made a child while we waited for it.
+    // The thread may have made a child while we waited for it to stop.
     if (!skip && !parent_may_stay_stopped(capture->task, &capture->history.process))
         skip = SKIP_FILTERED_PARENT;
     if (!skip) {
@@ -64,7 +64,8 @@ static enum skip stop_and_look(struct sandbox *sandbox, struct capture *capture,
         hold->call_patience_ns = plan->call_patience_ns;
         skip = follow_thread(sandbox, capture, hold, &state, plan->limits);
     }
-    // Its code may be gone soon after we let go, and the window then could not be checked.
+    // A young thread, or one at a system call, may exit or exec as soon as we let go, and the
+    // window could then not be verified. So such a thread stays held.
     if (skip || !(capture->is_young || capture->end == END_SYSTEM_CALL))
         capture_release(capture, hold);
     skip = skip ?: follow_verify(sandbox, capture, hold);
@@ -89,7 +90,7 @@ static enum skip take_window(struct sandbox *sandbox, struct capture *capture,
         signals.seccomp_filters && parent_is_vulnerable(task, &capture->history.process);
     struct task_times before = task_read_times(task);
     bool young = capture->is_young;
-    // Under a timer it could run on and make children while we trace it.
+    // With a timer, a vulnerable thread could run on and make children while we trace it.
     signal_set unused = is_vulnerable ? 0 : trusted_signals(capture, plan, &signals);
     struct catch_plan catch = {plan->has_spare_cpu, unused,        before,
                                sandbox->pid,        is_vulnerable, plan->cancelled};
@@ -107,7 +108,7 @@ static enum skip take_window(struct sandbox *sandbox, struct capture *capture,
     enum skip skip = follow_prepare(sandbox, capture, hold)
                          ?: stop_and_look(sandbox, capture, plan, &catch, &pinning, hold);
     uint64_t waited = task_read_times(task).waiting;
-    // The wakings between its stops have been counted, and the last is like them.
+    // Adds the wait for a CPU after the last stop, estimated as the mean wait per stop.
     uint64_t waking =
         capture->stops && waited > before.waiting ? (waited - before.waiting) / capture->stops : 0;
     capture->stopped_ns += waking < LONGEST_WAKING_NS ? waking : LONGEST_WAKING_NS;

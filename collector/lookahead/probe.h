@@ -20,3 +20,7 @@ struct probe_plan {
 // does.
 struct capture probe_thread(struct sandbox *sandbox, struct pick pick,
                             const struct probe_plan *plan, struct hold *hold);
+// The nanoseconds that a probe cost the program. `our_cpu_ns` is all the CPU time that we used for
+// the probe. `cpu_share` is how much of a CPU the thread gets when it wants one.
+uint64_t cost_of(const struct capture *capture, uint64_t our_cpu_ns, double cpu_share,
+                 enum load load);

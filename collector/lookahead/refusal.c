@@ -6,7 +6,8 @@
 #include <signal.h>
 
 // LeakSanitizer traces all threads at exit, from a new child, and reports false leaks if it cannot.
-// Holding the thread that is about to do that does no harm, and it is nearly always the first.
+// Holding the exiting thread before it makes that child is harmless, and the exiting thread is
+// nearly always the main thread.
 bool refusal_for_leak_check(struct task_id task, const struct layout *layout)
 {
     if (!layout_has_leak_checker(layout))
@@ -33,11 +34,11 @@ enum skip refusal_explain(struct task_id task, int code)
     pid_t tracer = field ? (pid_t)strtol(field + strlen("\nTracerPid:"), NULL, 10) : 0;
     struct task_status status;
     if (tracer) {
-        // It may be another of our workers, and one that has lost its hold ends to let go.
+        // The tracer may be one of our workers, or one that has just exited to release a lost hold.
         bool ours = task_read_status((struct task_id){getpid(), tracer}, &status);
         return ours || (kill(tracer, 0) && errno == ESRCH) ? SKIP_NOT_RUNNING : SKIP_TRACED;
     }
-    // An exec or an exit refuses us for a moment; what lasts also keeps us from its memory.
+    // An exec or an exit makes ptrace fail briefly. A lasting denial also covers /proc/PID/mem.
     AUTO_CLOSE int memory = task_open_memory(task);
     return memory < 0 && (errno == EACCES || errno == EPERM) ? SKIP_NOT_PERMITTED
                                                              : SKIP_NOT_RUNNING;

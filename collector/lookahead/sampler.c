@@ -1,7 +1,6 @@
 #include "collector/lookahead/sampler.h"
 
 #include "base/clock.h"
-#include "collector/lookahead/cost.h"
 #include "collector/lookahead/ptrace/priority.h"
 #include "collector/lookahead/target/passage.h"
 #include "collector/lookahead/target/thread_picker.h"
@@ -13,8 +12,7 @@
 
 enum {
     WORKER_LIMIT = 64,
-    NEW_WORKER_NS =
-        10 * 1000 * 1000,        // of CPU time, to start its sandbox and fill the caches of that
+    NEW_WORKER_NS = 10 * 1000 * 1000, // CPU time to start a sandbox and fill its caches
     STUCK_NS = 10 * 1000 * 1000, // a worker that is this long on one thread is waiting, not working
     SCAN_PAUSE = 9,       // times as long as a pass took, so passes use a tenth of a CPU at most
     BACKLOG_LIMIT = 4096, // captures
@@ -112,8 +110,7 @@ static void count_cpu_time(struct worker *worker)
 static void schedule_pass(struct sampler *sampler, uint64_t least_delay)
 {
     sampler->next = pacer_next(&sampler->pacer);
-    uint64_t delay = sampler->next.delay_ns;
-    sampler->next_at = monotonic_ns() + (delay > least_delay ? delay : least_delay);
+    sampler->next_at = monotonic_ns() + MAX(sampler->next.delay_ns, least_delay);
 }
 
 static void make_pass(struct worker *worker)
@@ -133,7 +130,7 @@ static void make_pass(struct worker *worker)
         count_cpu_time(worker);
         sampler->cpu_uncharged = 0;
     }
-    // The last are taken first, and young threads cannot wait.
+    // Picks are taken from the end, so young threads, which may exit soon, go there.
     for (size_t i = 0; i < picks.count && sampler->captures.count < BACKLOG_LIMIT; i++) {
         size_t place = picks.items[i].is_young ? sampler->picks.count : 0;
         vector_insert(&sampler->picks, place, picks.items[i]);
@@ -188,7 +185,7 @@ static bool probe_next(struct worker *worker, struct hold *hold)
         capture.weight = weight_of_window(pick.stands_for_ns, pace.limits, capture.end,
                                           capture.effort, &sampler->seed);
     sampler->probe_ns = (sampler->probe_ns * 7 + ours) / 8;
-    // Else slow windows would come sooner after one another in the threads' own time.
+    // Time lost to the stop is not the threads' running time, so the next pass moves back by it.
     sampler->next_at += cost / sampler->picked;
     sampler->totals.cost_ns += cost;
     sampler->totals.running_ns += pick.stands_for_ns;
@@ -196,7 +193,7 @@ static bool probe_next(struct worker *worker, struct hold *hold)
     return !capture.hold_lost;
 }
 
-// One idle worker keeps the time, so that the others' caches may stay cold and its own warm.
+// Only one idle worker waits for the next pass, so the same worker runs and its caches stay warm.
 static void wait_for_work(struct worker *worker)
 {
     struct sampler *sampler = worker->sampler;
@@ -231,7 +228,7 @@ static void *work(void *argument)
             wait_for_work(worker);
         }
     }
-    // Between this and our end, the thread must have as little time as can be to stop unseen.
+    // Our exit releases a running tracee. A stop before then would go unmended, so exit quickly.
     pthread_mutex_unlock(&sampler->lock);
     passage_let_go(&hold);
     pthread_mutex_lock(&sampler->lock);

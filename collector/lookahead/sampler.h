@@ -24,7 +24,7 @@ MUST_USE struct error *sampler_create(const struct target *target, struct pace_s
 // Starts sampling when first called, and adds a worker if passes are late. Moves what has been
 // found into the empty `captures`.
 struct sampler_totals sampler_tend(struct sampler *sampler, capture_list *captures);
-// The nanoseconds after which that must be called again, lest all workers be waiting by then.
+// Nanoseconds until sampler_tend() is due again, in case all workers are blocked by then.
 uint64_t sampler_time_to_tend(struct sampler *sampler);
 void sampler_set_maturity(struct sampler *sampler, enum maturity maturity);
 // Waits for the workers to let go of the program. Call sampler_tend() once more afterwards.

@@ -64,7 +64,7 @@ struct lookahead_source {
 static void deliver_piece(struct lookahead_source *source, const struct capture *capture,
                           const struct piece *piece, const struct event_sink *sink)
 {
-    // A sample's place says where the time went, so it must be the moment that was drawn.
+    // Only the first piece starts at the sampled moment, so only it says where time is spent.
     struct sample_event sample = {capture->task.thread,
                                   piece->start,
                                   true,
@@ -136,7 +136,7 @@ static void deliver(struct lookahead_source *source, const struct event_sink *si
 }
 
 // Each ptrace stop raises a SIGCHLD, which would wake us onto the CPU that the thread is about to
-// want back. One that is left pending keeps the next from being raised.
+// want back. So we rest after a wake-up: while one SIGCHLD is pending, no more are raised.
 static void pump(struct source *base, const struct event_sink *sink, int wake_fd, int timeout_ms)
 {
     struct lookahead_source *source = (struct lookahead_source *)base;

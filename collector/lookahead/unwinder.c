@@ -10,7 +10,7 @@ enum {
 };
 
 struct unwound_file {
-    uint64_t device, inode; // not given out anew, as `rules` holds the file open
+    uint64_t device, inode; // cannot be reused, as `rules` holds the file open
     struct frame_rules *rules;
     uint64_t last_use;
 };
@@ -77,7 +77,8 @@ static bool step_out(struct frame_registers *frame, struct frame_rule rule,
     return read_stack(piece, outer + (uint64_t)rule.return_address, &frame->ip);
 }
 
-// Stubs have no tables, or ones that need a program run, but a call has only just come to them.
+// PLT stubs have no unwind tables, or need DWARF expressions. But right after a call, the return
+// address is on top of the stack.
 static bool has_just_called(const struct piece *piece)
 {
     const struct branch *newest = piece->branches.count ? piece->branches.items : NULL;

@@ -7,7 +7,8 @@
 
 enum {
     USUAL_EFFORT_PER_BRANCH = 25,
-    // A stub that counted without bound would swamp the profile with the code before its obstacle.
+    // A window that ends early is scaled up by at most this factor. Without a bound, the code just
+    // before an instruction that ends windows would swamp the profile.
     MOST_STRETCH = 8,
 };
 

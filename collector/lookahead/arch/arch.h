@@ -12,7 +12,7 @@
 // ---- In the collector, on a thread that it holds stopped. False if the thread is gone.
 
 bool thread_state_read_general(struct thread_state *state, pid_t thread);
-// The rest, which only a window needs.
+// The vector, x87 and other state, which only a window needs.
 bool thread_state_read_extended(struct thread_state *state, pid_t thread);
 
 struct system_call {
@@ -20,7 +20,7 @@ struct system_call {
     uint64_t arguments[6];
     long result;   // minus errno on failure
     uint32_t mark; // from thread_restart_call(), or 0
-    // On CLOCK_MONOTONIC. For whoever let the thread enter the call to fill in; else 0.
+    // When the call began, on CLOCK_MONOTONIC, if our caller knows that; else 0.
     uint64_t entered_at;
 };
 
@@ -57,8 +57,9 @@ bool thread_repeat_call(pid_t thread, const struct thread_state *state,
                         const struct system_call *call);
 // Puts `state` back, but for the result.
 void thread_end_call(pid_t thread, const struct thread_state *state, long result);
-// Puts `state` back, with RESTART_UNLESS_HANDLED. Where the kernel allows, a stop in the restarted
-// call shows `mark`; the program's next call does not, and neither it nor its filters see it.
+// Puts `state` back with RESTART_UNLESS_HANDLED, so that the kernel restarts the call. Where the
+// kernel allows, a later stop in the restarted call shows `mark`. The mark ends with the call, and
+// neither the program nor its seccomp filters see it.
 void thread_restart_call(pid_t thread, const struct thread_state *state, uint32_t mark);
 
 // ---- In the sandbox: a model of the thread's CPU. At most one in a process.
@@ -76,7 +77,7 @@ void cpu_forget(struct cpu *cpu);
 // False if the thread is in a mode that we do not model. No floating-point code may run between
 // this and cpu_unload(), as the thread's x87 state and rounding mode are then the process's own.
 bool cpu_load(struct cpu *cpu, const struct thread_state *state, uint32_t cpu_number);
-void cpu_unload(struct cpu *cpu);
+void cpu_unload(void);
 // Runs on, storing taken branches. After a run that reached `limits.depth`, the CPU stands at the
 // target of the last branch, and can run again. Leaves in `limits->effort` what it used.
 enum window_end cpu_run(struct cpu *cpu, struct window_limits *limits,

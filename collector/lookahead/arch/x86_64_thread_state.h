@@ -32,7 +32,7 @@ static inline run_addr thread_state_frame(const struct thread_state *state)
     return (run_addr){state->general.rbp};
 }
 
-// From a thread that is about to make a system call, to the same as it enters the kernel.
+// Turns the state before a syscall instruction into what ptrace shows at the call's entry.
 static inline void thread_state_enter_call(struct thread_state *state)
 {
     state->general.orig_rax = state->general.rax;

@@ -1,7 +1,5 @@
 #include "collector/lookahead/engine/engine.h"
 
-#include "collector/lookahead/engine/spin.h"
-
 #include <linux/rseq.h>
 
 bool engine_init(struct engine *engine)
@@ -51,7 +49,6 @@ static void copy_stack(struct engine *engine, const struct thread_state *state,
 void engine_run(struct engine *engine, struct thread_state *state, struct window_limits limits,
                 struct window *window)
 {
-    window->start = thread_state_ip(state);
     window->count = window->stack_size = 0;
     window->effort = 0;
     memory_refresh(engine->memory);
@@ -74,7 +71,7 @@ void engine_run(struct engine *engine, struct thread_state *state, struct window
                  engine->view->has_other_threads, window);
     if (window->end == END_SPIN)
         window->stack_size = 0;
-    cpu_unload(engine->cpu);
+    cpu_unload();
 }
 
 bool engine_verify(struct engine *engine)

@@ -21,3 +21,8 @@ void engine_run(struct engine *engine, struct thread_state *state, struct window
                 struct window *window);
 // After the stop. False if the window came from stale code or constants, and must be thrown away.
 bool engine_verify(struct engine *engine);
+
+// If a full window ends in a spin loop, cuts the loop off; a window that is all loop keeps a few
+// rounds. The CPU must stand at the window's end, and is run further.
+void spin_cut(struct cpu *cpu, struct memory *memory, run_addr stack, bool has_other_threads,
+              struct window *window);

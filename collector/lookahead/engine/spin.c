@@ -1,4 +1,6 @@
-#include "collector/lookahead/engine/spin.h"
+// A loop that waits for another thread never ends on our frozen copy of memory, and would fill the
+// window with branches that the real thread does not take.
+#include "collector/lookahead/engine/engine.h"
 
 #include <string.h>
 
@@ -41,15 +43,17 @@ static bool go_round(struct cpu *cpu, struct memory *memory, const struct window
            memcmp(taken, &window->branches[window->count - period], period * sizeof *taken) == 0;
 }
 
-// 0 if it stands still, 1 if it counts, and more than any loop may have if it does anything else.
+// How many counters a word amounts to: 0 if unchanged, 1 if it moved by one, and else too many.
 static unsigned change(uint64_t before, uint64_t after)
 {
     uint32_t step = (uint32_t)(after - before);
-    return before == after ? 0 : step == 1 || step == UINT32_MAX ? 1 : MOST_COUNTERS + 1;
+    if (before == after)
+        return 0;
+    return step == 1 || step == UINT32_MAX ? 1 : MOST_COUNTERS + 1;
 }
 
-// A loop that works computes something. One that waits at most counts, and reads the same places
-// each time, among them a word that someone else could change.
+// A spin loop changes nothing but counters, and reads the same places each time round, among them a
+// word that another thread or process could change.
 static bool is_waiting(const struct round *first, const struct round *second, run_addr stack,
                        bool has_other_threads)
 {
@@ -83,7 +87,7 @@ void spin_cut(struct cpu *cpu, struct memory *memory, run_addr stack, bool has_o
         if (go_round(cpu, memory, window, period, &first) &&
             go_round(cpu, memory, window, period, &second) &&
             is_waiting(&first, &second, stack, has_other_threads)) {
-            // Whether it goes round even once is up to the other thread, unless it already is.
+            // The other thread decides whether the loop runs at all, unless the window began in it.
             window->count = window->count - repeated - period ?: FEWEST_REPEATS;
             window->end = END_SPIN;
         }

@@ -1,5 +1,4 @@
-#include "collector/lookahead/mending/batches.h"
-
+// sendmmsg and recvmmsg that returned with fewer messages than they wait for, or a part of one.
 #include "collector/lookahead/mending/pieces.h"
 
 #include <sys/syscall.h>
@@ -79,7 +78,7 @@ static void finish_last_message(struct stream *stream, const struct system_call 
         set_length(thread, message, transfer.done);
 }
 
-// The kernel counts it down in place, but only looks at it after each message.
+// The kernel counts recvmmsg's timeout down in place, but checks it only after each message.
 static bool receive_has_timed_out(const struct stopped_call *stopped)
 {
     return !remote_read_timeout(stopped->hold->task.thread,
@@ -105,7 +104,7 @@ static enum mending finish_messages(const struct stopped_call *original)
         return MENDING_NEEDLESS;
     descriptor_borrow(&socket);
     bool is_stream = socket_kind_of(&socket) != SOCKET_OTHER;
-    // A datagram socket keeps an error for the next call, and that one is the program's.
+    // A datagram socket saves an error for the program's next call, and a rerun would consume it.
     if (!is_stream && !may_be_disturbed(&stopped))
         return MENDING_NEEDLESS;
     struct stream stream = stream_begin(&stopped, &socket, sends);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <sys/param.h>
+
 bool remote_read(pid_t thread, run_addr address, void *bytes, size_t size)
 {
     return process_vm_readv(thread, &(struct iovec){bytes, size}, 1,
@@ -26,10 +28,8 @@ uint64_t remote_read_timeout(pid_t thread, run_addr address)
 static void add_up(struct buffers *buffers)
 {
     buffers->total = 0;
-    for (size_t i = 0; i < buffers->count; i++) {
-        uint64_t size = buffers->parts[i].iov_len, room = LONGEST_TRANSFER - buffers->total;
-        buffers->total += size < room ? size : room;
-    }
+    for (size_t i = 0; i < buffers->count; i++)
+        buffers->total += MIN(buffers->parts[i].iov_len, LONGEST_TRANSFER - buffers->total);
 }
 
 void buffers_set_flat(struct buffers *buffers, run_addr address, uint64_t size)
@@ -56,9 +56,8 @@ struct iovec buffers_piece(const struct buffers *buffers, uint64_t from, uint64_
         const struct iovec *part = &buffers->parts[i];
         if (from >= part->iov_len)
             continue;
-        uint64_t left = part->iov_len - from;
         return (struct iovec){(void *)((uintptr_t)part->iov_base + from),
-                              left < wanted ? left : wanted};
+                              MIN(part->iov_len - from, wanted)};
     }
     return (struct iovec){0};
 }

@@ -1,5 +1,4 @@
-#include "collector/lookahead/mending/completions.h"
-
+// io_getevents and io_uring_enter that returned with fewer completions than they wait for.
 #include "base/clock.h"
 #include "base/file.h"
 #include "collector/lookahead/mending/buffers.h"
@@ -56,7 +55,7 @@ static bool ring_still_waits(const struct stopped_call *stopped)
     return ready < (uint32_t)arguments[2];
 }
 
-// Once it has submitted or found anything, the call does not tell that its wait was cut short.
+// Once io_uring_enter has submitted or found anything, its result hides an interrupted wait.
 static enum mending finish_ring_wait(const struct stopped_call *stopped)
 {
     struct system_call again = *stopped->call;

@@ -1,5 +1,5 @@
-#include "collector/lookahead/mending/copies.h"
-
+// Copies within the kernel that ended early: sendfile, splice and copy_file_range, to a file or a
+// blocking stream socket. To a pipe, they return short by themselves.
 #include "collector/lookahead/mending/buffers.h"
 #include "collector/lookahead/mending/stream.h"
 

@@ -97,7 +97,8 @@ bool descriptor_blocks(const struct descriptor *descriptor)
     return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }
 
-// The number may have come to mean another file, or do so in the leader's table.
+// Keeps `opened` only if it is the file that we inspected. The descriptor number may have been
+// reused, or mean another file in the leader's table.
 static bool adopt(struct descriptor *descriptor, int opened)
 {
     AUTO_CLOSE int fd = opened;

@@ -27,13 +27,14 @@ void descriptor_deinit(struct descriptor *descriptor);
 #define AUTO_DESCRIPTOR AUTO(descriptor_deinit) struct descriptor
 
 bool descriptor_blocks(const struct descriptor *descriptor);
-// These set `ours`; false, with errno set, if they cannot. The first shares the program's flags,
-// and containers tend to forbid it. The second, for pipes and terminals, never blocks.
+// These set `ours`; false, with errno set, if they cannot. Borrowing uses pidfd_getfd, which shares
+// the program's flags and which containers tend to forbid. Reopening goes through /proc, is for
+// pipes and terminals, and gives a non-blocking descriptor.
 bool descriptor_borrow(struct descriptor *descriptor);
 bool descriptor_reopen(struct descriptor *descriptor, int access);
 
 enum socket_kind {
-    SOCKET_OTHER, // also if it is none
+    SOCKET_OTHER, // also if it is not a socket
     SOCKET_TCP,
     SOCKET_UNIX_STREAM,
     SOCKET_OTHER_STREAM,
@@ -44,5 +45,5 @@ enum socket_kind socket_kind_of(const struct descriptor *socket);
 int socket_option(const struct descriptor *socket, int option, int fallback);
 // SO_RCVTIMEO or SO_SNDTIMEO in nanoseconds; UINT64_MAX if there is none that we know of.
 uint64_t socket_timeout(const struct descriptor *socket, int option);
-// Whether its connection has broken. Only one call gets to see why, and that must be the program's.
+// Whether the connection has broken. Leaves the pending error for the program's next call.
 bool socket_has_failed(const struct descriptor *socket);

@@ -1,9 +1,5 @@
 #include "collector/lookahead/mending/mend.h"
 
-#include "collector/lookahead/mending/batches.h"
-#include "collector/lookahead/mending/completions.h"
-#include "collector/lookahead/mending/copies.h"
-#include "collector/lookahead/mending/transfers.h"
 #include "collector/lookahead/mending/waits.h"
 
 enum mending call_mend(struct hold *hold, const struct thread_state *state,
@@ -17,5 +13,8 @@ enum mending call_mend(struct hold *hold, const struct thread_state *state,
         return wait_resume(&stopped);
     if (!thread_state_call_is_native(state))
         return MENDING_NEEDLESS;
-    return transfer_finish(&stopped) ?: copy_finish(&stopped) ?: batch_finish(&stopped) ?: completions_await(&stopped);
+    enum mending mending = transfer_finish(&stopped) ?: copy_finish(&stopped);
+    if (mending == MENDING_NEEDLESS)
+        mending = batch_finish(&stopped);
+    return mending ?: completions_await(&stopped);
 }

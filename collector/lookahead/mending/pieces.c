@@ -98,7 +98,7 @@ static void move_described(struct stream *stream, struct transfer *transfer, str
             stream_end(stream, MENDING_DONE);
     }
     transfer->done += moved;
-    // After an exec by another thread, the number may stand for a new program.
+    // After an exec by another thread, the thread id may belong to a new program.
     if (stopped->hold->state != HOLD_LOST)
         remote_write(thread, at, &before, sizeof before);
     stream_conclude(stream, &again, is_batch ? (uint64_t)stopped->call->result : transfer->done);

@@ -24,6 +24,6 @@ struct transfer {
 
 // Reads `header` and `buffers` from a struct msghdr.
 bool transfer_read_message(struct transfer *transfer, pid_t thread, run_addr address);
-// Raises `done` to `goal`, unless the stream ends first. That is also the thread's result, except
-// in a batch.
+// Moves bytes until `done` reaches `goal` or the stream ends. Except in a batch, `done` also
+// becomes the result of the thread's call.
 void pieces_move(struct stream *stream, struct transfer *transfer);

@@ -26,12 +26,11 @@ static void run_to_stop(struct hold *hold, uint64_t deadline)
         bool is_near = left < 2 * (uint64_t)MARGIN_NS;
         if (is_near)
             nanosleep(&(struct timespec){.tv_nsec = left < NAP_NS ? (long)left : NAP_NS}, NULL);
-        if (hold_await(hold, is_near              ? 0
-                             : left > PATIENCE_NS ? PATIENCE_NS - MARGIN_NS
-                                                  : MARGIN_NS))
+        uint64_t patience = left > PATIENCE_NS ? PATIENCE_NS - MARGIN_NS : MARGIN_NS;
+        if (hold_await(hold, is_near ? 0 : patience))
             return;
     }
-    // It must stop for its registers to be put back, and gets a new grace for that.
+    // The thread must stop for its registers to be restored, so it gets a new grace period.
     uint64_t cancelled_at = hold->cancelled_at;
     hold->cancelled_at = 0;
     hold_interrupt(hold);
@@ -47,7 +46,7 @@ static bool can_go_on(const struct hold *hold)
            (task_read_signals(hold->task, &signals) && signals.ignored & signal_bit(hold->signal));
 }
 
-// Counts in `stops` those that came on the way into the call.
+// Adds to `stops` the ptrace stops that came before the thread entered the call.
 static enum rerun_end make_call(const struct stopped_call *stopped, struct system_call *again,
                                 uint64_t deadline, unsigned *stops)
 {
@@ -95,7 +94,7 @@ enum rerun_end rerun_sheltered(const struct stopped_call *stopped, struct system
     enum rerun_end end = make_call(stopped, again, NO_DEADLINE, &(unsigned){0});
     if (end != RERUN_INTERRUPTED)
         return end;
-    // If a leader blocks a signal for its process, that goes to another thread and disturbs it.
+    // If the main thread blocks a process-wide signal, the signal disturbs another thread instead.
     struct task_status status;
     struct task_signals signals;
     uint64_t mask;

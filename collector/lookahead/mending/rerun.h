@@ -14,7 +14,7 @@ struct stopped_call {
 #define NO_DEADLINE UINT64_MAX
 
 enum rerun_end {
-    RERUN_RETURNED,    // only now is there a result
+    RERUN_RETURNED,    // the only end that has a result
     RERUN_INTERRUPTED, // by nothing that the program would have noticed; never a final end
     RERUN_EXPIRED,     // it was still blocked at the deadline
     RERUN_SIGNALLED,   // a signal or job control ends it, as it would have without us
@@ -25,8 +25,8 @@ enum rerun_end {
 // after `deadline`, on CLOCK_MONOTONIC, but then only takes what is ready.
 enum rerun_end rerun(const struct stopped_call *stopped, struct system_call *again,
                      uint64_t deadline);
-// For a call that may have a timeout that we cannot read. Once an ignored signal has started that
-// afresh, such signals are blocked until the call returns.
+// For a call that may have a timeout that we cannot read. Each ignored signal would restart the
+// timeout, so after the first, ignored signals are blocked until the call returns.
 enum rerun_end rerun_sheltered(const struct stopped_call *stopped, struct system_call *again);
 // Puts the thread's registers back, with `result` as that of its own call.
 void rerun_conclude(const struct stopped_call *stopped, long result);
@@ -43,3 +43,10 @@ void rerun_drop_signal(const struct stopped_call *stopped, int signal);
 bool has_queued_signal(const struct hold *hold);
 // False if, by all signs, the call returned for reasons of its own.
 bool may_be_disturbed(const struct stopped_call *stopped);
+
+// Each of these finishes one family of calls that returned early with a result of 0 or more, and
+// gives MENDING_NEEDLESS for any other call. Their files say which calls they take.
+enum mending transfer_finish(const struct stopped_call *stopped);
+enum mending copy_finish(const struct stopped_call *stopped);
+enum mending batch_finish(const struct stopped_call *stopped);
+enum mending completions_await(const struct stopped_call *stopped);

@@ -113,8 +113,8 @@ uint64_t stream_rerun(struct stream *stream, struct system_call *again, uint64_t
     return (uint64_t)again->result;
 }
 
-// TCP reports a broken connection once, and then a plain end. Better that the program hears of it
-// a call early, as a reset may always take the last bytes with it, than never.
+// TCP reports a broken connection once, and then a plain end of file. If our rerun got the error,
+// the program must get it, though a call early; a reset may always take the last bytes with it.
 static bool took_the_error(const struct stream *stream, long result)
 {
     return (result == -ECONNRESET || result == -ECONNABORTED || result == -ETIMEDOUT ||
@@ -126,7 +126,7 @@ void stream_conclude(struct stream *stream, const struct system_call *again, uin
 {
     rerun_conclude(stream->stopped,
                    took_the_error(stream, again->result) ? again->result : (long)result);
-    // A call that has moved some bytes raises neither.
+    // The original call had moved some bytes, so it would have raised neither signal.
     if (again->result == -EPIPE && stream->file->kind == FILE_SOCKET)
         rerun_drop_signal(stream->stopped, SIGPIPE);
     else if (again->result == -EFBIG)

@@ -1,11 +1,11 @@
-#include "collector/lookahead/mending/transfers.h"
-
+// Reads and writes that moved fewer bytes than they promise: blocking writes, MSG_WAITALL,
+// SO_RCVLOWAT, a terminal's VMIN, and zeros and random bytes.
 #include "collector/lookahead/mending/pieces.h"
-#include "collector/lookahead/mending/writes.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/major.h>
+#include <poll.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <termios.h>
@@ -13,6 +13,7 @@
 enum {
     ENDLESS_STEP_BYTES = 4096, // zeros and random bytes are only ever cut at a multiple of this
     PTMX_MINOR = 2,
+    CHUNK_BYTES = 64 << 10,
 };
 
 struct transfer_kind {
@@ -62,6 +63,36 @@ static enum mending rerun_to(const struct stopped_call *stopped, struct descript
     struct stream stream = stream_begin(stopped, file, sends);
     pieces_move(&stream, transfer);
     return stream.mending;
+}
+
+// Writes in the held thread's place, through our own descriptor, and raises the thread's result as
+// we go. If we die meanwhile, the program sees only a short write, which a rerun cannot promise.
+// Gives up where the thread's own write would: on an error, a timeout or a signal.
+static void write_the_rest(struct stream *stream, const struct buffers *buffers, uint64_t done)
+{
+    pid_t thread = stream->stopped->hold->task.thread;
+    const struct descriptor *file = stream->file;
+    AUTO_FREE char *chunk = xreallocarray(NULL, CHUNK_BYTES, 1);
+    while (done < buffers->total && !stream->is_over && !socket_has_failed(file)) {
+        uint64_t end = buffers->total - done < CHUNK_BYTES ? buffers->total : done + CHUNK_BYTES;
+        struct iovec piece = buffers_piece(buffers, done, end);
+        if (!remote_read(thread, (run_addr){(uintptr_t)piece.iov_base}, chunk, piece.iov_len))
+            break;
+        // O_NONBLOCK on a borrowed socket would be the program's too.
+        ssize_t written = file->kind == FILE_SOCKET
+                              ? send(file->ours, chunk, piece.iov_len, MSG_DONTWAIT | MSG_NOSIGNAL)
+                              : write(file->ours, chunk, piece.iov_len);
+        if (written > 0) {
+            done += (uint64_t)written;
+            thread_set_call_result(thread, (long)done);
+            stream_note_progress(stream);
+        } else if (written < 0 && errno == EAGAIN) {
+            stream_wait(stream, POLLOUT);
+        } else {
+            break;
+        }
+    }
+    stream_end(stream, MENDING_DONE);
 }
 
 static enum mending finish_write(const struct stopped_call *stopped, struct descriptor *file,
@@ -121,9 +152,7 @@ static enum mending finish_receive(const struct stopped_call *stopped, struct de
                                                transfer->header.msg_flags & MSG_CTRUNC);
     if (kind == SOCKET_OTHER || (kind == SOCKET_UNIX_STREAM && ends_by_itself))
         return MENDING_NEEDLESS;
-    if (!(flags & MSG_PEEK))
-        return rerun_to(stopped, socket, false, transfer, goal);
-    if (socket_option(socket, SO_PEEK_OFF, -1) < 0)
+    if (flags & MSG_PEEK && socket_option(socket, SO_PEEK_OFF, -1) < 0)
         return peek_again(stopped, socket, goal);
     return rerun_to(stopped, socket, false, transfer, goal);
 }
@@ -146,9 +175,9 @@ static enum mending finish(const struct stopped_call *stopped, const struct tran
     AUTO_DESCRIPTOR file = descriptor_inspect(stopped->hold->task, stopped->call->arguments[0]);
     if (file.kind == FILE_ENDLESS)
         return rerun_to(stopped, &file, kind->sends, &transfer, UINT64_MAX);
-    bool promises = file.kind == FILE_SOCKET || file.kind == FILE_TERMINAL ||
-                    (file.kind == FILE_PIPE && kind->sends);
-    if (!promises || !descriptor_blocks(&file))
+    bool waits_for_more = file.kind == FILE_SOCKET || file.kind == FILE_TERMINAL ||
+                          (file.kind == FILE_PIPE && kind->sends);
+    if (!waits_for_more || !descriptor_blocks(&file))
         return MENDING_NEEDLESS;
     if (kind->sends)
         return finish_write(stopped, &file, &transfer);

@@ -101,9 +101,9 @@ static enum timing timing_of(const struct wait_kind *kind, const struct system_c
     if (call->number != SYS_clock_nanosleep)
         return kind->timing;
     clockid_t clock = (clockid_t)call->arguments[0];
-    return call->arguments[1] & TIMER_ABSTIME               ? UNTIMED
-           : clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID ? UNKNOWABLE
-                                                            : TIMESPEC;
+    if (call->arguments[1] & TIMER_ABSTIME)
+        return UNTIMED;
+    return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID ? UNKNOWABLE : TIMESPEC;
 }
 
 static uint32_t mark_of(uint64_t time)
@@ -125,9 +125,11 @@ static bool is_marked(const struct system_call *call)
 uint64_t call_deadline(const struct system_call *call, uint64_t timeout)
 {
     uint64_t now = monotonic_ns();
-    return timeout == UINT64_MAX ? NO_DEADLINE
-           : is_marked(call)     ? time_of(call->mark, now)
-                                 : (call->entered_at ?: now) + timeout;
+    if (timeout == UINT64_MAX)
+        return NO_DEADLINE;
+    if (is_marked(call))
+        return time_of(call->mark, now);
+    return (call->entered_at ?: now) + timeout;
 }
 
 uint64_t ring_timeout(const struct stopped_call *stopped)
@@ -192,9 +194,9 @@ static enum mending resume_timed(const struct stopped_call *stopped, const struc
         return restart(stopped, 0);
     uint64_t left = time_left_of_sleep(stopped, kind), now = monotonic_ns();
     uint64_t deadline = left == UINT64_MAX ? call_deadline(stopped->call, timeout) : now + left;
-    uint32_t mark = is_marked(stopped->call)                           ? stopped->call->mark
-                    : timeout > LONGEST_MARKED_SECONDS * NS_PER_SECOND ? 0
-                                                                       : mark_of(deadline);
+    uint32_t mark = timeout > LONGEST_MARKED_SECONDS * NS_PER_SECOND ? 0 : mark_of(deadline);
+    if (is_marked(stopped->call))
+        mark = stopped->call->mark;
     uint64_t slack = timeout / SLACK_DIVISOR > SLACK_NS ? timeout / SLACK_DIVISOR : SLACK_NS;
     if (now < deadline && now + timeout <= deadline + slack && stopped->call->number != SYS_connect)
         return restart(stopped, mark);
@@ -203,8 +205,8 @@ static enum mending resume_timed(const struct stopped_call *stopped, const struc
     return conclude(stopped, end, end == RERUN_EXPIRED ? expired : again.result, mark);
 }
 
-// With a timeout that we cannot read, the mark is the time of the first stop. To keep stops from
-// starving the call, the thread is left to wait it out once while we hold it.
+// For a timeout that we cannot read, the mark is the time of the first stop. Restarts at every stop
+// could keep the call from ever timing out, so a later stop holds the thread until it returns.
 static enum mending resume_blindly(const struct stopped_call *stopped)
 {
     const struct system_call *call = stopped->call;

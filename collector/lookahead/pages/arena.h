@@ -19,15 +19,15 @@ static inline void *arena_reserve(size_t size)
     return start;
 }
 
-// Touches the bytes from `*touched` up to `wanted`, which must not be in use yet.
+// Faults in the bytes from `*touched` up to `wanted`, but none of the first `used`.
 static inline void arena_touch(void *start, size_t *touched, size_t used, size_t wanted)
 {
     for (*touched = *touched > used ? *touched : used; *touched < wanted; *touched += 4096)
         ((volatile uint8_t *)start)[*touched] = 0;
 }
 
-// Brings the bytes into the caches. The first come last and stay nearest, as the oldest contents of
-// an arena tend to be the hottest.
+// Brings the bytes into the caches, backwards: an arena's oldest contents tend to be the hottest,
+// so they are read last.
 static inline void arena_warm(const void *start, size_t size)
 {
     for (; size; size -= size < 64 ? size : 64)

@@ -141,7 +141,8 @@ static uint64_t key_of(const struct process_view *view, const struct region *reg
     uint64_t in_file = hash_u64(region->file + region->offset.v + (page - region->start.v));
     if (region->file && (region->shared || region->executable))
         return in_file ?: 1;
-    return hash_u64(hash_u64(view->identity + page) + (region->file ? in_file : 0)) ?: 1;
+    uint64_t in_process = hash_u64(view->identity + page) + (region->file ? in_file : 0);
+    return hash_u64(in_process) ?: 1;
 }
 
 static struct kept_page *kept_slot(struct page_store *store, uint64_t key)
@@ -299,7 +300,7 @@ bool memory_write(struct memory *memory, run_addr address, const void *bytes, si
     return true;
 }
 
-// Code that was read afresh keeps its name, and so its translations, if it is as it was.
+// A page that was read afresh keeps its name, and so its translations, if its bytes are unchanged.
 static code_name name_of(struct page_store *store, const struct copy *copy)
 {
     struct kept_page *slot = kept_slot(store, copy->key);

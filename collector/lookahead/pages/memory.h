@@ -60,8 +60,8 @@ struct memory *memory_create(void);
 bool memory_prepare(struct memory *memory, const struct process_view *view, int fd);
 // Drops our writes and what the process can have changed, and takes up a new edition of the view.
 void memory_refresh(struct memory *memory);
-// Before memory_prepare(), which it is given the arguments of: goes through the motions of the
-// last window, as caches go cold between windows and cold misses would lengthen the stop.
+// Reads the last window's pages again, as CPU caches go cold between windows and misses would
+// lengthen the stop. Call it before memory_prepare(), with the same arguments.
 void memory_warm(struct memory *memory, const struct process_view *view, int fd);
 void memory_forget(struct memory *memory);
 // False if the window used a kept page that has changed, or can no longer be read.

@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-// The kernel never raises it, so nobody sends it to the program by way of us.
+// The kernel never raises this signal, and nobody sends it to us to pass on to the program.
 #define ALARM_SIGNAL SIGSTKFLT
 
 static void do_nothing(int signal)

@@ -162,7 +162,7 @@ bool hold_run_to_call(struct hold *hold)
     hold_resume(hold, true);
     if (await_stop(hold, UINT64_MAX))
         return true;
-    // It must stop for its registers to be put back, and gets a new grace for that.
+    // The thread must stop for its registers to be restored, so it gets a new grace period.
     hold->cancelled_at = 0;
     hold_interrupt(hold);
     return false;

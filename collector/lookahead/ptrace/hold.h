@@ -1,8 +1,8 @@
 // Holds one thread with ptrace. It is traced only for the hold, so forks, execs and job control
 // need no tracking. If we die, the kernel lets it go.
 //
-// A stop or an exit is only ever looked at, never collected. A signal that the thread was about to
-// take thus survives our death, and an exit is left for the thread's parent.
+// Stops and exits are waited for with WNOWAIT, and never reaped. A signal that the thread was about
+// to take thus survives our death, and an exit is left for the thread's parent.
 #pragma once
 
 #include "base/task.h"
@@ -12,7 +12,7 @@
 enum hold_state {
     HOLD_FREE,       // not traced
     HOLD_RUNNING,    // traced, and running or asleep
-    HOLD_STOPPED,    // for us alone
+    HOLD_STOPPED,    // by PTRACE_INTERRUPT
     HOLD_SIGNALLED,  // on its way to take `signal`
     HOLD_GROUP_STOP, // for job control
     HOLD_CALL_EDGE,  // entering or leaving a system call
@@ -26,7 +26,7 @@ struct hold {
     const atomic_bool *cancelled;
     enum hold_state state;
     int signal;
-    bool may_spin;             // we have a CPU to ourselves, which is slow to wake once it is idle
+    bool may_spin;             // busy-wait for stops, as our spare CPU is slow to wake from idle
     uint32_t stops;            // so far
     uint64_t held_ns;          // in the stops that are over
     uint64_t limit_ns;         // for `held_ns`, which callers keep to; 0 for none
@@ -41,7 +41,7 @@ struct hold {
 int hold_seize(struct hold *hold, struct task_id task, const atomic_bool *cancelled);
 // Stops a running thread wherever it is, which disturbs a system call as a signal would.
 void hold_interrupt(struct hold *hold);
-// Both of the above.
+// hold_seize(), then hold_interrupt().
 int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancelled);
 
 // Lets a stopped thread go on, with its signal. With `stops_at_calls`, it next stops at the edge of

@@ -15,12 +15,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum request {
-    REQUEST_PREPARE,
-    REQUEST_RUN,
-    REQUEST_VERIFY,
-};
-
 enum {
     // A page can be slow to come from disk, or never come from a file system that the held thread
     // itself serves.
@@ -137,7 +131,7 @@ void sandbox_stop(struct sandbox *sandbox)
 }
 
 // A request that cannot be sent shows as an answer that does not come.
-static void ask(const struct sandbox *sandbox, enum request request)
+void sandbox_ask(const struct sandbox *sandbox, enum request request)
 {
     send(sandbox->socket, &(uint8_t){(uint8_t)request}, 1, MSG_NOSIGNAL);
 }
@@ -152,16 +146,6 @@ void sandbox_prepare(struct sandbox *sandbox, int memory_fd)
     sendmsg(sandbox->socket, &message.header, MSG_NOSIGNAL);
 }
 
-void sandbox_run(struct sandbox *sandbox)
-{
-    ask(sandbox, REQUEST_RUN);
-}
-
-void sandbox_verify(struct sandbox *sandbox)
-{
-    ask(sandbox, REQUEST_VERIFY);
-}
-
 bool sandbox_ends_by(const struct sandbox *sandbox, uint64_t deadline)
 {
     uint64_t now = monotonic_ns();
@@ -172,7 +156,7 @@ bool sandbox_ends_by(const struct sandbox *sandbox, uint64_t deadline)
 enum sandbox_answer sandbox_await(const struct sandbox *sandbox)
 {
     uint8_t is_stale;
-    return !await_answer(sandbox, &is_stale) ? SANDBOX_FAILED
-           : is_stale                        ? SANDBOX_STALE
-                                             : SANDBOX_DONE;
+    if (!await_answer(sandbox, &is_stale))
+        return SANDBOX_FAILED;
+    return is_stale ? SANDBOX_STALE : SANDBOX_DONE;
 }

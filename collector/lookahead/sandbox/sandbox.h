@@ -22,14 +22,20 @@ struct sandbox {
     struct exchange *exchange;
 };
 
-// Its end raises no SIGCHLD, and plain waits do not see it. It ends when we do.
+// The sandbox's exit raises no SIGCHLD, and only waits with __WALL see it. It ends when we do.
 MUST_USE struct error *sandbox_start(struct sandbox *sandbox);
 void sandbox_stop(struct sandbox *sandbox);
 
-// Each asks for a step, which must be awaited before the next.
+enum request {
+    REQUEST_PREPARE,
+    REQUEST_RUN,
+    REQUEST_VERIFY,
+};
+
+// Both ask for a step, which must be awaited before the next. Only sandbox_prepare() can ask for
+// REQUEST_PREPARE, which carries a descriptor.
 void sandbox_prepare(struct sandbox *sandbox, int memory_fd);
-void sandbox_run(struct sandbox *sandbox);
-void sandbox_verify(struct sandbox *sandbox);
+void sandbox_ask(const struct sandbox *sandbox, enum request request);
 
 enum sandbox_answer {
     SANDBOX_DONE,

@@ -45,7 +45,7 @@ struct error *access_check(const struct target *target)
 {
     if (target->kind == TARGET_COMMAND)
         return check_command(target->named.items[0].pid);
-    // There is no such process, so only a filter on the call itself can say anything else.
+    // Pid 0 does not exist, so any error but ESRCH means that ptrace itself is filtered.
     if (ptrace(PTRACE_SEIZE, 0, 0, 0) < 0 && errno != ESRCH)
         return rights_explain_no_ptrace(errno);
     if (rights_ptrace_scope() > 2)

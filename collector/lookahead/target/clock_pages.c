@@ -15,7 +15,7 @@ struct clock_page {
 static VECTOR(struct clock_page) our_pages;
 static char *our_offsets; // NULL where the kernel has no time namespaces
 
-// Those of clock sources that are not in use raise SIGBUS.
+// The pages of unused clock sources raise SIGBUS, so the kernel tries the read for us.
 static bool can_be_read(const void *bytes)
 {
     return access(bytes, F_OK) == 0 || errno != EFAULT;

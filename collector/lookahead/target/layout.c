@@ -11,8 +11,7 @@ static uint64_t file_of(const struct map_event *map)
 
 bool layout_read(struct layout *layout, struct task_id task)
 {
-    *layout = (struct layout){0};
-    layout->task = task;
+    *layout = (struct layout){.task = task};
     uint64_t began = monotonic_ns();
     bool exists = proc_maps_read(&layout->maps, task);
     layout->reading_ns = monotonic_ns() - began;

@@ -10,7 +10,7 @@ struct layout {
     struct task_id task;
     struct proc_maps maps;
     uint64_t files_hash; // of the executable mappings of files
-    uint64_t reading_ns; // that it took to read
+    uint64_t reading_ns; // how long layout_read() took
     uint64_t code_hash;  // of all executable mappings
 };
 

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -97,12 +98,12 @@ static bool settle(struct hold *hold, struct thread_state *state, enum mending *
         return false;
     if (!thread_state_system_call(state, &call))
         return true;
-    // What returned at once, as most calls do, has no use for it.
+    // Reading /proc is skipped for a call that returned at once, as most do.
     if (resumed_at && hold->stopped_at - resumed_at > STOLEN_NS)
         call.entered_at = latest_entry(hold, resumed_at);
     enum mending needed = call_mend(hold, state, &call);
     *mending = needed > *mending ? needed : *mending;
-    // That was time which it would have spent blocked anyway.
+    // The thread would have been blocked during the mending anyway, so that time is not charged.
     if (needed == MENDING_DONE || needed == MENDING_ABANDONED)
         hold->stopped_at = monotonic_ns();
     return needed == MENDING_NEEDLESS && system_call_is_over(&call);
@@ -111,11 +112,6 @@ static bool settle(struct hold *hold, struct thread_state *state, enum mending *
 bool passage_settle(struct hold *hold, struct thread_state *state, enum mending *mending)
 {
     return settle(hold, state, mending, 0);
-}
-
-static uint64_t least(uint64_t one, uint64_t other)
-{
-    return one < other ? one : other;
 }
 
 static bool is_at_same_place(const struct thread_state *one, const struct thread_state *other)
@@ -129,7 +125,7 @@ enum passage passage_make(struct hold *hold, const struct thread_state *foreseen
 {
     uint64_t resumed_at = monotonic_ns();
     hold_resume(hold, true);
-    // To let it go unstopped now might do so just as it enters a call, and disturb that.
+    // A late thread is interrupted, as detaching just when it enters a call would disturb the call.
     bool interrupts = !hold_await(hold, ARRIVAL_NS);
     if (interrupts)
         hold_interrupt(hold);
@@ -142,15 +138,15 @@ enum passage passage_make(struct hold *hold, const struct thread_state *foreseen
         (thread_state_system_call(state, &call) && !passage_is_safe(&call)))
         return PASSAGE_FAILED;
     bool as_foreseen = is_at_same_place(state, foreseen);
-    // The thread's own work on the way to the call is nothing beside waking it and seeing it stop.
-    // The call itself may take any time, but that same lag comes on top.
-    uint64_t lag = least(hold->stopped_at - resumed_at, LONGEST_LAG_NS);
+    // The time to reach the call is nearly all ptrace's lag, so it counts as held. The call itself
+    // may take any time, of which the same lag is counted again.
+    uint64_t lag = MIN(hold->stopped_at - resumed_at, LONGEST_LAG_NS);
     hold->held_ns += lag;
     resumed_at = monotonic_ns();
     hold_resume(hold, true);
     if (!hold_await(hold, patience_ns))
         return PASSAGE_FAILED;
-    hold->held_ns += least(hold->stopped_at - resumed_at, lag);
+    hold->held_ns += MIN(hold->stopped_at - resumed_at, lag);
     if (interrupts && hold->state == HOLD_CALL_EDGE)
         hold->state = HOLD_STOPPED; // see call_mend()
     if (!settle(hold, state, mending, resumed_at) || hold->state != HOLD_CALL_EDGE)
@@ -160,11 +156,11 @@ enum passage passage_make(struct hold *hold, const struct thread_state *foreseen
                                                             : PASSAGE_ELSEWHERE;
 }
 
-bool passage_let_go(struct hold *hold)
+void passage_let_go(struct hold *hold)
 {
     struct thread_state state;
     enum mending mending = MENDING_NEEDLESS;
     if (hold->state == HOLD_RUNNING && hold_await(hold, 0))
         passage_settle(hold, &state, &mending);
-    return hold_end(hold);
+    hold_end(hold);
 }

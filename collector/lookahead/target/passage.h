@@ -12,7 +12,7 @@ enum passage {
 
 // Whether the thread may be traced while it makes `call`.
 bool passage_is_safe(const struct system_call *call);
-// A process or a thread.
+// Whether `call` makes a process or a thread.
 bool passage_makes_child(const struct system_call *call);
 // Whether it may add a seccomp filter, or change what SIGCHLD does.
 bool passage_exposes_parent(const struct system_call *call);
@@ -29,4 +29,4 @@ enum passage passage_make(struct hold *hold, const struct thread_state *foreseen
 // that it is leaving, if any. False if the hold must end now.
 bool passage_settle(struct hold *hold, struct thread_state *state, enum mending *mending);
 // As hold_end(), but first mends a call that has returned since we gave up waiting for it.
-bool passage_let_go(struct hold *hold);
+void passage_let_go(struct hold *hold);

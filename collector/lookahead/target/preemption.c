@@ -43,7 +43,7 @@ bool preemption_await(struct task_id task, uint64_t burst_ns, uint64_t patience_
         nanosleep(&(struct timespec){.tv_nsec = (long)nap}, NULL);
         if (!task_read_status(task, &status))
             return false;
-        // One that has only just woken is runnable too, but still in the call that it slept in.
+        // A thread that has just woken is runnable too, but still in the call that it slept in.
         if (status.state == 'R' &&
             (!beside_it || (status.cpu == cpu && count_preemptions(task) != before)))
             return true;

@@ -24,7 +24,7 @@ static bool may_signal(uid_t owner)
     return map && strtoul(map, &rest, 10) == 0 && strtoul(rest, NULL, 10) == 0;
 }
 
-// The signals that it waits for show as unblocked meanwhile.
+// While a thread is in sigtimedwait, /proc shows the awaited signals as unblocked.
 static bool waits_for_signals(struct task_id task)
 {
     AUTO_FREE char *call = file_read_text(TASK_PATH "/syscall", task.process, task.thread);
@@ -49,7 +49,8 @@ static uint64_t switches_of(const struct task_signals *signals)
     return signals->sleeps + signals->preemptions;
 }
 
-// Whether it cannot have been, at `now`, woken and waiting for a CPU. `turns` was read just before.
+// False if, at `now`, the thread may have just woken and be waiting for a CPU, when /proc still
+// shows the mask of its wait. `turns` was read just before `now`.
 static bool has_not_just_woken(const struct task_signals *before, uint64_t turns,
                                const struct task_signals *now)
 {
@@ -84,7 +85,7 @@ signal_set signals_unblocked_in_stop(struct task_id task)
     return ptrace(PTRACE_GETSIGMASK, task.thread, sizeof blocked, &blocked) == 0 ? ~blocked : 0;
 }
 
-// Both say only that something may be worth a look, so programs put up with stray ones.
+// SIGURG and SIGWINCH are only hints, so programs tolerate spurious ones.
 int signals_choose(signal_set unused)
 {
     if (unused & signal_bit(SIGURG))

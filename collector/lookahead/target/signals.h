@@ -6,8 +6,8 @@
 // Bit n - 1 stands for signal n.
 typedef uint64_t signal_set;
 
-// Those that it neither blocks, handles nor waits for. None if the kernel would not let a
-// descriptor of ours signal it.
+// The signals that the thread neither blocks, handles nor waits for. None if the kernel would not
+// let a descriptor of ours signal the thread.
 signal_set signals_unused(struct task_id task, const struct task_signals *signals);
 signal_set signals_unused_now(struct task_id task);
 // Looks until it is clear that the thread has not just woken from waiting for them. None if that

@@ -14,9 +14,8 @@ enum {
     TICK_NS = 10 * 1000 * 1000, // at its longest
     IDLE_AFTER_PASSES = 16,
     IDLE_VISITS = 64, // in one pass
-    // Of the threads that a pass finds, so many and two for each CPU are visited at once, and the
-    // rest as if idle. To visit thousands would keep us from the busy ones for longer than some
-    // programs run.
+    // A pass visits this many new threads at once, plus two per CPU, and treats the rest as idle.
+    // Visiting thousands would keep us from the busy threads for longer than some programs run.
     NEWCOMER_VISITS = 32,
 };
 
@@ -103,7 +102,7 @@ void thread_picker_deinit(struct thread_picker *picker)
     u64_map_clear(&picker->strangers);
 }
 
-// The CPU time that a pick of it stands for, or 0 if it is not picked.
+// Decides whether to pick the thread. Returns the CPU time that the pick stands for, or 0.
 //
 // Whether it is runnable as we look is the main guide, and a pick then stands for the time since we
 // last looked. But we may get to look only when a certain thread sleeps, as when we share its CPU,
@@ -167,7 +166,7 @@ static void visit(struct thread_picker *picker, size_t index, struct u64_map *li
     } else {
         if (status.state == 'R' || (member->born && status.activity != member->activity))
             member->active_until = picker->pass + IDLE_AFTER_PASSES;
-        // The time that it had before it joined the target earns it nothing.
+        // CPU time that the thread used before it joined the target does not count.
         if (!member->born && picker->target->kind != TARGET_COMMAND) {
             struct task_times so_far = task_read_times(id);
             if (picker->pass == 1 || so_far.running > picker->passed_at - member->unknown_at)
@@ -235,7 +234,9 @@ static enum load load_of_machine(void)
     at = strrchr(load, ' ');
     long others = at ? strtol(at, NULL, 10) - 1 : 0; // that run or wait, besides us
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
-    return others >= cpus ? LOAD_FULL : 2 * others >= cpus ? LOAD_HALF : LOAD_LIGHT;
+    if (others >= cpus)
+        return LOAD_FULL;
+    return 2 * others >= cpus ? LOAD_HALF : LOAD_LIGHT;
 }
 
 void thread_picker_pass(struct thread_picker *picker, pick_list *picks)

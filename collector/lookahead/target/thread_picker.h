@@ -31,8 +31,8 @@ struct thread_picker {
     uint64_t pass, passed_at, period_ns, seed;
     size_t cpus;       // that we may use
     size_t runnable;   // threads, in the last pass
-    size_t newcomers;  // threads that it found
-    double fair_share; // of a CPU, for one of them
+    size_t newcomers;  // threads that the last pass saw for the first time
+    double fair_share; // of a CPU, for each runnable thread
     enum load load;    // as the last pass found it
 };
 

@@ -14,9 +14,9 @@ enum {
     LAGS_A_PERIOD = 4,
 };
 
-// The least time that a recent timer has run on past its period; 0 before the first. It is some
+// The least delay between a recent timer's expiry and the stop; 0 before the first. It is some
 // microseconds on most machines, and a hundred times that in an emulator. It rises while timers are
-// late, or one quick one could leave the period too short for all that follow.
+// late, or a single quick timer could leave the period too short for good.
 static _Atomic uint64_t least_lag_ns;
 
 uint64_t user_timers_shortest_period(void)
@@ -55,8 +55,7 @@ struct user_timer user_timer_open(struct task_id task, int signal, uint64_t peri
 
 void user_timer_close(struct user_timer *timer)
 {
-    if (timer->fd >= 0)
-        close(timer->fd);
+    cleanup_close(&timer->fd);
     timer->fd = -1;
 }
 

@@ -15,7 +15,7 @@ struct user_timer {
 // kernel takes milliseconds to open its first event, and none to open the next.
 int user_timers_begin(void);
 
-// Well above the time that a signal takes, so that a timer's first try can be told from its second.
+// Well above the time to deliver a signal, so that a first expiry can be told from a second.
 uint64_t user_timers_shortest_period(void);
 
 // There is none if `signal` is 0, or the event is denied.
@@ -25,5 +25,5 @@ void user_timer_close(struct user_timer *timer);
 void user_timer_start(const struct user_timer *timer);
 // Whether the stop is for the timer's signal.
 bool user_timer_stopped(const struct user_timer *timer, const struct hold *hold);
-// For a timer that has fired: whether it did so at its first try.
+// For a timer that has fired: whether it did so at the end of its first period.
 bool user_timer_was_punctual(const struct user_timer *timer);

@@ -46,7 +46,6 @@ struct frame_registers {
 };
 
 struct window {
-    run_addr start;
     enum window_end end;
     uint64_t effort;
     uint32_t count;

@@ -3,7 +3,6 @@
 #include "base/u64_map.h"
 #include "collector/lookahead/pages/arena.h"
 #include "collector/lookahead/x86_64/common.h"
-#include "collector/lookahead/x86_64/native.h"
 
 #include <string.h>
 
@@ -34,7 +33,7 @@ static bool compile_new_blocks(struct blocks *blocks)
             return false;
     }
     code_space_publish();
-    blocks->used++; // so that the last can grow no more
+    blocks->used++; // a gap, so that the last block cannot grow once compiled
     return true;
 }
 
@@ -153,7 +152,7 @@ struct block *blocks_find(struct cpu *cpu, const struct code_page *code, struct 
             translate_run(&out, cpu->stubs, page);
         blocks->used = (uint32_t)(out.next - blocks->uops);
     }
-    // A straddler's link could not be checked against both pages.
+    // A block that straddles two pages is not linked, as a link is checked against one page only.
     if (exit && !second)
         exit->link = blocks->slots[at];
     return block_at(blocks, blocks->slots[at]);

@@ -11,7 +11,7 @@ enum form_flags {
     IMMEDIATE_16 = 1 << 4,
     IMMEDIATE = 1 << 5,      // of the operand's width, but at most 32 bits
     IMMEDIATE_WIDE = 1 << 6, // of the operand's width
-    NOT_16 = 1 << 7,         // we leave the 16-bit form to others
+    NOT_16 = 1 << 7,         // the 16-bit form is left to native_translate()
     ANY_REPEAT = 1 << 8,     // a repeat prefix does not make it another instruction
     BRANCH = NOT_16 | ANY_REPEAT,
 };
@@ -398,7 +398,7 @@ static bool uses_high_byte(const struct fields *in, unsigned flags)
 
 static void take_immediate(struct fields *in, unsigned flags)
 {
-    // Of its group, test alone has one.
+    // In the group of 0xf6 and 0xf7, only test has an immediate.
     if ((in->opcode & ~1U) == 0xf6 && in->digit == 0)
         flags |= IMMEDIATE;
     if (flags & (IMMEDIATE_8 | IMMEDIATE_16))

@@ -268,7 +268,7 @@ static void compile_stack(struct compiler *compiler, const struct uop *uop)
 static void compile_conditional_jump(struct compiler *compiler, const struct uop *uop)
 {
     need_flags(compiler);
-    // Skips the way out, which stays in line as it is often the way that is taken.
+    // Jumps over the block's exit, which stays in the hot code as the branch is often taken.
     PUT(&compiler->hot, 0x70 | (uop->detail ^ 1), 10);
     put_handover(compiler, &compiler->hot, 0xe9, compiler->exits[OP_JUMP], uop);
 }
@@ -369,7 +369,7 @@ void compiler_forget(struct compiler *compiler)
     compiler->hot = (struct assembler){space->writable, space->executable};
     compiler->cold = (struct assembler){space->writable + HOT_BYTES, space->executable + HOT_BYTES};
     put_step(compiler);
-    // One jump for each, so that each has a single target.
+    // An indirect jump for each operation, so that each has one target and is well predicted.
     for (unsigned operation = OP_END; operation < OPERATION_COUNT; operation++) {
         compiler->exits[operation] = compiler->hot.address;
         put_arguments(compiler, (uintptr_t)interpret_handler((enum operation)operation));
@@ -380,8 +380,5 @@ void compiler_forget(struct compiler *compiler)
 bool compiler_init(struct compiler *compiler, const struct uop *uops)
 {
     compiler->uops = uops;
-    if (!code_space_init(&compiler->space, HOT_BYTES + COLD_BYTES, 0))
-        return false;
-    compiler_forget(compiler);
-    return true;
+    return code_space_init(&compiler->space, HOT_BYTES + COLD_BYTES, 0);
 }

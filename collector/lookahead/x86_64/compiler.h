@@ -8,19 +8,20 @@
 #include "collector/lookahead/x86_64/code_space.h"
 #include "collector/lookahead/x86_64/cpu.h"
 
-// Never 0.
+// Where a block's code starts in the code space. Never 0.
 typedef uint32_t code_offset;
 
 struct compiler {
     struct code_space space;
     const struct uop *uops;
-    struct assembler hot, cold; // the usual paths, and the ways off them
+    struct assembler hot, cold; // `cold` holds the code for TLB misses
     const uint8_t *step, *exits[OPERATION_COUNT];
     bool flags_in_cpu; // while compiling: the real flags equal the modelled ones
 };
 
 // All blocks must lie within 2 GiB after `uops`. False with errno set on failure.
 bool compiler_init(struct compiler *compiler, const struct uop *uops);
+// Drops all compiled code. Must also be called once before the first compiler_add().
 void compiler_forget(struct compiler *compiler);
 
 // Compiles the uops from `first` up to `end`, which must not change afterwards. Returns 0 if there

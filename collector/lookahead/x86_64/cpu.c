@@ -74,9 +74,8 @@ bool cpu_load(struct cpu *cpu, const struct thread_state *state, uint32_t cpu_nu
     return true;
 }
 
-void cpu_unload(struct cpu *cpu)
+void cpu_unload(void)
 {
-    (void)cpu;
     __asm__ volatile("fninit; ldmxcsr %0" : : "m"((uint32_t){MXCSR_DEFAULT}));
 }
 

@@ -66,7 +66,9 @@ static inline void fields_take_opcode(struct fields *in, const uint8_t *bytes)
     in->opcode = *in->at++;
     if (in->opcode == 0x0f)
         in->opcode = TWO_BYTE + *in->at++;
-    in->width = in->rex & REX_W ? QWORD : in->narrow ? WORD : DWORD;
+    in->width = in->narrow ? WORD : DWORD;
+    if (in->rex & REX_W)
+        in->width = QWORD;
     in->rm = (uint8_t)((in->opcode & 7) | (in->rex & REX_B) << 3);
 }
 

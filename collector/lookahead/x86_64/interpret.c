@@ -4,7 +4,6 @@
 #include "collector/lookahead/x86_64/interpret.h"
 
 #include "collector/lookahead/window/effort.h"
-#include "collector/lookahead/x86_64/repeat.h"
 #include "collector/lookahead/x86_64/stubs.h"
 #include "collector/lookahead/x86_64/xsave.h"
 

@@ -10,6 +10,8 @@ void interpret_init(void);
 const struct uop *interpret(struct cpu *cpu, const struct uop *uop);
 // Runs one uop that stays in its block. False if it ends the window.
 bool interpret_one(struct cpu *cpu, const struct uop *uop);
+// Runs an OP_STRING. False, with `cpu->end` set, if the window ends in it.
+bool repeat_string(struct cpu *cpu, const struct uop *uop);
 
 // What interpret() calls for a uop of that operation.
 typedef const struct uop *handler(struct cpu *cpu, const struct uop *uop);

@@ -1,5 +1,4 @@
-#include "collector/lookahead/x86_64/native.h"
-
+#include "collector/lookahead/x86_64/common.h"
 #include "collector/lookahead/x86_64/xsave.h"
 
 static uint8_t address_register(ZydisRegister name)
@@ -13,7 +12,9 @@ static uint8_t address_register(ZydisRegister name)
 
 static struct address_form form_of(const struct decoded *decoded, const ZydisDecodedOperand *memory)
 {
-    ZydisRegister segment = memory->mem.segment;
+    uint8_t segment = memory->mem.segment == ZYDIS_REGISTER_FS ? FS_BASE : ZERO;
+    if (memory->mem.segment == ZYDIS_REGISTER_GS)
+        segment = GS_BASE;
     // Zydis 4.0 takes "no base" for r13d under REX.B and a 32-bit address.
     const ZydisDecodedInstructionRaw *raw = &decoded->instruction.raw;
     bool no_base = raw->modrm.mod == 0 && raw->modrm.rm == RSP && raw->sib.base == RBP;
@@ -21,9 +22,7 @@ static struct address_form form_of(const struct decoded *decoded, const ZydisDec
         .base = no_base ? ZERO : address_register(memory->mem.base),
         .index = address_register(memory->mem.index),
         .scale = (uint8_t)__builtin_ctz(memory->mem.scale ?: 1),
-        .segment = segment == ZYDIS_REGISTER_FS   ? FS_BASE
-                   : segment == ZYDIS_REGISTER_GS ? GS_BASE
-                                                  : ZERO,
+        .segment = segment,
         .truncated = decoded->instruction.address_width == 32,
         .displacement = (int32_t)(no_base ? raw->disp.value : memory->mem.disp.value),
     };

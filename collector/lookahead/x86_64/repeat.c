@@ -1,15 +1,8 @@
-#include "collector/lookahead/x86_64/repeat.h"
-
+// The string instructions: movs, cmps, stos, lods and scas.
 #include "collector/lookahead/window/effort.h"
 #include "collector/lookahead/x86_64/interpret.h"
 
 #include <string.h>
-
-static bool fail(struct cpu *cpu)
-{
-    cpu->end = cpu->memory->failure;
-    return false;
-}
 
 // Moves or stores as many elements as can go at once, and returns their number; 0 on failure.
 static uint64_t write_elements(struct cpu *cpu, bool moves, size_t size, uint64_t wanted)
@@ -57,8 +50,10 @@ bool repeat_string(struct cpu *cpu, const struct uop *uop)
             done = write_elements(cpu, opcode == OPCODE_MOVS, 1U << width, backwards ? 1 : left);
         else if (!read_element(cpu, opcode, width))
             return false;
-        if (!done)
-            return fail(cpu);
+        if (!done) {
+            cpu->end = cpu->memory->failure;
+            return false;
+        }
         uint64_t step = backwards ? -(done << width) : done << width;
         general[RSI] += opcode == OPCODE_STOS || opcode == OPCODE_SCAS ? 0 : step;
         general[RDI] += opcode == OPCODE_LODS ? 0 : step;

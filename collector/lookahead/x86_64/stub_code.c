@@ -1,6 +1,6 @@
-#include "collector/lookahead/x86_64/stub_code.h"
-
+// Writes the machine code of one stub.
 #include "collector/lookahead/x86_64/assembler.h"
+#include "collector/lookahead/x86_64/stubs.h"
 
 // Bit sets, by register number.
 struct usage {
@@ -74,7 +74,7 @@ static struct usage usage_of(const struct decoded *decoded, ZydisOperandActions 
     return usage;
 }
 
-// One that the instruction does not use, and that needs no REX prefix, as `ah` cannot have one.
+// A register that the instruction does not use. It must need no REX prefix, which excludes `ah`.
 static int spare_register(uint32_t used)
 {
     static const int candidates[] = {RSI, RDI, RBX, RDX, RCX, RBP};

@@ -3,7 +3,6 @@
 #include "base/u64_map.h"
 #include "collector/lookahead/pages/arena.h"
 #include "collector/lookahead/x86_64/code_space.h"
-#include "collector/lookahead/x86_64/stub_code.h"
 
 #include <signal.h>
 #include <string.h>

@@ -22,3 +22,13 @@ bool stubs_get(struct stubs *stubs, const struct decoded *decoded, const uint8_t
 
 // False if the instruction faulted.
 bool stubs_run(struct stubs *stubs, stub_offset offset);
+
+enum {
+    LONGEST_STUB = 512,
+};
+
+// Writes to `out` code that will run at `address` and work on `registers`. The stub is called with
+// `registers->host_stack` at its return address, and may change every register but rsp. Returns its
+// length, or 0 if the instruction cannot be encoded in a confined form.
+size_t stub_code_write(const struct decoded *decoded, const struct registers *registers,
+                       const uint8_t *address, uint8_t out[LONGEST_STUB]);

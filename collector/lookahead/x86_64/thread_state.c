@@ -71,7 +71,7 @@ bool thread_state_system_call(const struct thread_state *state, struct system_ca
 
 bool thread_state_call_is_native(const struct thread_state *state)
 {
-    // Only the syscall instruction leaves its return address there.
+    // Only the syscall instruction leaves its return address in rcx.
     return state->general.rcx == state->general.rip;
 }
 
