@@ -81,11 +81,23 @@ p2b_library(collector p2b_aggregator p2b_bpf PkgConfig::libzstd)
 p2b_library(tools/common p2b_collector)
 target_compile_definitions(p2b_common PUBLIC P2B_VERSION="${PROJECT_VERSION}")
 
-foreach(tool record convert report)
+foreach(tool record convert report optimize)
     file(GLOB tool_sources CONFIGURE_DEPENDS tools/${tool}/*.c)
     add_executable(p2b-${tool} ${tool_sources})
     target_link_libraries(p2b-${tool} PRIVATE p2b_common)
 endforeach()
+# p2b-optimize carries this library inside it, for the user's programs, which have no sanitizers.
+add_library(p2b_redirect MODULE tools/optimize/redirect/redirect.c)
+target_compile_options(p2b_redirect PRIVATE -fno-sanitize=all -g0)
+target_link_options(p2b_redirect PRIVATE -fno-sanitize=all)
+set(redirect_library ${PROJECT_BINARY_DIR}/libp2b_redirect.so)
+set_source_files_properties(tools/optimize/running/substitution.c PROPERTIES
+                            COMPILE_DEFINITIONS P2B_REDIRECT_LIBRARY="${redirect_library}"
+                            OBJECT_DEPENDS ${redirect_library})
+p2b_library(tools/optimize/running p2b_common)
+add_dependencies(p2b_running p2b_redirect)
+p2b_library(tools/optimize/judging p2b_running)
+target_link_libraries(p2b-optimize PRIVATE p2b_judging)
 # Under these names it has that tool's defaults.
 foreach(link p2b-perf2bolt p2b-profgen)
     file(CREATE_LINK p2b-convert ${PROJECT_BINARY_DIR}/${link} SYMBOLIC)

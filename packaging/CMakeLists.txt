@@ -1,5 +1,5 @@
 # What is installed, and the .deb of it.
-set(tools p2b-record p2b-convert p2b-report)
+set(tools p2b-optimize p2b-record p2b-convert p2b-report)
 set(links p2b-perf2bolt p2b-profgen)
 
 install(TARGETS ${tools})
@@ -51,13 +51,14 @@ configure_package_config_file(p2bConfig.cmake.in p2bConfig.cmake PATH_VARS CMAKE
 write_basic_package_version_file(p2bConfigVersion.cmake COMPATIBILITY AnyNewerVersion
                                  ARCH_INDEPENDENT)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/p2bConfig.cmake
-              ${CMAKE_CURRENT_BINARY_DIR}/p2bConfigVersion.cmake p2bBolt.cmake
+              ${CMAKE_CURRENT_BINARY_DIR}/p2bConfigVersion.cmake
         DESTINATION ${package_folder})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The p2b project" CACHE STRING "The maintainer of the .deb")
 set(CPACK_PACKAGE_DESCRIPTION
-    "p2b-record samples branches, with or without branch hardware, and writes the profiles at exit.
+    "p2b-optimize profiles a program, optimises it with llvm-bolt, and checks and times the result.
+p2b-record samples branches, with or without branch hardware, and writes the profiles at exit.
 p2b-convert takes the place of perf2bolt, llvm-profgen and create_gcov, and p2b-report shows
 what a profile holds.")
 set(CPACK_STRIP_FILES ON)

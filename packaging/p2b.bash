@@ -4,7 +4,7 @@
 _p2b() {
     local word=$2 option=$3 choices i
     for ((i = 1; i < COMP_CWORD; i++)); do
-        [[ ${COMP_WORDS[i]} == -- && $1 == *record ]] || continue
+        [[ ${COMP_WORDS[i]} == -- && ($1 == *record || $1 == *optimize) ]] || continue
         if declare -F _command_offset >/dev/null; then
             _command_offset $((i + 1))
         elif ((i + 1 == COMP_CWORD)); then
@@ -30,4 +30,4 @@ _p2b() {
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }
 
-complete -o default -F _p2b p2b-record p2b-convert p2b-perf2bolt p2b-profgen p2b-report
+complete -o default -F _p2b p2b-{optimize,record,convert,perf2bolt,profgen,report}

@@ -1,8 +1,8 @@
-#compdef p2b-record p2b-convert p2b-perf2bolt p2b-profgen p2b-report
+#compdef p2b-optimize p2b-record p2b-convert p2b-perf2bolt p2b-profgen p2b-report
 # The options come from --help.
 
 local formats='fdata preagg llvm gcc' dashes=${words[(i)--]}
-if [[ $service != p2b-record ]]; then
+if [[ $service != p2b-(record|optimize) ]]; then
     formats+=' p2b'
 elif ((dashes < CURRENT)); then
     shift $dashes words

@@ -2,7 +2,7 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 p2b_sources(support_sources support)
 add_library(test_support STATIC ${support_sources})
-target_link_libraries(test_support PUBLIC p2b_collector PkgConfig::cmocka)
+target_link_libraries(test_support PUBLIC p2b_judging PkgConfig::cmocka)
 target_compile_definitions(test_support PUBLIC P2B_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # Programs that the end-to-end tests drive.

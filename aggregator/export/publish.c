@@ -47,14 +47,15 @@ struct error *publication_open(struct publication *publication)
     const struct publish_options *options = publication->options;
     AUTO(publisher_deinit) struct publisher publisher;
     const struct directory *directory = &publisher.directory;
+    const char *option = options->directory_option ?: "-o";
     TRY(error_append(publisher_open(&publisher, publication)
                          ?: claim_take(&publication->claim, directory, options->append),
-                     "; choose another directory with -o"));
+                     "; choose another directory with %s", option));
     AUTO(profile_clear) struct profile stored = {0};
     if (options->append)
         TRY(error_append(load_stored(directory, &stored), "; move it away, or drop --append"));
     return error_append(custody_check(directory, &publisher.earlier),
-                        "; move it away, or choose another directory with -o");
+                        "; move it away, or choose another directory with %s", option);
 }
 
 void publication_close(struct publication *publication)

@@ -13,6 +13,7 @@ enum {
 
 struct publish_options {
     const char *directory;
+    const char *directory_option; // that names it, for messages; NULL means -o
     format_set formats;
     bool append;
     bool is_conversion;               // so the counts may be ones that the directory holds

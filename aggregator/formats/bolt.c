@@ -7,7 +7,6 @@
 #define KERNEL_FLAGS " -reorder-blocks=ext-tsp"
 
 enum {
-    OLDEST_BOLT = 15,
     FIRST_BOLT_WITH_CDSORT = 18,
     NEWEST_BOLT_LOOKED_FOR = 30,
 };
@@ -36,6 +35,12 @@ static int installed_bolt_version(void)
     return 0;
 }
 
+char *bolt_program_name(void)
+{
+    int version = installed_bolt_version();
+    return version ? xasprintf("llvm-bolt-%d", version) : xstrdup("llvm-bolt");
+}
+
 const char *bolt_rewriting_objection(const struct binary_result *result)
 {
     if (result->language == LANGUAGE_GO)
@@ -47,11 +52,10 @@ const char *bolt_rewriting_objection(const struct binary_result *result)
     return NULL;
 }
 
-char *bolt_flags(const struct binary_result *result)
+char *bolt_flags_for_version(const struct binary_result *result, int version)
 {
     if (binary_is_kernel_code(result->binary))
         return xstrdup(result->branches ? KERNEL_FLAGS : "");
-    int version = installed_bolt_version();
     const char *function_order = version && version < FIRST_BOLT_WITH_CDSORT
                                      ? " -reorder-functions=hfsort+"
                                      : " -reorder-functions=cdsort";
@@ -59,6 +63,11 @@ char *bolt_flags(const struct binary_result *result)
                      result->has_relocations ? function_order : "",
                      result->symbols == SYMBOLS_NONE ? " --allow-stripped" : "",
                      result->translated ? " --enable-bat" : "");
+}
+
+char *bolt_flags(const struct binary_result *result)
+{
+    return bolt_flags_for_version(result, installed_bolt_version());
 }
 
 static char *path_word(const char *path, const char *suffix)
@@ -70,8 +79,7 @@ static char *path_word(const char *path, const char *suffix)
 static void set_command(struct next_step *step, const char *binary, const char *profile,
                         const char *reading_flags, const struct binary_result *result)
 {
-    int version = installed_bolt_version();
-    AUTO_FREE char *program = version ? xasprintf("llvm-bolt-%d", version) : xstrdup("llvm-bolt");
+    AUTO_FREE char *program = bolt_program_name();
     AUTO_FREE char *input = path_word(binary, ""), *data = path_word(profile, "");
     AUTO_FREE char *output = path_word(result->name, ".bolt");
     AUTO_FREE char *flags = bolt_flags(result);

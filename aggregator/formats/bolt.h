@@ -3,6 +3,13 @@
 
 #include "aggregator/formats/format.h"
 
+enum {
+    OLDEST_BOLT = 15
+};
+
+// The name under which PATH has it, as a new string; "llvm-bolt" if it has none.
+char *bolt_program_name(void);
+
 // As `objection` in struct format.
 const char *bolt_profile_objection(const struct resolved_binary *resolved);
 // `reading_flags` tell llvm-bolt what kind of file `path` is, each after a space.
@@ -13,3 +20,5 @@ void bolt_advise(struct next_step *step, const char *path, const char *reading_f
 const char *bolt_rewriting_objection(const struct binary_result *result);
 // The llvm-bolt flags that suit the binary, each after a space, as a new string.
 char *bolt_flags(const struct binary_result *result);
+// The same for that major version, and not for the installed one.
+char *bolt_flags_for_version(const struct binary_result *result, int version);

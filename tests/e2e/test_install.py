@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, Output, build_hot, run
+from harness import BUILD, ROOT, Output, build, build_hot, run
 
-TOOLS = ["p2b-record", "p2b-convert", "p2b-report"]
+TOOLS = ["p2b-optimize", "p2b-record", "p2b-convert", "p2b-report"]
 NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups") * (os.geteuid() == 0)
 
 
@@ -53,6 +53,14 @@ def options_of(tool):
 
 def test_the_package_does_the_main_job(usr, public):
     do_the_main_job(usr / "bin", public)
+
+
+def test_an_ordinary_user_optimises_in_a_mount_namespace(usr, public):
+    """With its environment gone, only a mount can put the new file in place."""
+    app = build(public / "optimizee", "optimizee.c", "-Wl,--emit-relocs")
+    done = run(*NOBODY, usr / "bin/p2b-optimize", "--no-measure", "env", "-i", app, cwd=public,
+               stdin=subprocess.DEVNULL)
+    assert "checked: the same exit status and output" in done.stderr
 
 
 def test_the_package_depends_on_its_libraries(package, usr):

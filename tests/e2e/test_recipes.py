@@ -1,4 +1,5 @@
 """The recipes of docs/builds.md, as they stand there, with the build installed."""
+import json
 import os
 import re
 import shutil
@@ -8,8 +9,6 @@ import pytest
 
 from converting import CONVERT, convert
 from harness import BUILD, PROGRAMS, ROOT, build_hot, record, run
-
-pytestmark = pytest.mark.alone
 
 
 def recipe(heading):
@@ -30,9 +29,12 @@ def project(prefix, monkeypatch, in_scratch_directory):
     shutil.copy(PROGRAMS / "trainee.c", "app.c")
 
 
-def assert_optimised(log, binary="./app.bolt", prints="done\n"):
+def assert_optimised(directory, name="app", prints="done\n", logs=None):
+    """Returns llvm-bolt's messages."""
+    log = Path(directory, logs or f"{name}.profiles", f"optimize/{name}.log").read_text()
     assert re.search(r"[1-9]\d* out of \d+ functions in the binary .* have non-empty", log)
-    assert "stale" not in log and run(binary).stdout == prints
+    assert "possibly stale" not in log and run(f"{directory}/{name}.bolt").stdout == prints
+    return log
 
 
 def cmake_project(text, *options):
@@ -43,17 +45,19 @@ def cmake_project(text, *options):
 
 def test_cmake():
     building = cmake_project(recipe("CMake"))
-    log = run(*building).stdout
-    assert_optimised(log, "build/app.bolt")
-    assert "basic block reordering" in log and "Recording" not in run(*building).stdout
+    assert "checked: the same" in run(*building).stderr
+    assert "basic block reordering" in assert_optimised("build")
+    assert "Recording" not in run(*building).stdout
     os.utime("app.c")
     assert "Recording" in run(*building).stdout
 
 
 def test_cmake_with_plain_samples_only_orders_functions():
-    options = "RECORD_OPTIONS --source ip BOLT_OPTIONS -reorder-functions=hfsort -dyno-stats"
-    log = run(*cmake_project(recipe("CMake").replace("--train", f"--train {options}"))).stdout
-    assert_optimised(log, "build/app.bolt")
+    options = ("OPTIONS --runs 1 RECORD_OPTIONS --source ip --format preagg "
+               "BOLT_OPTIONS -reorder-functions=hfsort -dyno-stats")
+    run(*cmake_project(recipe("CMake").replace("--train", f"--train {options}")))
+    log = assert_optimised("build")
+    assert Path("build/app.profiles/app.preagg").exists()
     assert "basic block reordering" not in log and "dynostats" in log
 
 
@@ -66,9 +70,9 @@ def test_cmake_fails_without_training(command):
 def test_make():
     shutil.copy("app.c", "other.c")
     Path("Makefile").write_text(recipe("Make") + recipe("Make").replace("app", "other"))
-    log = run("make", "-j2", "-O", "app.bolt", "other.bolt").stdout
-    assert_optimised(log)
-    assert_optimised(log, "./other.bolt")
+    run("make", "-j2", "app.bolt", "other.bolt")
+    assert_optimised(".")
+    assert_optimised(".", "other")
 
 
 def test_cargo(monkeypatch):
@@ -76,18 +80,17 @@ def test_cargo(monkeypatch):
     Path("Cargo.toml").write_text('[package]\nname = "app"\nversion = "1.0.0"\n')
     os.mkdir("src")
     shutil.copy(PROGRAMS / "collatz.rs", "src/main.rs")
-    assert_optimised(run("sh", "-ec", recipe("Cargo")).stdout,
-                     prints=run("target/release/app").stdout)
+    said = run("sh", "-ec", recipe("Cargo").replace("--build", "--no-measure --build")).stderr
+    assert "rustc's build with the profile" in said
+    assert_optimised("target/release", prints=run("target/release/app").stdout, logs="../../p2b-out")
 
 
-def test_a_ci_job():
+def test_a_ci_job_fails_without_the_gain():
+    """The program runs for a fixed time, whatever its speed."""
     Path("Makefile").write_text(recipe("Make"))
-    assert_optimised(run("sh", "-ec", recipe("A CI job")).stdout)
+    run("sh", "-ec", recipe("A CI job").replace("--json", "--json --measure-time 5"), status=3)
+    assert json.loads(Path("result.json").read_text())["steps"][0]["checked"]
     assert Path("report.html").stat().st_size
-    shutil.rmtree("p2b-out")
-    sparse = recipe("A CI job").replace("--append", "--append --overhead 0.01")
-    thin = run("sh", "-ec", sparse, status=1)
-    assert "is thin" in thin.stderr and "BOLT-INFO" not in thin.stdout
 
 
 def test_a_fleet_merges_in_a_tree_as_at_once():

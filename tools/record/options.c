@@ -177,14 +177,11 @@ static struct error *check_combination(struct options *options)
             source_kind_name(kind));
     if (options->json && !options->check)
         return error_new("--json needs --check; a recording writes " SUMMARY_FILE_NAME);
-    static const char *const RATE_OPTIONS[] = {[SOURCE_HARDWARE] = "-F or -c",
-                                               [SOURCE_SPE] = "-c",
-                                               [SOURCE_LOOKAHEAD] = "--overhead",
-                                               [SOURCE_IP] = "-F or -c"};
+    const char *perf_rate_options = kind == SOURCE_SPE ? "-c" : "-F or -c";
     if (kind != SOURCE_AUTO && options_unused_by(options, kind))
         return error_new("%s does not apply to --source %s; use %s",
                          options_unused_by(options, kind), source_kind_name(kind),
-                         RATE_OPTIONS[kind]);
+                         kind == SOURCE_LOOKAHEAD ? "--overhead" : perf_rate_options);
     if (options->source.call_chains && options->perf_data && kind != SOURCE_HARDWARE) {
         // A deeper window is split into several samples, and only one would have the call chain.
         if (options->source.depth > PERF_WRITER_DEPTH)

@@ -1,0 +1,130 @@
+#include "tools/optimize/compiler_step.h"
+
+#include "aggregator/formats/json.h"
+#include "tools/optimize/compiler_profile.h"
+#include "tools/optimize/running/files.h"
+#include "tools/optimize/running/progress.h"
+#include "tools/optimize/training.h"
+
+static struct error *build_plainly(struct build *build, struct job *job)
+{
+    TRY(building_run(build, job, NULL));
+    TRY(eligibility_check_job(job));
+    vector_each (path, &job->named)
+        TRY(building_check_rebuilt(build, *path));
+    return job->program ? building_check_rebuilt(build, job->program) : NULL;
+}
+
+// Binaries that the build does not make are for llvm-bolt alone.
+static struct error *keep_only_rebuilt(const struct build *build, struct selection *selection)
+{
+    AUTO_ERROR struct error *first_error = NULL;
+    size_t kept = 0;
+    vector_each (chosen, &selection->chosen) {
+        struct error *error = building_check_rebuilt(build, chosen->path);
+        if (error)
+            free(chosen->path);
+        else
+            selection->chosen.items[kept++] = *chosen;
+        first_error = error_first(first_error, error);
+    }
+    selection->chosen.count = kept;
+    return kept ? NULL : TAKE(first_error);
+}
+
+static struct error *find_toolchain(struct build *build, struct job *job, const char *directory,
+                                    enum toolchain *toolchain)
+{
+    AUTO(selection_deinit) struct selection selection = {0};
+    TRY(training_run(job, directory, true, &selection));
+    TRY(keep_only_rebuilt(build, &selection));
+    vector_each (chosen, &selection.chosen) {
+        AUTO_FREE char *shown = job_shown_path(chosen->path);
+        if (!chosen->traits.has_relocations)
+            progress_warn("%s has no relocations, so the build ignored LDFLAGS", shown);
+    }
+    return compiler_profile_find_toolchain(selection.chosen.items, toolchain);
+}
+
+static struct error *build_and_train(struct build *build, struct job *job,
+                                     struct selection *selection)
+{
+    AUTO_FREE char *directory = xasprintf("%s/first-build", job->scratch);
+    enum toolchain toolchain;
+    build->toolchain = building_guess_toolchain(job);
+    TRY(build_plainly(build, job));
+    TRY(find_toolchain(build, job, directory, &toolchain));
+    // clang has a flag for exact profiles that GCC refuses, so it could not be given blindly.
+    bool lacked_flag = toolchain == TOOLCHAIN_CLANG && build->toolchain != TOOLCHAIN_CLANG;
+    build->toolchain = toolchain;
+    if (lacked_flag) {
+        files_remove_tree(directory);
+        TRY(build_plainly(build, job));
+    }
+    TRY(training_run(job, directory, false, selection));
+    return keep_only_rebuilt(build, selection);
+}
+
+// A compiler's profile outlives a rebuild, but can be read only with the binaries that it is of.
+static struct error *read_profile_and_build(struct build *build, struct job *job, char **profile,
+                                            struct selection *selection)
+{
+    TRY(eligibility_check_job(job));
+    TRY(selection_read(selection, job, job->options->profile));
+    TRY(selection_require(selection, job));
+    TRY(compiler_profile_find_toolchain(selection->chosen.items, &build->toolchain));
+    TRY(compiler_profile_write(job, selection, build->toolchain, profile));
+    TRY(build_plainly(build, job));
+    return keep_only_rebuilt(build, selection);
+}
+
+static struct error *prepare(struct compiler_step *compiler, struct job *job, struct build *build,
+                             char **profile)
+{
+    AUTO(selection_deinit) struct selection selection = {0};
+    if (job->options->profile) {
+        TRY(read_profile_and_build(build, job, profile, &selection));
+    } else {
+        TRY(build_and_train(build, job, &selection));
+        TRY(compiler_profile_write(job, &selection, build->toolchain, profile));
+    }
+    vector_each (chosen, &selection.chosen) {
+        AUTO_FREE char *copy =
+            xasprintf("%s/first-build-%zu", job->scratch, compiler->first_build.replacements.count);
+        TRY(files_copy_to(chosen->path, copy));
+        variant_add(&compiler->first_build, chosen->path, copy);
+    }
+    return NULL;
+}
+
+struct error *compiler_step_run(struct compiler_step *compiler, struct job *job)
+{
+    compiler->step.name = "compiler";
+    compiler->first_build.title = "the first build";
+    struct build build = {0};
+    AUTO_FREE char *profile = NULL;
+    TRY(building_check_job(job));
+    TRY(prepare(compiler, job, &build, &profile));
+    json_object_set_new(job->report, "compiler",
+                        json_pack("{ss so}", "name", toolchain_name(build.toolchain), "profile",
+                                  json_text(profile)));
+
+    TRY(building_run(&build, job, profile));
+    AUTO(variant_deinit) struct variant second_build = {.title = "the build with the profile"};
+    vector_each (replacement, &compiler->first_build.replacements) {
+        TRY(building_check_rebuilt(&build, replacement->path));
+        variant_add(&second_build, replacement->path, replacement->path);
+    }
+    TRY(step_judge(&compiler->step, job, (struct contest){&compiler->first_build, &second_build}));
+    AUTO_FREE char *heading =
+        xasprintf("%s's build with the profile", toolchain_name(build.toolchain));
+    step_report(&compiler->step, job, heading);
+    return compiler->step.outcome == OUTCOME_GOOD ? eligibility_check_job(job)
+                                                  : build_plainly(&build, job);
+}
+
+void compiler_step_deinit(struct compiler_step *compiler)
+{
+    step_deinit(&compiler->step);
+    variant_deinit(&compiler->first_build);
+}

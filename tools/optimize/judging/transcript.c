@@ -1,0 +1,160 @@
+#include "tools/optimize/judging/transcript.h"
+
+#include "base/vector.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+enum {
+    WORD_LIMIT = 1 << 20, // a longer output is compared by its digests only
+    LONGEST_NUMBER = 32,
+};
+
+static uint64_t hash_on(uint64_t hash, uint64_t value)
+{
+    return hash_u64(hash + value + 1);
+}
+
+struct word {
+    const char *start, *end;
+    uint64_t hash;
+    bool is_number;
+};
+
+// Letters and digits make a word, and so does each other byte but white space.
+static bool next_word(struct word *word, const char *line_end)
+{
+    const char *at = word->end;
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): isspace() takes any unsigned char.
+    while (at < line_end && isspace((unsigned char)*at))
+        at++;
+    *word = (struct word){.start = at, .end = at};
+    while (word->end < line_end && (word->end == at || (isalnum((unsigned char)*at) &&
+                                                        isalnum((unsigned char)*word->end)))) {
+        word->is_number |= isdigit((unsigned char)*word->end) != 0;
+        word->hash = hash_on(word->hash, (unsigned char)*word->end++);
+    }
+    return word->end > at;
+}
+
+// A faster program rightly prints other times and rates, even where the original's did not vary.
+// The line ends with a NUL.
+static bool looks_like_a_time(struct word word, const char *line)
+{
+    static const char *const UNITS[] = {"ns",   "us",     "µs",      "ms", "s",   "sec",
+                                        "secs", "second", "seconds", "m",  "min", "%"};
+    if (!isdigit((unsigned char)*word.start))
+        return false;
+    const char *number = word.start;
+    while (number > line && word.start - number < LONGEST_NUMBER &&
+           strchr("0123456789.:", number[-1]) && number[-1])
+        number--;
+    number += strspn(number, ".:");
+    size_t whole = strspn(number, "0123456789"), length = whole;
+    while (length < LONGEST_NUMBER && number[length] && strchr("0123456789.:", number[length]))
+        length++;
+    bool has_parts = whole + 1 < length;
+    // A number with more digits than "12.34" stays the same only if it is a result.
+    if (has_parts && (number[whole] == ':' || length <= strlen("12.34")))
+        return true;
+    const char *unit = number + length + strspn(number + length, " ");
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
+        size_t size = strlen(UNITS[i]);
+        if (strncmp(unit, UNITS[i], size) == 0 && !isalpha((unsigned char)unit[size]))
+            return true;
+    }
+    return false;
+}
+
+static void add_line(struct transcript *transcript, const char *line, size_t length)
+{
+    uint64_t exact = 0, shape = 0;
+    for (size_t i = 0; i < length; i++)
+        exact = hash_on(exact, (unsigned char)line[i]);
+    for (struct word word = {.end = line}; next_word(&word, line + length);)
+        shape = hash_on(shape, word.is_number ? 0 : word.hash);
+    uint64_t *digests = transcript->digests;
+    digests[DIGEST_BYTES] = hash_on(digests[DIGEST_BYTES], exact);
+    digests[DIGEST_LINES_IN_ANY_ORDER] += exact;
+    digests[DIGEST_BUT_NUMBERS] = hash_on(digests[DIGEST_BUT_NUMBERS], shape);
+    digests[DIGEST_BUT_NUMBERS_IN_ANY_ORDER] += shape;
+    digests[DIGEST_LINE_COUNT]++;
+
+    uint64_t place = shape;
+    for (struct word word = {.end = line};
+         transcript->words.count < WORD_LIMIT && next_word(&word, line + length); place++) {
+        if (!word.is_number || !looks_like_a_time(word, line))
+            u64_map_insert(&transcript->words, hash_on(hash_u64(place), word.hash));
+    }
+}
+
+struct error *transcript_read(struct transcript *transcript, const char *path,
+                              const regex_t *ignored)
+{
+    FILE *in = fopen(path, "re");
+    if (!in)
+        return error_errno(errno, "cannot read %s", path);
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    for (ssize_t length; (length = getline(&line, &capacity, in)) > 0;) {
+        regmatch_t without_newline = {0, (regoff_t)(length - (line[length - 1] == '\n'))};
+        if (!ignored || regexec(ignored, line, 1, &without_newline, REG_STARTEND) != 0)
+            add_line(transcript, line, (size_t)length);
+    }
+    struct error *error = feof(in) ? NULL : error_errno(errno, "cannot read %s", path);
+    fclose(in);
+    if (transcript->words.count >= WORD_LIMIT)
+        u64_map_clear(&transcript->words);
+    return error;
+}
+
+void transcript_deinit(struct transcript *transcript)
+{
+    u64_map_clear(&transcript->words);
+}
+
+void expectation_add(struct expectation *expectation, const struct transcript *original)
+{
+    struct transcript *common = &expectation->common;
+    bool is_first = !expectation->runs++;
+    for (size_t kind = 0; kind < DIGEST_COUNT; kind++) {
+        expectation->varies[kind] |= !is_first && common->digests[kind] != original->digests[kind];
+        common->digests[kind] = original->digests[kind];
+    }
+    struct u64_map shared = {0};
+    u64_map_each (word, &original->words) {
+        if (is_first || u64_map_find(&common->words, word->key))
+            u64_map_insert(&shared, word->key);
+    }
+    u64_map_clear(&common->words);
+    common->words = shared;
+}
+
+bool expectation_is_met(const struct expectation *expectation, const struct transcript *run)
+{
+    for (size_t kind = 0; kind < DIGEST_COUNT; kind++) {
+        if (!expectation->varies[kind] && expectation->common.digests[kind] != run->digests[kind])
+            return false;
+    }
+    u64_map_each (word, &expectation->common.words) {
+        if (!u64_map_find(&run->words, word->key))
+            return false;
+    }
+    return true;
+}
+
+const char *expectation_describe(const struct expectation *expectation)
+{
+    static const char *const TEXTS[] = {
+        [DIGEST_BYTES] = "every byte",
+        [DIGEST_LINES_IN_ANY_ORDER] = "every line, in any order",
+        [DIGEST_BUT_NUMBERS] = "all but times and the numbers that vary",
+        [DIGEST_BUT_NUMBERS_IN_ANY_ORDER] = "all but times and the numbers that vary, in any order",
+    };
+    for (size_t kind = 0; kind < COUNT_OF(TEXTS); kind++) {
+        if (!expectation->varies[kind])
+            return expectation->common.digests[DIGEST_LINE_COUNT] ? TEXTS[kind] : NULL;
+    }
+    return expectation->common.words.count ? "the words that do not vary" : NULL;
+}

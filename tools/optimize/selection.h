@@ -1,0 +1,30 @@
+// Reads a profile, and chooses the binaries to optimise with it.
+#pragma once
+
+#include "tools/common/inputs.h"
+#include "tools/optimize/eligibility.h"
+
+struct chosen {
+    char *path; // real
+    struct binary_traits traits;
+    // Its counts. They may be those of the version that llvm-bolt made from it earlier.
+    struct binary_result *result;
+};
+
+// All zeros before selection_read().
+struct selection {
+    struct inputs inputs;
+    result_list results;
+    VECTOR(struct chosen) chosen; // the command's own file first, and then by falling share
+    string_list refusals;         // why others that carry weight cannot be optimised
+};
+
+MUST_USE struct error *selection_read(struct selection *selection, const struct job *job,
+                                      const char *profile);
+void selection_deinit(struct selection *selection);
+
+// How many times as many samples the thinnest of the chosen needs; infinite while one that was
+// named has none, or none is chosen.
+double selection_shortfall(const struct selection *selection, const struct job *job);
+// Prints the refusals. Fails if none is chosen, or one that was named is not.
+MUST_USE struct error *selection_require(const struct selection *selection, const struct job *job);
