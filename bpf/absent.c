@@ -3,10 +3,11 @@
 
 #include <stdlib.h>
 
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 struct error *bpf_helper_open(struct bpf_scope scope, enum bpf_hooks hooks, bpf_receiver *receive,
                               void *context, struct bpf_helper **helper)
 {
-    (void)scope, (void)hooks, (void)receive, (void)context, (void)helper;
     return error_new("this p2b was built without the BPF helper (P2B_BPF=OFF)");
 }
 
@@ -17,7 +18,6 @@ struct error *bpf_helper_open(struct bpf_scope scope, enum bpf_hooks hooks, bpf_
         abort();                                                                                   \
     }
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
 UNREACHABLE(void bpf_helper_close(struct bpf_helper *helper))
 UNREACHABLE(void bpf_helper_follow(struct bpf_helper *helper, pid_t pid))
 UNREACHABLE(int bpf_helper_fd(const struct bpf_helper *helper))

@@ -16,7 +16,7 @@
 enum {
     SNAPSHOT_LIMIT = 256 << 20,
     PATIENCE_NS = 20 * 1000 * 1000, // for a message that another CPU is still writing
-    KERNEL_ENOTSUPP = 524,          // its own code for EOPNOTSUPP, for which libc has no text
+    KERNEL_ENOTSUPP = 524,          // kernel-internal EOPNOTSUPP, for which libc has no text
 };
 
 struct bpf_helper {
@@ -25,7 +25,7 @@ struct bpf_helper {
     bpf_receiver *receive;
     void *context;
     uint64_t latest_time, losses_seen;
-    bool can_single_out; // one task for a snapshot
+    bool can_snapshot; // the task_vma iterator can be limited to one task
 };
 
 static int pass_on(void *context, void *bytes, size_t size)
@@ -40,9 +40,8 @@ static int pass_on(void *context, void *bytes, size_t size)
 }
 
 // With P2B_BPF_LOG set, libbpf and the verifier say why a program is refused.
-static int print_log(enum libbpf_print_level level, const char *format, va_list arguments)
-    __attribute__((format(printf, 2, 0)));
-static int print_log(enum libbpf_print_level level, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_level level,
+                                                           const char *format, va_list arguments)
 {
     return level == LIBBPF_WARN && getenv("P2B_BPF_LOG") ? vfprintf(stderr, format, arguments) : 0;
 }
@@ -96,27 +95,23 @@ static struct error *load(struct bpf_helper *helper, struct bpf_scope scope, enu
     if (scope.cgroup >= 0 &&
         bpf_map_update_elem(bpf_map__fd(program->maps.cgroup), &(uint32_t){0}, &scope.cgroup, 0))
         return error_errno(errno, "BPF cannot follow this cgroup (it needs cgroup v2)");
-    // Before Linux 6.1 the choice of a task is ignored, so a contradictory one is accepted too.
+    // Linux 6.1 refuses both a tid and a pid. Older kernels accept both, as they ignore the filter.
     AUTO_CLOSE int contradiction =
         link_snapshot(helper, (union bpf_iter_link_info){.task = {.tid = 1, .pid = 1}});
-    helper->can_single_out = contradiction < 0;
+    helper->can_snapshot = contradiction < 0;
     helper->ring = ring_buffer__new(bpf_helper_fd(helper), pass_on, helper, NULL);
     if (!helper->ring || tracker__attach(program))
         return explain_hooks(hooks, errno, "attach");
     return hooks == BPF_HOOKS_ON_FUNCTIONS ? call_hooks_test(program) : NULL;
 }
 
-// Finds out in one system call what would otherwise take reading all the kernel's types.
-static struct error *check_rights(void)
-{
-    AUTO_CLOSE int map = bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, NULL, 4, 4, 1, NULL);
-    return map < 0 ? explain(errno, "load") : NULL;
-}
-
 struct error *bpf_helper_open(struct bpf_scope scope, enum bpf_hooks hooks, bpf_receiver *receive,
                               void *context, struct bpf_helper **result)
 {
-    TRY(check_rights());
+    // Making a map tests our rights in one system call, before libbpf reads all the kernel's BTF.
+    AUTO_CLOSE int map = bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, NULL, 4, 4, 1, NULL);
+    if (map < 0)
+        return explain(errno, "load");
     struct bpf_helper *helper = xcalloc(1, sizeof *helper);
     *helper = (struct bpf_helper){.receive = receive, .context = context};
     struct error *error = load(helper, scope, hooks);
@@ -184,7 +179,7 @@ uint64_t bpf_helper_consume(struct bpf_helper *helper)
 bool bpf_helper_snapshot(struct bpf_helper *helper, pid_t thread, bpf_receiver *receive,
                          void *context)
 {
-    if (!helper->can_single_out)
+    if (!helper->can_snapshot)
         return false;
     AUTO_CLOSE int link =
         link_snapshot(helper, (union bpf_iter_link_info){.task.tid = (uint32_t)thread});

@@ -1,22 +1,21 @@
-// Loads the BPF program, and reads what it reports. It leaves nothing behind when we end.
+// Loads the BPF program and reads its messages. Nothing stays in the kernel after we exit.
 #pragma once
 
 #include "base/error.h"
 #include "bpf/messages.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 struct bpf_helper;
 
 enum bpf_hooks {
-    BPF_HOOKS_ON_FUNCTIONS, // of the calls that change mappings; many kernels refuse these
+    BPF_HOOKS_ON_FUNCTIONS, // fentry/fexit on the calls that change mappings; often refused
     BPF_HOOKS_ON_ALL_CALLS, // tracepoints, which slow every system call on the machine
 };
 
-// Who is followed, besides those named with bpf_helper_follow() and the children of all these.
+// The processes to follow, besides those given to bpf_helper_follow(). Children are followed too.
 struct bpf_scope {
     bool all;
     int cgroup; // its directory, or -1

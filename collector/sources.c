@@ -84,7 +84,7 @@ static struct error *open_best(const struct source_options *options, const struc
 {
     AUTO_FREE char *refusals = NULL;
     for (size_t kind = SOURCE_AUTO + 1; kind < COUNT_OF(KINDS); kind++) {
-        // An event is of a core's PMU, and leaving it out would hide a slip of the pen.
+        // -e names a core PMU's event. Falling back to a source that ignores it would hide a typo.
         if (options->event && kind != SOURCE_HARDWARE && kind != SOURCE_IP)
             continue;
         AUTO_ERROR struct error *error = open_kind((enum source_kind)kind, options, target, source);

@@ -8,19 +8,19 @@
 #include <math.h>
 #include <sys/resource.h>
 
-// Any event on a thread, even one that is disabled, costs each of its switches most of a
-// microsecond, and each exec far more. So they are open only for spells, chosen at random, that
-// take a share of the time in proportion to the overhead that is allowed.
+// A perf event on a thread, even a disabled one, adds nearly a microsecond to each context switch
+// and far more to each exec. So the events are open only for random intervals ("spells"), whose
+// share of the time (the duty) is proportional to the allowed overhead.
 #define USUAL_DUTY 0.1
 #define OVERHEAD_PERCENT_AT_FULL_DUTY 20
 
 enum {
     // Of CPU time. A prime, so as not to keep step with the program or the kernel's tick.
     PERIOD_NS = 10300009,
-    // To begin a spell takes a millisecond or two. A longer one could alone hold enough samples to
-    // call the profile biased, for a moment that look-ahead happened to miss.
+    // Starting a spell takes 1-2 ms. A longer spell could alone hold enough samples to call the
+    // profile biased, because of one phase that look-ahead happened to miss.
     SPELL_NS = 200 * 1000 * 1000,
-    // With a dense start, so many are taken at full duty. A few seconds would give too few else.
+    // A dense start takes this many at full duty, or a run of a few seconds would get too few.
     DENSE_SAMPLES = 300,
     // An attached thread needs two events on each CPU, and look-ahead needs descriptors too.
     EVENT_LIMIT = 2048,
@@ -39,12 +39,9 @@ struct control {
 
 static bool is_affordable(const struct target *target)
 {
-    AUTO_VECTOR pid_list processes = {0};
     AUTO_VECTOR pid_list threads = {0};
     if (target->kind == TARGET_PROCESSES)
-        target_list(target, &processes);
-    vector_each (process, &processes)
-        task_list_threads(*process, &threads);
+        target_list_threads(target, &threads);
     size_t events = 2 * (threads.count + 1) * (size_t)sysconf(_SC_NPROCESSORS_CONF);
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -61,7 +58,7 @@ static struct source *open_source(const struct target *target)
 
 static double duty_for(const struct target *target, double overhead_percent)
 {
-    // These have no events on threads, and a spell would have to read all mappings again.
+    // CPU-wide events cost threads nothing, and each spell would have to read all mappings again.
     if (target_is_cpu_wide(target))
         return 1;
     return overhead_percent > 0 ? fmin(overhead_percent / OVERHEAD_PERCENT_AT_FULL_DUTY, 1)

@@ -1,5 +1,5 @@
-// Takes a few plain samples beside look-ahead, by which its profile is checked. They have their own
-// mappings, so they also show the processes that look-ahead never caught, and they add to no total.
+// Takes a few plain samples as a control for look-ahead's profile. The control tracks mappings
+// itself, so it also sees processes that look-ahead never caught. Its samples add to no total.
 #pragma once
 
 #include "aggregator/model/profile.h"

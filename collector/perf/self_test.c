@@ -1,7 +1,6 @@
 #include "collector/perf/self_test.h"
 
 #include "aggregator/count/cleaning.h"
-#include "base/clock.h"
 #include "collector/perf/spe/drain.h"
 
 #include <sched.h>
@@ -21,8 +20,8 @@ __attribute__((noinline, no_sanitize("address", "undefined"))) void self_test_lo
         left = left - 1;
 }
 
-// In one loop, a late chain would fit by luck. These lie too far apart for that, and their numbers
-// keep the compiler from merging them.
+// Within one loop, a late call chain would match the branch stack by luck. These functions lie too
+// far apart for that, and their different counts keep the compiler from merging them.
 #define PLACE(number)                                                                              \
     __attribute__((noinline, aligned(2 * CHAIN_SKID_LIMIT),                                        \
                    no_sanitize("address", "undefined"))) static void                               \
@@ -127,10 +126,10 @@ struct error *self_test_run(const struct perf_host *host, struct event_request r
         sched_setaffinity(0, sizeof before, &before);
     if (error || (totals->in_loop >= ENOUGH && totals->in_loop >= totals->branches / 4))
         return error;
-    return error_new("the event opens, but a test loop gave %s%s",
-                     !totals->samples    ? "no samples"
-                     : !totals->branches ? "only empty stacks"
-                                         : "branches that are not its own",
+    const char *outcome = totals->branches ? "branches that are not its own" : "only empty stacks";
+    if (!totals->samples)
+        outcome = "no samples";
+    return error_new("the event opens, but a test loop gave %s%s", outcome,
                      pmu_facts_read(host).in_virtual_machine
                          ? " (the host must pass its branch hardware through)"
                          : " (please report that, with the output of p2b-record --check --json)");

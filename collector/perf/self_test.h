@@ -10,7 +10,7 @@ struct self_test {
     uint64_t chains, fitting_chains; // of a second test, if call chains are asked for
 };
 
-// Whether so few fit their branch stacks that a profile would have no contexts.
+// Whether so few call chains fit their branch stacks that a profile would have no contexts.
 static inline bool self_test_chains_are_late(const struct self_test *totals)
 {
     return totals->fitting_chains < totals->chains / 5;

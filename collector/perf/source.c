@@ -12,7 +12,7 @@
 struct perf_source {
     struct source base;
     struct perf_events events;
-    struct spe_drain spe; // has no events for other sources
+    struct spe_drain spe; // its `events` is NULL unless the source is SPE
     struct tracker *tracker;
     uint64_t drained_at;
 };
@@ -34,8 +34,9 @@ static void pump(struct source *base, const struct event_sink *sink, int wake_fd
 {
     struct perf_source *source = (struct perf_source *)base;
     const struct tracker *tracker = source->tracker;
-    perf_events_wait(&source->events, wake_fd, tracker->wake_fd,
-                     tracker->patience_ms(tracker, timeout_ms));
+    if (tracker->patience_ms)
+        timeout_ms = tracker->patience_ms(tracker, timeout_ms);
+    perf_events_wait(&source->events, wake_fd, tracker->wake_fd, timeout_ms);
     // Every mapping wakes us, so let a burst of them gather.
     if (monotonic_ns() - source->drained_at < NS_PER_MS)
         poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, 1);
@@ -112,16 +113,6 @@ static struct error *open_tracker(struct perf_source *source, const struct sourc
     return feed ? NULL : perf_events_add_mappings(&source->events);
 }
 
-// In this order, no change of a mapping goes unseen and no sample comes before its mapping.
-static struct error *start(struct perf_source *source, const struct source_options *options)
-{
-    TRY(perf_events_map(&source->events));
-    TRY(perf_events_start(&source->events, STREAM_MAPPINGS));
-    if (!options->kernel)
-        user_tracker_start(source->tracker);
-    return perf_events_start(&source->events, STREAM_SAMPLES);
-}
-
 static struct rate rate_of(const struct perf_events *events)
 {
     const struct event_request *request = &events->request;
@@ -149,7 +140,7 @@ static struct error *open_source(const struct source_options *options, enum pmu_
         return error_new(
             "this AMD CPU cannot freeze LBR at a sample, so kernel branch stacks would "
             "hold the interrupt handler's own branches");
-    // Before our own events hold the hardware. A refusal is explained better by opening those.
+    // Test before our own events occupy the hardware. Opening those explains a refusal better.
     struct self_test totals = {0};
     AUTO_ERROR struct error *failed_test = event == PMU_TAKEN_BRANCHES || event == PMU_SPE_BRANCHES
                                                ? self_test_run(host, request, &totals)
@@ -165,11 +156,16 @@ static struct error *open_source(const struct source_options *options, enum pmu_
         request.frequency = 0;
     }
     TRY(perf_events_open(&source->events, host, &request, target));
-    // What the user's rights or other runs kept us from testing may still work.
+    // An error with an errno means that the test could not run, and recording may still work.
     if (failed_test && !failed_test->code)
         return TAKE(failed_test);
     TRY(open_tracker(source, options, target));
-    TRY(start(source, options));
+    // In this order, no change of a mapping goes unseen and no sample comes before its mapping.
+    TRY(perf_events_map(&source->events));
+    TRY(perf_events_start(&source->events, STREAM_MAPPINGS));
+    if (!options->kernel)
+        user_tracker_start(source->tracker);
+    TRY(perf_events_start(&source->events, STREAM_SAMPLES));
     source->base.lacks_contexts = self_test_chains_are_late(&totals);
     if (source->base.lacks_contexts)
         vector_push(
@@ -181,11 +177,12 @@ static struct error *open_source(const struct source_options *options, enum pmu_
                                      : "--source lookahead has exact ones, on x86-64"));
     const struct perf_events *events = &source->events;
     source->base.rate = rate_of(events);
-    source->base.event =
-        events->request.frequency
-            ? xasprintf("%s at %" PRIu64 " Hz%s", events->name, events->request.frequency,
-                        events->is_capped ? ", the most that the kernel allows" : "")
-            : xasprintf("%s, period %" PRIu64, events->name, events->request.period);
+    if (events->request.frequency)
+        source->base.event =
+            xasprintf("%s at %" PRIu64 " Hz%s", events->name, events->request.frequency,
+                      events->is_capped ? ", the most that the kernel allows" : "");
+    else
+        source->base.event = xasprintf("%s, period %" PRIu64, events->name, events->request.period);
     *result = TAKE(guard);
     return NULL;
 }

@@ -78,7 +78,7 @@ static void write_to_file(void *context, const struct perf_event_header *record)
         end_round(writer);
 }
 
-// As for resampler_add().
+// Writes out the record that has been built. `weight` and `branches` are as for resampler_add().
 static void write_weighted(struct perf_writer *writer, uint32_t type, uint16_t misc,
                            uint32_t weight, size_t branches)
 {
@@ -145,13 +145,6 @@ static void write_sample(struct perf_writer *writer, pid_t pid, const struct sam
     } while (end);
 }
 
-static const char *recorded_path(enum elf_origin origin, const char *path)
-{
-    return origin == ORIGIN_TEXT    ? "[kernel.kallsyms]_text"
-           : origin == ORIGIN_STEXT ? "[kernel.kallsyms]_stext"
-                                    : path;
-}
-
 // Returns how many bytes there are; a longer ID is cut, as perf does.
 static uint8_t parse_build_id(const char *text, uint8_t *bytes)
 {
@@ -178,7 +171,11 @@ static void write_map(struct perf_writer *writer, pid_t pid, const struct map_ev
         put(writer, map->generation);
     }
     put_pair(writer, PROT_READ | PROT_EXEC, MAP_PRIVATE);
-    put_text(writer, recorded_path(map->origin, *map->path ? map->path : "//anon"));
+    if (is_core)
+        put_text(writer,
+                 map->origin == ORIGIN_TEXT ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext");
+    else
+        put_text(writer, *map->path ? map->path : "//anon");
     put_stamp(writer, pid, pid);
     write_record(writer, PERF_RECORD_MMAP2,
                  mode_of(map->start) | (*map->build_id ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
@@ -241,7 +238,7 @@ static void write_build_id(FILE *out, const struct binary *binary, const char *p
     fwrite(padding, 1, room - length, out);
 }
 
-// By this the file weighs as much as the run did, when it is merged with others.
+// The period that gives the file the run's true weight when it is merged with others.
 static uint64_t period_in_cycles(const struct perf_writer *writer)
 {
     struct worth worth = worth_at(writer->contents.rate, writer->depth);

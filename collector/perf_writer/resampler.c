@@ -14,7 +14,8 @@
 struct error *resampler_open(struct resampler *resampler, const char *path)
 {
     AUTO_FREE char *copy = path ? xstrdup(path) : NULL;
-    const char *directory = copy ? dirname(copy) : getenv("TMPDIR") ?: P_tmpdir;
+    const char *fallback = getenv("TMPDIR") ?: P_tmpdir;
+    const char *directory = copy ? dirname(copy) : fallback;
     AUTO_FREE char *name = xasprintf("%s/.p2b-XXXXXX", directory);
     AUTO_CLOSE int fd = mkostemp(name, O_CLOEXEC);
     if (fd < 0 || unlink(name) < 0 || !(resampler->waiting = fdopen(fd, "w+")))
@@ -76,5 +77,7 @@ struct error *resampler_replay(struct resampler *resampler,
             has_begun = true;
         }
     }
-    return ferror(in) ? error_errno(errno ?: EIO, "cannot read its temporary file") : NULL;
+    if (ferror(in))
+        return error_errno(errno ?: EIO, "cannot read its temporary file");
+    return NULL;
 }

@@ -5,7 +5,6 @@
 #include "base/error.h"
 
 #include <linux/perf_event.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -26,8 +25,8 @@ void resampler_add(struct resampler *resampler, const struct perf_event_header *
 // What each resampled branch stands for. It is the mean, so about as many come out as went in.
 double resampler_weight(const struct resampler *resampler);
 
-// Hands on the records in order, each sample as often on average as it holds the common weight.
-// All but the first that come out of one window are marked as its continuation.
+// Writes the records in order, each sample weight / resampler_weight() times on average. All but
+// the first record written for a window are marked as its continuation.
 MUST_USE struct error *resampler_replay(struct resampler *resampler,
                                         void (*write)(void *context,
                                                       const struct perf_event_header *record),

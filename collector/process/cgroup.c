@@ -68,8 +68,3 @@ bool cgroup_is_populated(int directory)
     cgroup_list(directory, &processes);
     return processes.count;
 }
-
-bool cgroup_was_removed(int directory)
-{
-    return faccessat(directory, "cgroup.procs", F_OK, 0) < 0;
-}

@@ -8,4 +8,3 @@ MUST_USE struct error *cgroup_open(const char *path, int *directory);
 // Appends the processes that our pid namespace can see.
 void cgroup_list(int directory, pid_list *processes);
 bool cgroup_is_populated(int directory);
-bool cgroup_was_removed(int directory);

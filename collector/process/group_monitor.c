@@ -23,7 +23,7 @@ static bool is_stopped(pid_t pid)
            (status.state == 'T' || status.state == 't');
 }
 
-// What the parent sends only wakes us.
+// Ignores a signal from the parent, which sends SIGCONT only to wake the monitor.
 static bool take_pending(int signal, pid_t parent)
 {
     sigset_t set;
@@ -50,7 +50,7 @@ static void shed_our_name(void)
 
 static _Noreturn void serve(int socket, pid_t parent, pid_t program)
 {
-    // It must not keep the program's pipes open.
+    // The monitor must not keep the program's pipes open.
     dup2(socket, 0);
     closefrom(1);
     shed_our_name();
@@ -73,7 +73,7 @@ static _Noreturn void serve(int socket, pid_t parent, pid_t program)
 static bool read_answer(const struct group_monitor *monitor)
 {
     bool answer = false;
-    // A SIGSTOP to the group stops it too, and a SIGCONT may have come to us alone.
+    // A SIGSTOP to the group also stops the monitor, and the SIGCONT may have come to us alone.
     while (poll(&(struct pollfd){.fd = monitor->socket, .events = POLLIN}, 1, WATCH_INTERVAL_MS) ==
            0)
         kill(monitor->pid, SIGCONT);

@@ -17,7 +17,7 @@ struct group_monitor {
 MUST_USE struct error *group_monitor_start(struct group_monitor *monitor, pid_t program);
 void group_monitor_stop(struct group_monitor *monitor);
 
-// Whether it too got `signal` since it was last asked.
+// Whether the monitor also got `signal` since it was last asked.
 bool group_monitor_got(const struct group_monitor *monitor, int signal);
-// Until the next question, it sends us SIGCONT whenever the program is not stopped.
+// Until group_monitor_got(), the monitor sends us SIGCONT whenever the program is not stopped.
 void group_monitor_watch(const struct group_monitor *monitor);

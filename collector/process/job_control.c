@@ -16,8 +16,8 @@ bool job_control_includes(int signal)
     return false;
 }
 
-// A signal to the group reaches the monitor before us. Its sender holds a lock throughout, which
-// setpgid waits for even if it changes nothing.
+// A signal to the group reaches the monitor before us. The sender holds the kernel's task list lock
+// until all members have it, so a setpgid that changes nothing waits for the delivery to finish.
 static sigset_t pending_or_under_way(void)
 {
     pid_t group = getpgrp();

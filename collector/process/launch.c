@@ -1,6 +1,6 @@
 #include "collector/process/launch.h"
 
-#include "base/vector.h"
+#include "base/memory.h"
 #include "collector/process/job_control.h"
 #include "collector/process/signals.h"
 #include "collector/process/suspension.h"
@@ -24,8 +24,8 @@ void launch_reserve_standard_descriptors(void)
         close(fd);
 }
 
-// Whoever reads the program's output sees its end only when we have let go of it as well. All
-// that we opened ourselves is close-on-exec, which tells the two apart.
+// A reader of the program's output gets EOF only once we have closed our copy too. Descriptors that
+// we opened ourselves are close-on-exec, and inherited ones are not.
 static void drop_inherited_descriptors(void)
 {
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -183,10 +183,9 @@ bool launch_attend(struct launch *launch)
         reap_orphans(launch);
         if (!has_news(launch->pid, WEXITED | WSTOPPED))
             return false;
-        bool excluded = suspension_begin();
+        suspension_begin();
         follow_program(launch);
-        if (excluded)
-            suspension_end();
+        suspension_end();
     }
     return true;
 }

@@ -30,7 +30,7 @@ void launch_reserve_standard_descriptors(void);
 // descriptors that we inherited, except stderr. Call before starting any thread.
 MUST_USE struct error *launch_prepare(struct launch *launch, char *const *command);
 
-// Lets it exec. The code of the error is ENOENT if there is no such program.
+// Lets the child exec. The code of the error is ENOENT if there is no such program.
 MUST_USE struct error *launch_release(struct launch *launch);
 
 // Deals with what made `signals` readable; never waits, though it stops us while the program is

@@ -12,5 +12,5 @@ bool rights_under_seccomp(void);
 long rights_ptrace_scope(void);
 // Why ptrace failed with `code` on a process of our own, and what would allow it.
 MUST_USE struct error *rights_explain_no_ptrace(int code);
-// For a descriptor of every binary, and several of every CPU. Children started later inherit it.
+// We need a descriptor per binary and several per CPU. Children started later inherit the limit.
 void rights_raise_descriptor_limit(void);

@@ -15,7 +15,7 @@ struct error *signals_open(int *fd)
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(answered); i++)
         sigaddset(&set, answered[i]);
-    // Under nohup it is ignored, and blocking it would deliver it after all.
+    // nohup ignores SIGHUP, and blocking an ignored signal would deliver it to the signalfd.
     struct sigaction on_hangup;
     if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
         sigaddset(&set, SIGHUP);
@@ -35,10 +35,9 @@ struct signal_requests signals_attend(int fd)
         requests.snapshot |= signal == SIGUSR1;
         if (signal != SIGTSTP)
             continue;
-        bool excluded = suspension_begin();
+        suspension_begin();
         signals_stop(signal);
-        if (excluded)
-            suspension_end();
+        suspension_end();
     }
     return requests;
 }

@@ -9,8 +9,8 @@ struct signal_requests {
     bool end, snapshot;
 };
 
-// Blocks those that we answer, and gives a descriptor that is readable when one has come. Call
-// before starting any thread.
+// Blocks the signals that we handle, and gives a signalfd for them. Call before starting any
+// thread.
 MUST_USE struct error *signals_open(int *fd);
 // Never waits, though Ctrl-Z stops us here, at a moment when we hold no thread of the target.
 struct signal_requests signals_attend(int fd);

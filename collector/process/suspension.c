@@ -14,6 +14,7 @@ enum {
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static atomic_bool is_wanted;
+static bool has_lock; // between suspension_begin() and suspension_end()
 static _Atomic pid_t ending[ENDING_SLOTS];
 
 void suspension_defer(void)
@@ -38,7 +39,7 @@ bool suspension_is_wanted(void)
     return is_wanted;
 }
 
-// Joining them would not do, as that returns before the kernel has let go of what they traced.
+// pthread_join() is not enough: it returns before the kernel has detached the thread's tracees.
 static void await_ending_threads(uint64_t deadline)
 {
     for (size_t i = 0; i < ENDING_SLOTS; i++) {
@@ -48,18 +49,18 @@ static void await_ending_threads(uint64_t deadline)
     }
 }
 
-bool suspension_begin(void)
+void suspension_begin(void)
 {
     uint64_t deadline = monotonic_ns() + NS_PER_SECOND;
     struct timespec until = timespec_of(deadline);
     is_wanted = true;
-    bool has_lock = pthread_rwlock_clockwrlock(&lock, CLOCK_MONOTONIC, &until) == 0;
+    has_lock = pthread_rwlock_clockwrlock(&lock, CLOCK_MONOTONIC, &until) == 0;
     is_wanted = false;
     await_ending_threads(deadline);
-    return has_lock;
 }
 
 void suspension_end(void)
 {
-    pthread_rwlock_unlock(&lock);
+    if (has_lock)
+        pthread_rwlock_unlock(&lock);
 }

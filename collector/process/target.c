@@ -65,7 +65,7 @@ struct error *target_init_processes(struct target *target, const pid_list *pids,
         vector_push(&target->named, process);
         AUTO_FREE char *earlier = target->description;
         target->description =
-            xasprintf("%s%s%d", earlier ?: "pid ", earlier ? "," : "", process.pid);
+            earlier ? xasprintf("%s,%d", earlier, process.pid) : xasprintf("pid %d", process.pid);
         if (!with_children)
             list_children(process.pid, &children);
     }
@@ -141,12 +141,21 @@ void target_list(const struct target *target, pid_list *processes)
         list_family(target, processes);
 }
 
+void target_list_threads(const struct target *target, pid_list *threads)
+{
+    AUTO_VECTOR pid_list processes = {0};
+    target_list(target, &processes);
+    vector_each (process, &processes)
+        task_list_threads(*process, threads);
+}
+
 bool target_has_ended(struct target *target)
 {
     if (target->kind == TARGET_CGROUP) {
         bool populated = cgroup_is_populated(target->cgroup);
         target->was_populated |= populated;
-        return !populated && (target->was_populated || cgroup_was_removed(target->cgroup));
+        bool was_removed = !populated && faccessat(target->cgroup, "cgroup.procs", F_OK, 0) < 0;
+        return was_removed || (!populated && target->was_populated);
     }
     vector_each (process, &target->named) {
         if (is_running(*process))

@@ -21,7 +21,7 @@ struct target {
     enum target_kind kind;
     char *description;
     VECTOR(struct named_process) named; // the command, or the processes
-    struct u64_map left_out;            // children that they had already: pid -> when born
+    struct u64_map left_out;            // children from before we attached: pid -> start time
     int cgroup;                         // its directory, for TARGET_CGROUP
     bool was_populated;
 };
@@ -44,7 +44,8 @@ static inline bool target_is_cpu_wide(const struct target *target)
 
 // Appends the processes that are in it now, less any that have lost their parent.
 void target_list(const struct target *target, pid_list *processes);
-// Whether this child of one of its processes is not part of it.
+void target_list_threads(const struct target *target, pid_list *threads);
+// Whether `child`, whose parent is in the target, is itself excluded.
 bool target_leaves_out(const struct target *target, pid_t child);
 // Whether all that were named have exited, or the cgroup has emptied.
 bool target_has_ended(struct target *target);

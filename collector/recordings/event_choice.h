@@ -1,5 +1,5 @@
-// Chooses which of a recording's events to count. Two events measure different things, so only one
-// is taken; but that one on each kind of core.
+// Chooses which of a recording's events to count. Different events cannot be added, so only one is
+// taken, together with its twins on the other kinds of core.
 #pragma once
 
 #include "collector/recordings/perf_header.h"

@@ -27,10 +27,11 @@ enum text_kind {
 
 static enum text_kind kind_of(const char *line)
 {
-    return fdata_recognises(line)         ? TEXT_FDATA
-           : preagg_recognises(line)      ? TEXT_PREAGG
-           : perf_script_recognises(line) ? TEXT_SCRIPT
-                                          : TEXT_UNKNOWN;
+    if (fdata_recognises(line))
+        return TEXT_FDATA;
+    if (preagg_recognises(line))
+        return TEXT_PREAGG;
+    return perf_script_recognises(line) ? TEXT_SCRIPT : TEXT_UNKNOWN;
 }
 
 // Comments, and what perf says on stderr, which is often saved along with its output.
@@ -76,7 +77,7 @@ static struct error *add_line(struct text_reader *reader, char *line)
         return unsymbolized_add_line(&reader->unsymbolized, line);
     }
     if (!reader->kind && !(reader->kind = kind_of(line))) {
-        // It might have been meant as data, so it is not passed over in silence.
+        // The line might have been meant as data, so warn.
         if (!reader->banners++)
             vector_push(&reading->warnings, xasprintf("line %zu is taken for a banner: %.60s",
                                                       reader->lines.number, line));
@@ -98,12 +99,13 @@ static struct error *read_text(struct reading *reading, struct input *input, con
                                         [TEXT_SCRIPT] = "perf script",
                                         [TEXT_UNSYMBOLIZED] = "unsymbolized"};
     AUTO(text_reader_deinit)
-    struct text_reader reader = {.reading = reading,
-                                 .lines.input = input,
-                                 .script.reading = reading,
-                                 .preagg = {&reading->profile, reading->options->binary},
-                                 .unsymbolized = {&reading->profile, reading->options->binary,
-                                                  .base = reading->options->unsymbolized_base}};
+    struct text_reader reader = {
+        .reading = reading,
+        .lines.input = input,
+        .script.reading = reading,
+        .preagg = {.profile = &reading->profile, .image = reading->options->binary},
+        .unsymbolized = {&reading->profile, reading->options->binary,
+                         .base = reading->options->unsymbolized_base}};
     while (reader.banners < BANNER_LIMIT && reading_step(reading)) {
         char *line;
         struct error *error = lines_next(&reader.lines, &line);
@@ -154,11 +156,11 @@ static bool starts_with(struct input *input, const char *magic)
     return bytes && memcmp(bytes, magic, strlen(magic)) == 0;
 }
 
-static struct error *refuse_known_strangers(struct input *input)
+static struct error *refuse_other_formats(struct input *input)
 {
     static const struct {
         const char *magic, *complaint;
-    } strangers[] = {
+    } others[] = {
         {"2ELIFREP",
          "it was recorded on a big-endian machine; give the text of perf script instead"},
         {"PERFFILE",
@@ -176,9 +178,9 @@ static struct error *refuse_known_strangers(struct input *input)
         {"---\nheader:",
          "it is one of BOLT's YAML profiles, which only llvm-bolt and merge-fdata read"},
     };
-    for (size_t i = 0; i < COUNT_OF(strangers); i++) {
-        if (starts_with(input, strangers[i].magic))
-            return error_new("%s", strangers[i].complaint);
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (starts_with(input, others[i].magic))
+            return error_new("%s", others[i].complaint);
     }
     return NULL;
 }
@@ -186,7 +188,7 @@ static struct error *refuse_known_strangers(struct input *input)
 static struct error *read_raw(struct reading *reading, struct input *input)
 {
     reading->format = "p2b";
-    // Its counts take several times the room that they do in the file.
+    // In memory the counts take several times the room that they do in the file.
     size_t most = MIN(reading->counting.limit / 4, RAW_SIZE_LIMIT);
     struct stat status = {0};
     size_t size = input->seekable && fstat(input->fd, &status) == 0 ? (size_t)status.st_size
@@ -201,14 +203,16 @@ struct error *load_input(struct reading *reading, const char *path)
 {
     AUTO_FREE char *recording = xasprintf("%s/data", path),
                    *raw = xasprintf("%s/" RAW_FILE_NAME, path);
-    const char *file = access(raw, F_OK) == 0         ? raw
-                       : access(recording, F_OK) == 0 ? recording
-                                                      : path;
+    const char *file = path;
+    if (access(raw, F_OK) == 0)
+        file = raw;
+    else if (access(recording, F_OK) == 0)
+        file = recording;
     struct stat status;
     if (stat(file, &status) == 0 && S_ISDIR(status.st_mode))
         return error_new("%s: this directory holds no " RAW_FILE_NAME " and no recording", path);
     AUTO(input_close) struct input input;
-    TRY(error_prefix(input_open(&input, file) ?: refuse_known_strangers(&input), "%s: ", file));
+    TRY(error_prefix(input_open(&input, file) ?: refuse_other_formats(&input), "%s: ", file));
     if (starts_with(&input, RAW_MAGIC))
         return error_prefix(read_raw(reading, &input), "%s: ", file);
     if (!starts_with(&input, PERF_MAGIC))
@@ -219,7 +223,7 @@ struct error *load_input(struct reading *reading, const char *path)
     const char *slash = strrchr(file, '/');
     bool has_parts = file == recording || (strcmp(slash ? slash + 1 : file, "data") == 0 &&
                                            access(first_part, F_OK) == 0);
-    return error_prefix(perf_data_read(reading, &input, has_parts ? dirname(copy) : NULL)
-                            ?: reading_check_size(reading),
-                        "%s: ", path);
+    TRY(error_prefix(perf_data_read(reading, &input, has_parts ? dirname(copy) : NULL),
+                     "%s: ", path));
+    return error_prefix(reading_check_size(reading), "%s: ", path);
 }

@@ -17,30 +17,32 @@ struct work {
     struct error *error;
 };
 
-static void warn_of_idle_options(struct reading *reading)
+// The first given option that only works on samples, or NULL.
+static const char *sample_option(const struct reading *reading)
 {
-    const struct reading_options *options = reading->options;
+    if (reading->options->pid)
+        return "--pid";
+    if (reading->options->event)
+        return "--event";
+    if (reading->options->max_samples)
+        return "--max-samples";
     // perf2bolt needs --ba to read pre-aggregated samples.
-    const char *idle = options->pid                                               ? "--pid"
-                       : options->event                                           ? "--event"
-                       : options->max_samples                                     ? "--max-samples"
-                       : options->plain && strcmp(reading->format, "preagg") != 0 ? "--ba"
-                                                                                  : NULL;
-    if (idle && strncmp(reading->format, "perf", strlen("perf")) != 0)
-        vector_push(&reading->warnings,
-                    xasprintf("it holds sums and not samples, so %s has no effect on it", idle));
+    return reading->options->plain && strcmp(reading->format, "preagg") != 0 ? "--ba" : NULL;
 }
 
 static struct error *add_to_sum(struct loaded *sum, struct reading *reading, const char *path)
 {
-    // With no counts it is of no kind, and so goes with any other.
+    // An empty .fdata is neither LBR nor no_lbr, so it can be merged with any input.
     if (strcmp(reading->format, "fdata") == 0 && !reading->named.counts.count) {
         AUTO_FREE char *text = xasprintf("%s: it is empty, and adds nothing", path);
         string_set_add(&sum->warnings, text);
         sum->empty_inputs++;
         return NULL;
     }
-    warn_of_idle_options(reading);
+    const char *option = sample_option(reading);
+    if (option && strncmp(reading->format, "perf", strlen("perf")) != 0)
+        vector_push(&reading->warnings,
+                    xasprintf("it holds sums and not samples, so %s has no effect on it", option));
     profile_absorb(&sum->profile, &reading->profile);
     vector_each (warning, &reading->warnings) {
         AUTO_FREE char *text = xasprintf("%s: %s", path, *warning);

@@ -6,7 +6,6 @@
 #include "collector/recordings/time_order.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -50,8 +49,8 @@ static void deliver(void *context, const struct perf_event_header *record, uint6
         perf_spe_deliver(&reader->spe, record, record_stamp_of(layout, record)))
         return;
     reader->had_loss |= record->type == PERF_RECORD_LOST;
-    // With the birth of a thread lost, its process would seem to end too soon; and a trace with no
-    // times comes after the end.
+    // Ignore exits after a loss, as a missing fork would make the process seem to end early; and
+    // with an SPE trace that has no timestamps, whose records come after all exits.
     if (record->type == PERF_RECORD_EXIT && (reader->had_loss || reader->spe.is_timeless))
         return;
     bool maps = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
@@ -113,7 +112,7 @@ static struct error *take_kernel_record(struct perf_reader *reader, struct part 
         return NULL;
     uint32_t index = (uint32_t)(event - reader->header.events.items);
     uint64_t time = record_stamp_of(&event->layout, record).time;
-    // What perf made up at the start has no time, and in some old recordings nothing has.
+    // Records that perf synthesized at the start have no time; in some old recordings none has.
     if (!time || time == UINT64_MAX) {
         deliver(reader, record, 0, index);
         return NULL;
@@ -144,7 +143,7 @@ static struct error *take_record(struct perf_reader *reader, struct part *part,
     return perf_header_add_record(&reader->header, record);
 }
 
-// The first holds what was there at the start, so it is read first.
+// The unfinished file that is furthest behind. The first wins ties: it has the initial mappings.
 static struct part *part_behind(const struct perf_reader *reader)
 {
     struct part *behind = NULL;
@@ -185,8 +184,7 @@ static struct error *open_parts(struct perf_reader *reader, struct input *input,
                 &reader->reading->warnings,
                 xasprintf("files before %s are missing; the others were read", names[i]->d_name));
     }
-    TRY(error);
-    return NULL;
+    return error;
 }
 
 static struct error *check_ends(struct perf_reader *reader)
@@ -220,8 +218,8 @@ struct error *perf_data_read(struct reading *reading, struct input *input, const
     if (input->seekable)
         perf_header_read_features(&reader.header, input);
     TRY(open_parts(&reader, input, directory));
-    // A pipe is read to its end even so: the build IDs come last, and the writer must not be cut
-    // off.
+    // A pipe is read to its end even past --max-samples: the build IDs come last, and the writer
+    // must not get SIGPIPE.
     for (struct part *part;
          (part = part_behind(&reader)) && !reading->counting.is_too_large &&
          !(input->seekable && !reader.header.is_pipe && reading_has_enough(reading));) {

@@ -50,6 +50,6 @@ struct perf_build_id {
     struct perf_event_header header;
     int32_t pid;
     uint8_t id[PERF_BUILD_ID_BYTES];
-    uint8_t size,
-        reserved[3]; // with PERF_MISC_BUILD_ID_SIZE; otherwise the ID is padded with zeros
+    uint8_t size; // valid with PERF_MISC_BUILD_ID_SIZE; otherwise the ID is padded with zeros
+    uint8_t reserved[3];
 };

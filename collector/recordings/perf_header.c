@@ -1,6 +1,5 @@
 #include "collector/recordings/perf_header.h"
 
-#include "base/cursor.h"
 #include "base/text.h"
 #include "collector/recordings/event_choice.h"
 
@@ -117,7 +116,7 @@ void perf_header_read_features(struct perf_header *header, struct input *input)
 struct error *perf_header_add_record(struct perf_header *header,
                                      const struct perf_event_header *record)
 {
-    struct cursor in = cursor_over(record + 1, record->size - sizeof *record);
+    struct cursor in = record_body(record);
     if (record->type == PERF_USER_BUILD_ID) {
         add_build_ids(header, cursor_over(record, record->size));
     } else if (record->type == PERF_USER_FEATURE) {
@@ -166,7 +165,8 @@ const struct recorded_event *perf_header_event_of(const struct perf_header *head
     return slot ? first + slot->count : first;
 }
 
-// What the files of a path have in common, in a map from its hash.
+// Maps hash(path) to `pointer` while all values for the path agree, and to NULL once they differ.
+// The first value is kept under hash(path) + 1.
 static void note_value(struct u64_map *by_path, const char *path, uint64_t value, void *pointer)
 {
     struct u64_slot *seen = u64_map_insert(by_path, hash_text(path) + 1);
@@ -179,7 +179,7 @@ static void note_value(struct u64_map *by_path, const char *path, uint64_t value
 void perf_header_identify(const struct perf_header *header, struct profile *profile)
 {
     AUTO(u64_map_clear) struct u64_map listed = {0}, single = {0};
-    // perf makes its list from the records, and believes their flags.
+    // perf builds its list from the mapping records, so it repeats their false build IDs.
     bool lists_false_ids = counters_get(&profile->counters, COUNTER_FALSE_BUILD_IDS);
     vector_each (entry, &header->build_ids) {
         if (lists_false_ids && record_build_id_may_be_false(entry->id))

@@ -29,7 +29,7 @@ struct perf_header {
 
 // Leaves `input` at the first record.
 MUST_USE struct error *perf_header_read(struct perf_header *header, struct input *input);
-// These follow the data, so a pipe must have been read that far. Any that are missing are left out.
+// Features follow the data, so a pipe must have been read that far. Missing ones are skipped.
 void perf_header_read_features(struct perf_header *header, struct input *input);
 // Takes in a record of a pipe that stands for a part of the header; ignores any other.
 MUST_USE struct error *perf_header_add_record(struct perf_header *header,
@@ -40,6 +40,6 @@ void perf_header_deinit(struct perf_header *header);
 const struct recorded_event *perf_header_event_of(const struct perf_header *header,
                                                   const struct perf_event_header *record);
 
-// Gives the binaries that have no build ID the one that is listed for their path. Where a path
-// stood for several files, none can be told, and none is given.
+// Gives each binary without a build ID the ID listed for its path, unless that path stood for
+// several files.
 void perf_header_identify(const struct perf_header *header, struct profile *profile);

@@ -184,23 +184,23 @@ static void begin_sample(struct perf_script *script, struct script_fields *field
     }
 }
 
-// Some versions of perf print a frame as an offset in its file, and nothing says which, so not even
-// the first can stand for the sample's address.
+// Some versions of perf print frames as file offsets, and the text does not show whether this one
+// did. So not even the first frame can serve as the sample's address.
 static bool add_frame(struct perf_script *script, char *line)
 {
     uint64_t address;
     if (*line != '\t' || !line_number(&line, 16, &address))
         return false;
     struct script_sample *sample = &script->pending;
-    sample->pid = sample->pid ?: sample->lone_number; // so it was no address
+    sample->pid = sample->pid ?: sample->lone_number; // frames follow, so the number was a pid
     sample->has_ip = false;
     sample->open = sample->has_frames = true;
     vector_push(&script->frames, (run_addr){address});
     return true;
 }
 
-// llvm-profgen reads a number in the first column as how often the next sample came. perf itself
-// puts only a pid there that fills its field. Returns one more than the count, or 0.
+// llvm-profgen reads a lone number in column 1 as the next sample's repeat count. perf prints a pid
+// there only if it fills its field. Returns the count plus 1, or 0 if the line is no count.
 static uint64_t repeats_in(const struct perf_script *script, char *line)
 {
     uint64_t number = 0;

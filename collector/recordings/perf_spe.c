@@ -64,7 +64,7 @@ static void read_description(struct perf_spe *spe, struct cursor in)
 void perf_spe_add(struct perf_spe *spe, const struct perf_event_header *record,
                   struct cursor payload)
 {
-    struct cursor in = cursor_over(record + 1, record->size - sizeof *record);
+    struct cursor in = record_body(record);
     if (record->type == PERF_USER_AUXTRACE_INFO)
         read_description(spe, in);
     else if (record->type == PERF_USER_TIME_CONV)
@@ -99,7 +99,7 @@ static void emit_held(struct perf_spe *spe, const struct held_spe_record *held)
 bool perf_spe_deliver(struct perf_spe *spe, const struct perf_event_header *record,
                       struct record_stamp stamp)
 {
-    struct cursor in = cursor_over(record + 1, record->size - sizeof *record);
+    struct cursor in = record_body(record);
     pid_t first = (pid_t)cursor_u32(&in), second = (pid_t)cursor_u32(&in);
     bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
     switch (record->type) {
@@ -120,7 +120,7 @@ bool perf_spe_deliver(struct perf_spe *spe, const struct perf_event_header *reco
     case PERF_RECORD_SWITCH_CPU_WIDE:
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_ITRACE_START:
-        // Only the first kind says who comes next. A task's event is off until it runs again.
+        // Only SWITCH_CPU_WIDE names the next task. A per-task event is off until its task returns.
         if (leaves && record->type == PERF_RECORD_SWITCH_CPU_WIDE)
             stamp.process = first, stamp.thread = second;
         note_task(spe, stamp.process, stamp.thread);

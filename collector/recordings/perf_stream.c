@@ -1,6 +1,5 @@
 #include "collector/recordings/perf_stream.h"
 
-#include "base/cursor.h"
 #include "base/memory.h"
 
 enum {
@@ -35,7 +34,7 @@ static size_t size_of_record_at(const uint8_t *bytes)
     return header.size;
 }
 
-// NULL if it takes another compressed record.
+// NULL if the next compressed record is needed first.
 static const struct perf_event_header *next_unpacked(struct perf_stream *stream)
 {
     ZSTD_outBuffer *out = &stream->unpacked;
@@ -97,10 +96,11 @@ static const struct perf_event_header *next_stored(struct perf_stream *stream)
         return give_up(stream, CUT_SHORT);
     const struct perf_event_header *record = aligned(stream, bytes, size);
     struct cursor in = cursor_over(record + 1, size - sizeof *record);
-    uint64_t payload = record->type == PERF_USER_AUXTRACE ? cursor_u64(&in)
-                       : record->type == PERF_USER_TRACING_DATA
-                           ? ((uint64_t)cursor_u32(&in) + 7) / 8 * 8
-                           : 0;
+    uint64_t payload = 0;
+    if (record->type == PERF_USER_AUXTRACE)
+        payload = cursor_u64(&in);
+    else if (record->type == PERF_USER_TRACING_DATA)
+        payload = ((uint64_t)cursor_u32(&in) + 7) / 8 * 8;
     stream->to_skip = payload > INT64_MAX ? UINT64_MAX : size + payload;
     return record;
 }

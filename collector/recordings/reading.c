@@ -36,10 +36,10 @@ bool reading_step(struct reading *reading)
 
 struct error *reading_check_size(const struct reading *reading)
 {
-    return reading->counting.is_too_large
-               ? error_new("its counts need more than --max-memory (%zu MiB); raise that",
-                           reading->counting.limit >> 20)
-               : NULL;
+    if (!reading->counting.is_too_large)
+        return NULL;
+    return error_new("its counts need more than --max-memory (%zu MiB); raise that",
+                     reading->counting.limit >> 20);
 }
 
 struct error *reading_check_stacks(const struct reading *reading)

@@ -12,8 +12,8 @@
 #define COUNTER_OUT_OF_ORDER "records.out_of_order"
 #define COUNTER_CUT_SHORT "records.inputs_cut_short"
 
-// For samples that name no process: has the mappings of all, less the addresses on which they
-// disagree.
+// The pid for samples that name no process. Its address space is the union of all processes'
+// mappings, less the addresses on which they disagree.
 #define ANY_PROCESS INT32_MAX
 
 // Zero means the default.
@@ -24,9 +24,9 @@ struct reading_options {
     size_t max_memory;    // for the counts and mappings of each input
     bool plain;           // leave out branch stacks
     bool kernel;          // as in struct aggregator
-    bool needs_spe;       // of a perf.data; it is read in any case
+    bool needs_spe;       // fail if a perf.data has no SPE trace
     bool call_chains;     // count by context too
-    bool is_unsymbolized; // nothing in such a text says so
+    bool is_unsymbolized; // llvm-profgen's unsymbolized text, which cannot be detected
     enum unsymbolized_base unsymbolized_base;
     void (*on_mapping)(const struct event *event); // called from any thread
     // What addresses refer to where the input has no mappings.

@@ -77,7 +77,7 @@ bool script_parse_fields(char *text, struct script_fields *fields)
         } else if (word[length - 1] == ':' && length > 1) {
             word[length - 1] = '\0';
             fields->event = word;
-            // A number that was taken for the pid may well be that.
+            // The number before the event is its period, unless it was already taken for the pid.
             if (!previous || last_was_pid || !line_number(&previous, 10, &fields->period))
                 fields->period = 0;
             word = line_word(&text);

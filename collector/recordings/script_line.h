@@ -9,7 +9,7 @@ typedef VECTOR(struct branch) branch_list;
 // What stands before the branch stack, or is the whole of a plain sample.
 struct script_fields {
     const char *event; // NULL if there is none
-    uint64_t period;   // of that; 0 if there is none
+    uint64_t period;   // of the event; 0 if there is none
     bool has_pid, has_ip;
     pid_t pid;
     run_addr ip;
@@ -18,7 +18,7 @@ struct script_fields {
     bool is_empty;
 };
 
-// These change the text, and what they give points into it.
+// The parsers modify `text`, and their results point into it.
 
 // False unless it has a pid, an address or nothing at all.
 bool script_parse_fields(char *text, struct script_fields *fields);

@@ -2,7 +2,7 @@
 #pragma once
 
 enum maturity {
-    MATURITY_THIN,   // code is still missing, which many branches find soonest
-    MATURITY_ENOUGH, // its weights are still rough, which many samples mend soonest
+    MATURITY_THIN,   // code is still missing; deep stacks find it soonest
+    MATURITY_ENOUGH, // weights are still rough; more samples refine them soonest
     MATURITY_CONVERGED,
 };

@@ -37,7 +37,7 @@ struct source_options {
     bool is_sparse;             // for perf events; see struct event_request
     struct kernel_code *kernel; // to sample that instead of user code
     const struct perf_host *host;
-    struct self_test *self_test; // gets the totals of that, if the source has one
+    struct self_test *self_test; // receives the self-test's totals, if the source runs one
 };
 
 struct source {

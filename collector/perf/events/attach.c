@@ -1,19 +1,19 @@
 #include "collector/perf/events/attach.h"
 
 #include "base/clock.h"
-#include "collector/perf/events/refusal.h"
+#include "collector/perf/events/pmu.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
 enum {
-    // Under constant churn every listing has new threads, which by then have all inherited.
+    // A target that keeps starting threads never settles, but by then new threads inherit events.
     ROUND_LIMIT = 8,
-    SETTLING_NS = 5 * 1000 * 1000, // for a clone that had passed the point of inheriting
+    SETTLING_NS = 5 * 1000 * 1000, // lets a clone() that began before we attached finish
 };
 
-// The rest is for binaries and the files of /proc.
+// Half the descriptor limit is left for binaries and files in /proc.
 static size_t descriptor_budget(void)
 {
     struct rlimit limit = {.rlim_cur = 1024};
@@ -58,14 +58,11 @@ static struct error *attach_thread(struct attachment *attachment, const struct p
     return NULL;
 }
 
-// Lists all before it opens any, so that none of the first round can have inherited.
+// The list is complete before any event is opened, so no thread of the first round has inherited.
 static void list_new_threads(const struct target *target, struct u64_map *seen, pid_list *threads)
 {
-    AUTO_VECTOR pid_list processes = {0};
     AUTO_VECTOR pid_list all = {0};
-    target_list(target, &processes);
-    vector_each (process, &processes)
-        task_list_threads(*process, &all);
+    target_list_threads(target, &all);
     // Youngest first, as those may be gone soonest.
     while (all.count--) {
         if (!u64_map_insert(seen, (uint32_t)all.items[all.count])->count++)

@@ -1,6 +1,6 @@
-// Events on every thread of running processes. A thread needs one for each CPU, and hands them on
-// only to what it starts later, so the threads are listed until no new one turns up. One that is
-// born meanwhile may get its events twice; duplicate_filter.h drops the second record.
+// Opens events on every thread of running processes. A thread needs one per CPU, and only threads
+// that it starts later inherit them, so listing repeats until no new thread turns up. A thread born
+// meanwhile may get its events twice; duplicate_filter.h drops the second record.
 #pragma once
 
 #include "collector/perf/events/host.h"
@@ -19,10 +19,10 @@ struct attached_trace {
 // All zeros is attached to nothing.
 struct attachment {
     descriptor_list events;
-    VECTOR(struct attached_trace) tracing; // those of them that have an AUX area
-    VECTOR(struct keeper *) keepers;       // of further events
-    struct perf_event_attr attr;           // of the latest
-    uint64_t lost;                         // records, known once it has ended
+    VECTOR(struct attached_trace) tracing; // the events that have an AUX area
+    VECTOR(struct keeper *) keepers;       // hold the events beyond the descriptor limit
+    struct perf_event_attr attr;           // of the event opened last
+    uint64_t lost;                         // records; set by attachment_end()
     uint64_t refused;                      // threads, by the latest attachment_add()
 };
 

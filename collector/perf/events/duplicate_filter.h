@@ -1,4 +1,4 @@
-// Within one ring, listens to one event for each thread, where a thread may have several.
+// A thread may have several events that write to one ring. This keeps the records of only one.
 #pragma once
 
 #include "base/u64_map.h"
@@ -13,5 +13,5 @@ struct duplicate_filter {
     size_t prune_at;
 };
 
-// Whether another event speaks for the record's thread.
+// Whether a different event has already been chosen for the record's thread.
 bool duplicate_filter_drops(struct duplicate_filter *duplicates, struct record_stamp stamp);

@@ -1,7 +1,6 @@
 #include "collector/perf/events/events.h"
 
 #include "base/clock.h"
-#include "collector/perf/events/refusal.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -14,15 +13,20 @@ enum {
     // Holds the mappings of some 20 programs. Locked memory is shared with the user's other runs.
     SPARSE_RING_BYTES = 32 << 10,
     SMALLEST_RING_BYTES = 8 << 10,
-    // No skid. The level above only evens out which events are picked, and needs a certain counter.
+    // Zero skid. Level 3 only removes sampling bias, and works on one particular counter only.
     PRECISION_FOR_CHAINS = 2,
     CPU_CHECK_INTERVAL_NS = 250 * 1000 * 1000,
 };
 
-static struct perf_event_attr common_attr(enum target_kind target, enum kernel_level level)
+static struct perf_event_attr attr_for(const struct perf_events *events, enum stream stream,
+                                       const struct cpu_event *event)
 {
-    return (struct perf_event_attr){
-        .size = sizeof(struct perf_event_attr),
+    const struct event_request *request = &events->request;
+    const struct event_extras *extras = &events->extras[stream];
+    enum kernel_level level = extras->level;
+    enum target_kind target = events->target->kind;
+    struct perf_event_attr attr = {
+        .size = sizeof attr,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                        (target == TARGET_PROCESSES ? PERF_SAMPLE_ID : 0),
         .read_format = level == KERNEL_6_0 ? READ_FORMAT_LOST : 0,
@@ -31,21 +35,12 @@ static struct perf_event_attr common_attr(enum target_kind target, enum kernel_l
         .inherit = target == TARGET_COMMAND,
         .exclude_kernel = 1,
         .exclude_hv = 1,
+        .exclude_guest = extras->excludes_guests,
+        .precise_ip = extras->precision & 3,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
-}
-
-static struct perf_event_attr attr_for(const struct perf_events *events, enum stream stream,
-                                       const struct cpu_event *event)
-{
-    const struct event_request *request = &events->request;
-    const struct event_extras *extras = &events->extras[stream];
-    enum kernel_level level = extras->level;
-    struct perf_event_attr attr = common_attr(events->target->kind, level);
-    attr.exclude_guest = extras->excludes_guests;
-    attr.precise_ip = extras->precision & 3;
     if (stream == STREAM_MAPPINGS) {
         attr.type = PERF_TYPE_SOFTWARE;
         attr.config = PERF_COUNT_SW_DUMMY;
@@ -59,14 +54,14 @@ static struct perf_event_attr attr_for(const struct perf_events *events, enum st
     attr.config = event->code.words[0];
     attr.config1 = event->code.words[1];
     attr.config2 = event->code.words[2];
-    // Even a task's event runs on across a switch to a task that inherited it.
+    // SPE needs switch records even per task: tracing continues across a switch to an inheritor.
     attr.context_switch = request->event == PMU_SPE_BRANCHES;
     attr.freq = request->frequency != 0;
     attr.sample_period = request->frequency ?: request->period;
     attr.exclude_kernel = !request->kernel;
     attr.exclude_user = request->kernel;
-    attr.exclude_idle =
-        request->kernel && event->type == PERF_TYPE_SOFTWARE; // a clock runs on in sleep
+    // Unlike a hardware counter, a software clock keeps ticking on an idle CPU.
+    attr.exclude_idle = request->kernel && event->type == PERF_TYPE_SOFTWARE;
     attr.ksymbol = request->kernel && level <= KERNEL_5_1;
     if (request->branch_stacks) {
         // Nothing more: this is all that every kind of branch hardware accepts.
@@ -89,7 +84,7 @@ static struct perf_subject ring_owner(const struct target *target, int cpu)
     case TARGET_COMMAND:
         return (struct perf_subject){target->named.items[0].pid, cpu, false};
     case TARGET_PROCESSES:
-        // An event of ours that never runs. One of a thread's would hang up when the thread exits.
+        // A never-enabled event on ourselves, as one on a target thread hangs up when that exits.
         return (struct perf_subject){0, cpu, false};
     case TARGET_CGROUP:
         return (struct perf_subject){target->cgroup, cpu, true};
@@ -117,12 +112,6 @@ static struct error *open_member(const struct perf_events *events, enum stream s
     return NULL;
 }
 
-static void close_from(ring_set *rings, size_t first)
-{
-    while (rings->count > first)
-        ring_member_close(&rings->items[--rings->count]);
-}
-
 // A task's event can be opened on an offline CPU, and is then ready when that comes online.
 static struct error *open_on_each_cpu(struct perf_events *events, enum stream stream,
                                       const struct event_plan *plan)
@@ -144,8 +133,8 @@ static struct error *open_on_each_cpu(struct perf_events *events, enum stream st
     return events->rings.count ? NULL : error_new("no CPU accepts the event");
 }
 
-// Moves to the next set to try after a refusal, which does not say what it objects to. False if
-// there is none.
+// Drops one optional feature, since the errno does not say which the kernel objects to. False if
+// there is nothing left to drop.
 static bool ask_for_less(struct event_extras *extras, int refusal)
 {
     if (refusal != EINVAL && refusal != EOPNOTSUPP)
@@ -171,7 +160,7 @@ static struct error *open_stream(struct perf_events *events, enum stream stream)
         request->frequency = DEFAULT_FREQUENCY;
     uint64_t highest = (uint64_t)perf_host_highest_rate(events->host);
     events->is_capped |= request->frequency > highest;
-    request->frequency = request->frequency > highest ? highest : request->frequency;
+    request->frequency = MIN(request->frequency, highest);
     struct event_extras *extras = &events->extras[stream];
     *extras = (struct event_extras){.excludes_guests = true};
     if (stream == STREAM_SAMPLES && request->branch_stacks && request->call_chains)
@@ -181,7 +170,8 @@ static struct error *open_stream(struct perf_events *events, enum stream stream)
         if (!error || !ask_for_less(extras, error->code))
             return error;
         error_free(error);
-        close_from(&events->rings, before);
+        while (events->rings.count > before)
+            ring_member_close(&events->rings.items[--events->rings.count]);
     }
 }
 
@@ -202,10 +192,8 @@ static struct error *map_member(struct ring_member *member, size_t largest)
 {
     size_t bytes = member->layout.branch_sample_type ? BRANCH_RING_BYTES : RING_BYTES;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    TRY(ring_map(&member->ring, member->fd, (bytes < largest ? bytes : largest) / page ?: 1));
-    return member->has_aux
-               ? ring_map_aux(&member->ring, member->fd, largest / page > 2 ? largest / page : 2)
-               : NULL;
+    TRY(ring_map(&member->ring, member->fd, MAX(MIN(bytes, largest) / page, 1)));
+    return member->has_aux ? ring_map_aux(&member->ring, member->fd, MAX(largest / page, 2)) : NULL;
 }
 
 static struct error *map_all(struct perf_events *events)

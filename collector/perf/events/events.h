@@ -34,7 +34,7 @@ enum kernel_level {
     KERNEL_OLDER,
 };
 
-// What we ask for as far as the kernel and the PMU go along with it.
+// Optional features, which are dropped one by one until the kernel accepts the event.
 struct event_extras {
     unsigned precision; // as precise_ip
     bool excludes_guests;
@@ -46,13 +46,13 @@ struct perf_events {
     const struct target *target;
     struct event_request request;
     const char *name; // of the event
-    bool is_capped;   // its frequency, by the kernel's limit
+    bool is_capped;   // the frequency was lowered to the kernel's limit
     ring_set rings;
     struct attachment attachment;
     struct event_extras extras[STREAM_COUNT];
     bool has_mappings;
     size_t largest_ring;
-    struct u64_map cpus; // -> its cpu_epoch() when we last saw to it, plus 1
+    struct u64_map cpus; // CPU -> 1 + its cpu_epoch() when it was last handled
     uint64_t cpus_checked_at;
 };
 
@@ -72,7 +72,7 @@ void perf_events_follow_cpus(struct perf_events *events, const struct event_sink
 // Makes the kernel announce what is in a ring's AUX area, and wakes events that it stopped for want
 // of room there. That takes two interrupts for each thread of the target, even one that sleeps.
 void perf_events_restart(const struct perf_events *events, const struct ring_member *member);
-// Stops sampling. After a last drain, perf_events_count_losses() tells of those with no record.
+// Stops sampling. After a last drain, perf_events_count_losses() emits the unreported losses.
 void perf_events_stop(struct perf_events *events);
 void perf_events_count_losses(const struct perf_events *events, const struct event_sink *sink);
 // Also safe after a failure, and on zeroed events.

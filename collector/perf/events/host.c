@@ -49,7 +49,7 @@ static struct counter_reading read_counter(const struct perf_host *host)
 {
     (void)host;
     struct counter_reading now = {0};
-    // Again, if we were interrupted in between.
+    // Retry if we were interrupted between reading the clock and the counter.
     for (int tries = 3; tries && (!now.time || monotonic_ns() - now.time > 5 * NS_PER_US);
          tries--) {
         now.time = monotonic_ns();
@@ -79,8 +79,7 @@ uint64_t perf_losses_of(int fd, const struct perf_event_attr *attr)
     struct {
         uint64_t value, lost;
     } totals;
-    return attr->read_format == READ_FORMAT_LOST &&
-                   read(fd, &totals, sizeof totals) == sizeof totals
-               ? totals.lost
-               : 0;
+    if (attr->read_format != READ_FORMAT_LOST || read(fd, &totals, sizeof totals) != sizeof totals)
+        return 0;
+    return totals.lost;
 }

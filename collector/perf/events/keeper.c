@@ -14,13 +14,13 @@ struct keeper {
 static void *keep(void *argument)
 {
     struct keeper *keeper = argument;
-    // Containers may deny the second, and kernels before 5.9 lack the first.
+    // Kernels before 5.9 lack close_range, and containers may deny unshare.
     bool has_own_table =
         close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0 || unshare(CLONE_FILES) == 0;
     keeper->code = has_own_table ? 0 : errno;
     pthread_barrier_wait(&keeper->meeting);
     pthread_barrier_wait(&keeper->meeting);
-    // The thread's exit would close them only after the join has returned.
+    // Thread exit would close the descriptors too, but only after pthread_join() has returned.
     if (has_own_table)
         close_range(0, ~0U, 0);
     return NULL;

@@ -1,5 +1,5 @@
-// Keeps files open without using our descriptors, whose limit is for each table, not each process.
-// A keeper is a sleeping thread with a table of its own.
+// Keeps more files open than RLIMIT_NOFILE allows, which limits each descriptor table and not the
+// process. A keeper is a sleeping thread with a table of its own.
 #pragma once
 
 #include "base/error.h"

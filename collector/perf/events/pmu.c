@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "collector/perf/events/cpu_model.h"
+#include "collector/process/rights.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 // Each gives some 4,000 samples a second on typical code, and 10 times as many of SPE's single
 // branches. They are prime, so as not to keep step with a loop; SPE adds its own jitter.
@@ -15,6 +15,16 @@ enum {
 };
 
 #define SPE_TERMS "branch_filter,ts_enable,jitter"
+
+static const struct {
+    const char *name;
+    uint64_t period, generic_config;
+} USUAL[] = {
+    [PMU_TAKEN_BRANCHES] = {"branches", PERIOD_OF_ALL_BRANCHES, PERF_COUNT_HW_BRANCH_INSTRUCTIONS},
+    [PMU_SPE_BRANCHES] = {"operations", PERIOD_OF_SPE, 0},
+    [PMU_CYCLES] = {"cycles", 0, PERF_COUNT_HW_CPU_CYCLES},
+    [PMU_CPU_CLOCK] = {"cpu-clock", 0, PERF_COUNT_SW_CPU_CLOCK},
+};
 
 // The part of "a/x/,b/y/" that is for this PMU, or all of a text that names none. NULL if none is.
 static char *part_for(const char *named, const char *pmu)
@@ -56,7 +66,7 @@ static bool encode_taken_branches(const struct pmu *pmu, struct cpu_model model,
     *code = (struct event_code){{cpu_model_taken_branches(model, pmu->name)}};
     if (code->words[0])
         return true;
-    // Arm's name for it.
+    // Arm's name for retired taken branches.
     AUTO_ERROR struct error *error = pmu_encode(pmu, "pc_write_retired", code);
     return !error;
 }
@@ -85,9 +95,7 @@ static struct error *plan_event(const struct planner *planner, const struct pmu 
     if (pmu && planner->counts_taken && encode_taken_branches(pmu, planner->model, &planned->code))
         return NULL;
     planned->type = planner->event == PMU_CPU_CLOCK ? PERF_TYPE_SOFTWARE : PERF_TYPE_HARDWARE;
-    planned->code.words[0] = planner->event == PMU_CPU_CLOCK ? PERF_COUNT_SW_CPU_CLOCK
-                             : planner->event == PMU_CYCLES  ? PERF_COUNT_HW_CPU_CYCLES
-                                                             : PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
+    planned->code.words[0] = USUAL[planner->event].generic_config;
     // Without its PMU's number, Intel's driver tries a generic event on the first kind of core
     // only.
     if (pmu && planner->pmus.count > 1 && planner->model.intel)
@@ -115,15 +123,10 @@ static void read_machine(struct planner *planner, const struct perf_host *host)
 
 static void name_plan(struct event_plan *plan, const struct planner *planner)
 {
-    static const struct event_plan usual[] = {
-        [PMU_TAKEN_BRANCHES] = {"branches", .period = PERIOD_OF_ALL_BRANCHES},
-        [PMU_SPE_BRANCHES] = {"operations", .period = PERIOD_OF_SPE},
-        [PMU_CYCLES] = {.name = "cycles"},
-        [PMU_CPU_CLOCK] = {.name = "cpu-clock"}};
-    *plan = usual[planner->event];
+    *plan = (struct event_plan){USUAL[planner->event].name, .period = USUAL[planner->event].period};
     if (planner->counts_taken)
         *plan = (struct event_plan){"taken-branches", .period = PERIOD_OF_TAKEN_BRANCHES};
-    // Nothing says how often the user's event comes.
+    // The rate of a user's event is unknown, so it is sampled by frequency where that is possible.
     if (planner->named)
         plan->name = planner->named;
     if (planner->named && planner->event != PMU_SPE_BRANCHES && !planner->model.brs)
@@ -160,8 +163,10 @@ struct error *event_plan_init(struct event_plan *plan, const struct perf_host *h
     vector_each (cpu, &present) {
         struct cpu_event planned = {*cpu, .online = cpu_list_holds(&online, *cpu)};
         const struct pmu *own = NULL;
-        vector_each (pmu, &planner.pmus)
-            own = own ?: pmu_serves(pmu, *cpu) ? pmu : NULL;
+        vector_each (pmu, &planner.pmus) {
+            if (!own && (pmu->on_all_cpus || cpu_list_holds(&pmu->cpus, *cpu)))
+                own = pmu;
+        }
         // Where there are several kinds of core, sysfs does not say which an offline one is.
         if (planner.pmus.count && !own && !planned.online)
             continue;
@@ -197,4 +202,64 @@ struct pmu_facts pmu_facts_read(const struct perf_host *host)
     }
     facts.some_cores_lack_branches &= facts.branch_depth > 0;
     return facts;
+}
+
+static struct error *explain_denial(const struct perf_host *host,
+                                    const struct perf_event_attr *attr, struct perf_subject subject,
+                                    int code)
+{
+    long paranoia = perf_host_paranoia(host);
+    bool cpu_wide = subject.is_cgroup || subject.task < 0;
+    int allowed = attr->exclude_kernel ? 2 : 1;
+    if (cpu_wide)
+        allowed = 0;
+    if (code == EACCES && paranoia > allowed)
+        return error_new("kernel.perf_event_paranoid is %ld and must be %d or less "
+                         "(sudo sysctl kernel.perf_event_paranoid=%d, or run as root)",
+                         paranoia, allowed, allowed);
+    if (code == EACCES && !cpu_wide && subject.task && !attr->enable_on_exec)
+        return error_new("process %d is another user's, or not dumpable (run as root)",
+                         subject.task);
+    if (rights_under_seccomp())
+        return error_new("a seccomp filter denies perf_event_open (use --cap-add PERFMON in "
+                         "Docker, or SYS_ADMIN in Podman)");
+    if (code == ENOSYS)
+        return error_new("this kernel has no perf events");
+    return error_errno(code, "a security policy denies perf_event_open");
+}
+
+static struct error *explain(const struct perf_host *host, const struct perf_event_attr *attr,
+                             struct perf_subject subject, int code)
+{
+    if (code == EACCES || code == EPERM || code == ENOSYS)
+        return explain_denial(host, attr, subject, code);
+    if (code == EMFILE)
+        return error_new("out of file descriptors (raise ulimit -n)");
+    if (code == EBUSY)
+        return error_new("another profiler or tracer holds the hardware (end it first)");
+    struct pmu_facts pmu = pmu_facts_read(host);
+    const char *machine = pmu.in_virtual_machine ? "virtual machine" : "machine";
+    bool branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK;
+    if (attr->type != PERF_TYPE_SOFTWARE && !pmu.present && !pmu.has_spe)
+        return error_new("this %s has no PMU", machine);
+    if (branches && code == EINVAL && pmu.needs_fixed_period)
+        return error_new(
+            "AMD BRS needs its own event, and a fixed period above 16 (use -c, not -F)");
+    if (branches && pmu.some_cores_lack_branches)
+        return error_new("only some kinds of its cores record branches (take the others offline)");
+    if (branches && !pmu.branch_depth)
+        return error_new("this %s's PMU does not record branches", machine);
+    if (subject.is_cgroup && (code == EBADF || code == ENOENT))
+        return error_new(
+            "the perf_event controller does not cover that cgroup (under v1, name one in its "
+            "hierarchy; under v2, enable any controller in the root's cgroup.subtree_control)");
+    return error_errno(code, "perf_event_open refused the event");
+}
+
+struct error *perf_explain_refusal(const struct perf_host *host, const struct perf_event_attr *attr,
+                                   struct perf_subject subject, int code)
+{
+    struct error *error = explain(host, attr, subject, code);
+    error->code = code;
+    return error;
 }

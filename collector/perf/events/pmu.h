@@ -1,4 +1,4 @@
-// Which event to open on each CPU.
+// Which event to open on each CPU, and why the kernel may refuse it.
 #pragma once
 
 #include "collector/perf/events/sysfs.h"
@@ -42,3 +42,8 @@ struct pmu_facts {
 };
 
 struct pmu_facts pmu_facts_read(const struct perf_host *host);
+
+// Says why perf_event_open failed with `code`, and what would help. The error keeps `code`.
+MUST_USE struct error *perf_explain_refusal(const struct perf_host *host,
+                                            const struct perf_event_attr *attr,
+                                            struct perf_subject subject, int code);

@@ -1,7 +1,6 @@
 #include "collector/perf/events/records.h"
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -10,12 +9,10 @@
 
 enum {
     BUILD_ID_LIMIT = 20,
+    // Where those fields end, in hexadecimal digits, when they are misread as a build ID.
+    MINOR_END = 8,
+    GENERATION_END = 32,
 };
-
-static struct cursor body_of(const struct perf_event_header *record)
-{
-    return cursor_over(record + 1, record->size - sizeof *record);
-}
 
 // How many one-word fields the bits in `mask` select.
 static size_t words(uint64_t bits, uint64_t mask)
@@ -27,7 +24,7 @@ struct record_stamp record_stamp_of(const struct record_layout *layout,
                                     const struct perf_event_header *record)
 {
     uint64_t type = layout->sample_type;
-    struct cursor in = body_of(record);
+    struct cursor in = record_body(record);
     struct record_stamp stamp = {0};
     if (record->type == PERF_RECORD_SAMPLE) {
         cursor_take(&in, words(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP), 8);
@@ -130,13 +127,9 @@ static void parse_kernel_symbol(struct cursor *in, struct event *event)
         .map = {{start}, size, .path = path_of_generated_code(is_bpf, name), .build_id = ""}};
 }
 
-// In the ID's place lie a minor number of 20 bits, an inode number and a generation of 32 bits.
+// A false ID is really a minor number of 20 bits, an inode number and a generation of 32 bits.
 bool record_build_id_may_be_false(const char *id)
 {
-    enum {
-        MINOR_END = 8,
-        GENERATION_END = 32
-    }; // in digits
     size_t length = strlen(id);
     bool minor_fits = length < MINOR_END || (id[4] == '0' && id[6] == '0' && id[7] == '0');
     return minor_fits && (length <= GENERATION_END ||
@@ -150,7 +143,7 @@ static bool has_false_build_id(const struct record_layout *layout,
     if (record->type != PERF_RECORD_MMAP2 || !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) ||
         layout->asks_for_build_ids)
         return false;
-    struct cursor in = body_of(record);
+    struct cursor in = record_body(record);
     cursor_take(&in, 4, 8); // the task, address, size and offset
     cursor_u32(&in);        // the ID's length, or the major number
     const void *bytes = cursor_take(&in, BUILD_ID_LIMIT, 1);
@@ -198,7 +191,7 @@ void record_emit(const struct record_layout *layout, const struct perf_event_hea
             event_emit_counter(sink, COUNTER_GUEST_SAMPLES, 1);
         return;
     }
-    struct cursor in = body_of(record);
+    struct cursor in = record_body(record);
     struct event event;
     memset(&event, 0, sizeof event);
     AUTO_FREE char *build_id = NULL;

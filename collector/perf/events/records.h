@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/model/event.h"
+#include "base/cursor.h"
 #include "collector/perf/events/host.h"
 
 // In the files that we write: the sample is a later part or a copy of the window before it. The
@@ -28,14 +29,19 @@ static inline struct record_layout record_layout_of(const struct perf_event_attr
                                   attr->sample_id_all, attr->build_id,    false};
 }
 
-// Its addresses are those of a virtual machine, and mean nothing in the mappings of its process.
+static inline struct cursor record_body(const struct perf_event_header *record)
+{
+    return cursor_over(record + 1, record->size - sizeof *record);
+}
+
+// A guest's addresses are the virtual machine's, and mean nothing in the host process's mappings.
 static inline bool record_is_of_guest(const struct perf_event_header *record)
 {
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
 }
 
-// In both functions the record is 8-byte aligned, and all of its `size` bytes can be read.
+// For the next two functions, the record must be 8-byte aligned and all `size` bytes readable.
 
 // When a record was written, on which thread and by which event; 0 for what it does not carry.
 struct record_stamp {
@@ -51,12 +57,10 @@ struct record_stamp record_stamp_of(const struct record_layout *layout,
 void record_emit(const struct record_layout *layout, const struct perf_event_header *record,
                  uint64_t time, const struct event_sink *sink);
 
-// Where one session asks for build IDs, older kernels set the flag for them in the mappings of
-// other sessions too, which still hold a device and an inode. This says whether an ID, as
-// hexadecimal text, could be those misread. One true ID in 4,096 could, if it is shorter than 20
-// bytes.
+// When any session asks for build IDs, older kernels also set the build-ID flag in other sessions'
+// mapping records, which still hold a device and an inode. Returns whether the hexadecimal `id`
+// could be such a misreading. Of true IDs shorter than 20 bytes, one in 4,096 also matches.
 bool record_build_id_may_be_false(const char *id);
 
-// Turns a mapping that perf made up for the kernel or a module into ours. False if its addresses
-// were hidden.
+// Converts perf's synthesized mapping of the kernel or a module. False if addresses were hidden.
 bool record_place_kernel_map(struct map_event *map);

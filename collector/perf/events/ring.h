@@ -13,7 +13,7 @@ struct ring {
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t size;
-    uint64_t tail;      // a copy, as the kernel keeps writing to the cache line that holds it
+    uint64_t tail;      // copy of data_tail, whose cache line the kernel keeps writing
     uint64_t position;  // of the next record
     uint64_t head;      // the kernel's, when we last looked
     uint64_t full_at;   // the head when the ring was last seen all but full; 0 if never
@@ -25,12 +25,12 @@ struct ring {
 
 // `pages` is a power of two. The code of the error is EPERM at the limit on locked memory.
 MUST_USE struct error *ring_map(struct ring *ring, int fd, size_t pages);
-// Likewise, and at least 2.
+// As ring_map(), for the AUX area. `pages` is at least 2.
 MUST_USE struct error *ring_map_aux(struct ring *ring, int fd, size_t pages);
 // Also safe on a zeroed ring.
 void ring_unmap(struct ring *ring);
 
-// Takes in what the kernel has written so far.
+// Reads the kernel's head, which makes the records so far visible to ring_peek().
 void ring_look(struct ring *ring);
 // The next record, in one piece, valid until the next call; NULL if we have read all we saw.
 const struct perf_event_header *ring_peek(struct ring *ring);
@@ -38,10 +38,9 @@ const struct perf_event_header *ring_peek(struct ring *ring);
 void ring_release(struct ring *ring);
 // Copies what a PERF_RECORD_AUX announced, which is at most `aux_size`, and gives its space back.
 void ring_take_aux(struct ring *ring, uint64_t position, size_t size, uint8_t *bytes);
-// How far the area has been announced. Read before ring_look(), all before it is in the ring or
-// lost.
+// The AUX head. If read before ring_look(), every PERF_RECORD_AUX up to it is visible or lost.
 uint64_t ring_aux_head(const struct ring *ring);
-// Whether what has been announced and not given back leaves the hardware little room.
+// Whether unreleased AUX data leaves the hardware little room.
 bool ring_aux_is_nearly_full(const struct ring *ring);
 // Gives the space before `position` back, if that has not been done.
 void ring_release_aux(struct ring *ring, uint64_t position);

@@ -1,9 +1,9 @@
 // Drains several rings as one stream in time order. A mapping and the samples that need it may sit
 // in different rings, as each record goes to the ring of the CPU where it happened.
 //
-// No record is held back for a fixed time. Whatever caused a record was written before it, so it is
-// enough to look at all rings twice: all that the first look saw is due, and the second look sees
-// everything that must come before it.
+// No record is held back for a fixed time. A record's causes were written before it, so reading all
+// heads twice is enough: records seen by the first pass are due, and the second pass sees every
+// record that must precede them.
 #pragma once
 
 #include "base/vector.h"
@@ -23,8 +23,8 @@ struct ring_member {
 
     uint64_t due;
     const struct perf_event_header *next;
-    struct record_stamp stamp; // of that
-    size_t next_size;          // likewise, as reading it would wait for memory
+    struct record_stamp stamp; // of `next`
+    size_t next_size;          // of `next`; cached to avoid a cache miss when prefetching
 };
 
 // Unmaps its ring and closes its descriptor.

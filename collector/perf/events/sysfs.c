@@ -66,9 +66,8 @@ static struct error *apply_term(const struct pmu *pmu, char *term, struct event_
 struct error *pmu_encode(const struct pmu *pmu, const char *event, struct event_code *code)
 {
     *code = (struct event_code){0};
-    AUTO_FREE char *terms =
-        (strchr(event, '/') ? NULL : file_read_text("%s/events/%s", pmu->path, event))
-            ?: xstrdup(event);
+    char *listed = strchr(event, '/') ? NULL : file_read_text("%s/events/%s", pmu->path, event);
+    AUTO_FREE char *terms = listed ?: xstrdup(event);
     char *digits = terms + 1;
     uint64_t raw;
     if (*terms == 'r' && line_number(&digits, 16, &raw) && !*digits) {

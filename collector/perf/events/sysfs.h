@@ -10,19 +10,14 @@ struct pmu {
     bool is_spe;       // and not a core's counters
     long branch_depth; // 0 if it records no branches
     bool on_all_cpus;
-    cpu_list cpus; // if not
+    cpu_list cpus; // unless `on_all_cpus`
 };
 
-// By name.
+// Sorted by name.
 typedef VECTOR(struct pmu) pmu_list;
 
 void pmu_list_read(const struct perf_host *host, pmu_list *pmus);
 void pmu_list_free(pmu_list *pmus);
-
-static inline bool pmu_serves(const struct pmu *pmu, int cpu)
-{
-    return pmu->on_all_cpus || cpu_list_holds(&pmu->cpus, cpu);
-}
 
 // config, config1 and config2 of an attr.
 struct event_code {

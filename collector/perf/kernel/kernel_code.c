@@ -3,8 +3,11 @@
 #include "base/file.h"
 #include "base/u64_map.h"
 #include "elf/name_image.h"
+#include "elf/vmlinux.h"
 
+#include <errno.h>
 #include <sys/param.h>
+#include <sys/utsname.h>
 
 enum {
     GENERATED_SIZE_LIMIT = 1 << 20, // kallsyms gives no sizes
@@ -39,13 +42,6 @@ static struct error *add_names(struct map_event *map, const struct kallsyms *kal
     TRY(name_image_create(&names, map->size, map->origin, map->build_id, &image));
     map->image = image;
     return NULL;
-}
-
-// Tells kernels apart that have no build ID.
-static uint64_t version_hash(const char *root)
-{
-    AUTO_FREE char *version = file_read_text("%s/proc/version", root);
-    return hash_text(version ?: "");
 }
 
 static struct map_event module_map(const struct kernel_code *code, const struct kallsyms *kallsyms,
@@ -114,6 +110,55 @@ static void list_others(struct kernel_code *code, const struct kallsyms *kallsym
     }
 }
 
+static struct error *open_vmlinux(const char *path, const char *build_id, enum elf_origin origin,
+                                  struct elf_image **result)
+{
+    AUTO(elf_image_cleanup) struct elf_image *image = NULL;
+    struct error *error = elf_image_open(path, &image);
+    if (error && error->code == ENOEXEC)
+        return error_append(error, "; give the uncompressed vmlinux, not a vmlinuz");
+    TRY(error);
+    if (!*build_id || strcmp(image->build_id, build_id) != 0)
+        return error_new("%s has build ID %s and the running kernel has %s; give this kernel's "
+                         "vmlinux, or leave the option out to use kallsyms",
+                         path, *image->build_id ? image->build_id : "none",
+                         *build_id ? build_id : "none");
+    TRY(vmlinux_set_origin(image, origin));
+    *result = TAKE(image);
+    return NULL;
+}
+
+static void add_places_under(const char *directory, const char *build_id, const char *release,
+                             string_list *paths)
+{
+    vector_push(paths, xasprintf("%s/.build-id/%.2s/%s.debug", directory, build_id, build_id + 2));
+    vector_push(paths, xasprintf("%s/boot/vmlinux-%s", directory, release));
+    vector_push(paths, xasprintf("%s/lib/modules/%s/vmlinux", directory, release));
+    vector_push(paths, xasprintf("%s/lib/modules/%s/build/vmlinux", directory, release));
+    vector_push(paths, xasprintf("%s/vmlinux-%s", directory, release));
+    vector_push(paths, xasprintf("%s/vmlinux", directory));
+}
+
+// `*image` stays NULL if none is found. A given file that is another build is an error.
+static struct error *find_vmlinux(struct vmlinux_search search, const char *build_id,
+                                  enum elf_origin origin, struct elf_image **image)
+{
+    if (search.path)
+        return error_prefix(open_vmlinux(search.path, build_id, origin, image), "--vmlinux: ");
+    struct utsname system;
+    if (!*build_id || uname(&system) < 0)
+        return NULL;
+    AUTO(string_list_free) string_list paths = {0};
+    for (size_t i = 0; search.debug_directories && i < search.debug_directories->count; i++)
+        add_places_under(search.debug_directories->items[i], build_id, system.release, &paths);
+    add_places_under("/usr/lib/debug", build_id, system.release, &paths);
+    add_places_under("", build_id, system.release, &paths);
+    vector_push(&paths, xstrdup("vmlinux"));
+    for (size_t i = 0; i < paths.count && !*image; i++)
+        error_free(open_vmlinux(paths.items[i], build_id, origin, image));
+    return NULL;
+}
+
 struct error *kernel_code_init(struct kernel_code *code, const char *root,
                                struct vmlinux_search search)
 {
@@ -125,15 +170,17 @@ struct error *kernel_code_init(struct kernel_code *code, const char *root,
     run_addr start = text.v ? text : core_symbol(&kallsyms, "_stext");
     if (!start.v || end.v <= start.v)
         return error_new("/proc/kallsyms does not say where the kernel's code starts and ends");
+    // The version tells apart kernels that have no build ID.
+    AUTO_FREE char *version = file_read_text("%s/proc/version", root);
     struct map_event *core = &code->core;
     *core = (struct map_event){.start = start,
                                .size = end.v - start.v,
                                .path = xstrdup(PATH_OF_KERNEL),
                                .build_id = kernel_build_id(root, NULL),
-                               .generation = version_hash(root),
+                               .generation = hash_text(version ?: ""),
                                .origin = text.v ? ORIGIN_TEXT : ORIGIN_STEXT};
     struct elf_image *vmlinux = NULL;
-    TRY(vmlinux_find(search, core->build_id, core->origin, &vmlinux));
+    TRY(find_vmlinux(search, core->build_id, core->origin, &vmlinux));
     core->image = vmlinux;
     if (!vmlinux)
         TRY(add_names(core, &kallsyms));
@@ -150,7 +197,7 @@ void kernel_code_deinit(struct kernel_code *code)
 
 void kernel_code_refresh(struct kernel_code *code)
 {
-    // First, so that a change during the long read is noticed next time.
+    // Modules come first, so that a change during the slow read of kallsyms is noticed next time.
     code->modules.count = 0;
     modules_read(&code->modules, code->root);
     AUTO(kallsyms_deinit) struct kallsyms kallsyms;

@@ -2,8 +2,13 @@
 #pragma once
 
 #include "aggregator/model/event.h"
-#include "collector/perf/kernel/find_vmlinux.h"
 #include "collector/perf/kernel/listing.h"
+#include "elf/image.h"
+
+struct vmlinux_search {
+    const char *path; // as given by the user, or NULL to look in the usual places
+    const string_list *debug_directories;
+};
 
 struct kernel_code {
     const char *root; // as in listing.h

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 enum {
-    REFRESH_PAUSE = 50, // times as long as it took, as some code is never listed
+    REFRESH_PAUSE = 50, // pause per unit of refresh time; some code is never listed
 };
 
 struct kernel_tracker {
@@ -14,12 +14,6 @@ struct kernel_tracker {
     uint64_t next_refresh_at;
 };
 
-static int patience_ms(const struct tracker *base, int timeout_ms)
-{
-    (void)base;
-    return timeout_ms;
-}
-
 static bool lists(const module_list *modules, const struct kernel_module *wanted)
 {
     vector_each (module, modules) {
@@ -29,7 +23,7 @@ static bool lists(const module_list *modules, const struct kernel_module *wanted
     return false;
 }
 
-// Until the refresh, all that lay in its place is unknown.
+// Unmaps what lies at the module's address, so that samples there are dropped until the refresh.
 static void withdraw(struct kernel_tracker *tracker, const struct kernel_module *module)
 {
     tracker->modules_changed = true;
@@ -96,7 +90,6 @@ static void destroy(struct tracker *base)
 struct tracker *kernel_tracker_create(struct kernel_code *code)
 {
     struct kernel_tracker *tracker = xcalloc(1, sizeof *tracker);
-    *tracker =
-        (struct kernel_tracker){{-1, patience_ms, begin_drain, end_drain, destroy}, .code = code};
+    *tracker = (struct kernel_tracker){{-1, NULL, begin_drain, end_drain, destroy}, .code = code};
     return &tracker->base;
 }

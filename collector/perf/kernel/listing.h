@@ -19,8 +19,7 @@ struct kallsyms {
     VECTOR(struct kernel_symbol) symbols; // by address
 };
 
-// The error names the setting that hides the addresses, if one does. Needs kallsyms_deinit() even
-// so.
+// The error names any sysctl that hides the addresses. Call kallsyms_deinit() even after a failure.
 MUST_USE struct error *kallsyms_read(struct kallsyms *kallsyms, const char *root);
 void kallsyms_deinit(struct kallsyms *kallsyms);
 

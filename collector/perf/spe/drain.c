@@ -4,8 +4,8 @@
 
 #include <sys/param.h>
 
-// Restarts that only keep the counts fresh. They cost threads times CPUs, so the dearer one was,
-// the later comes the next.
+// For restarts that only keep the counts fresh. A restart's cost grows with threads times CPUs, so
+// the interval grows with the cost of the last one.
 #define SHORTEST_RESTART_INTERVAL_NS NS_PER_SECOND
 #define INTERVAL_PER_COST 1000
 
@@ -15,7 +15,7 @@ struct spe_sample {
     struct spe_record record;
 };
 
-// A stretch of time on one CPU, from the end of the one before.
+// One thread's time on a CPU, which starts at the end of the previous turn.
 struct turn {
     uint64_t end;
     pid_t process, thread;
@@ -35,8 +35,8 @@ static void end_turn(turn_list *turns, struct turn turn)
     vector_push(turns, turn);
 }
 
-// A context packet settles what time leaves in doubt near a switch. It has the number that the
-// thread has outside any namespace, so it counts only if it names one that ran there.
+// Near a switch the timestamp is ambiguous, and the context packet decides. That packet holds the
+// tid outside any pid namespace, so it is used only if it matches a neighbouring turn.
 static const struct turn *turn_of(const turn_list *turns, const struct spe_sample *sample)
 {
     size_t index = vector_upper_bound(turns, end, sample->time);
@@ -58,7 +58,7 @@ static uint64_t time_of(uint64_t ticks, struct counter_reading now)
 static void read_records(struct spe_drain *drain, struct ring_member *member,
                          const struct perf_event_header *announcement, struct counter_reading now)
 {
-    struct cursor in = cursor_over(announcement + 1, announcement->size - sizeof *announcement);
+    struct cursor in = record_body(announcement);
     uint64_t position = cursor_u64(&in), size = cursor_u64(&in), flags = cursor_u64(&in);
     event_emit_counter(drain->next, COUNTER_SPE_TRUNCATED, (flags & PERF_AUX_FLAG_TRUNCATED) != 0);
     event_emit_counter(drain->next, COUNTER_SPE_COLLISIONS, (flags & PERF_AUX_FLAG_COLLISION) != 0);
@@ -75,7 +75,7 @@ static void read_records(struct spe_drain *drain, struct ring_member *member,
     struct spe_stream stream = {cursor_over(drain->bytes.items, size), position + size};
     for (struct spe_sample sample; spe_next_record(&stream, &sample.record, drain->next);) {
         sample.time = sample.record.ticks ? time_of(sample.record.ticks, now) : latest;
-        sample.time = sample.time < latest ? sample.time : latest;
+        sample.time = MIN(sample.time, latest);
         const struct turn *turn = turn_of(turns, &sample);
         // After a loss, switches may be missing.
         if (turn->process < 0 ||
@@ -89,8 +89,7 @@ static void read_records(struct spe_drain *drain, struct ring_member *member,
     }
 }
 
-// The end of a turn, and the announcement of records, are both written by the task that was
-// running.
+// Switch-out records and PERF_RECORD_AUX both carry the ids of the task that was running.
 static void read_ring(struct spe_drain *drain, struct ring_member *member,
                       struct counter_reading now)
 {
@@ -116,14 +115,14 @@ static void read_ring(struct spe_drain *drain, struct ring_member *member,
         } else if (record->type == PERF_RECORD_LOST) {
             end_turn(turns, (struct turn){stamp.time, -1, -1});
             record_emit(&member->layout, record, stamp.time, drain->next);
-            member->lost += record->size >= 3 * sizeof(uint64_t)
-                                ? ((const uint64_t *)(const void *)record)[2]
-                                : 0;
+            struct cursor in = record_body(record);
+            cursor_u64(&in); // the event's id
+            member->lost += cursor_u64(&in);
         } else if (record->type == PERF_RECORD_KSYMBOL) {
             record_emit(&member->layout, record, stamp.time, drain->next);
         }
     }
-    // Its announcement may have been lost, and would otherwise hold the space for good.
+    // If a PERF_RECORD_AUX was lost, its data would otherwise never be released.
     ring_release_aux(ring, announced);
     ring_release(ring);
 }
@@ -144,7 +143,7 @@ static void restart(struct spe_drain *drain, bool all)
     u64_map_clear(&drain->stalled);
 }
 
-// Returns the time from before it looked.
+// Reads new SPE records into `waiting`. Returns when it began, or UINT64_MAX once events stopped.
 static uint64_t catch_up(struct spe_drain *drain, bool must_be_complete)
 {
     const struct perf_host *host = drain->events->host;
@@ -187,7 +186,7 @@ static void receive(void *context, const struct event *event)
     struct spe_drain *drain = context;
     // A command's events start with its exec, and restarting them any sooner would start them.
     drain->has_started |= event->kind == EVENT_EXEC;
-    // Older records can do without a newcomer or a count, but not without what others take away.
+    // Any event but a fork or a counter may remove mappings that unread, older SPE records need.
     bool keeps_mappings = event->kind == EVENT_FORK || event->kind == EVENT_COUNTER;
     if (!keeps_mappings && event->time > drain->complete_until)
         catch_up(drain, true);
@@ -205,7 +204,7 @@ struct event_sink spe_drain_begin(struct spe_drain *drain, const struct event_si
 
 void spe_drain_end(struct spe_drain *drain)
 {
-    // Later ones may need mappings that came after the rings were looked at.
+    // Later samples may need mappings that arrived after the rings were read.
     deliver_until(drain, drain->began_at);
 }
 

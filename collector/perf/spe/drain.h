@@ -10,7 +10,7 @@
 // Set `events` and zero the rest.
 struct spe_drain {
     struct perf_events *events;
-    bool has_stopped; // the events, for good
+    bool has_stopped; // the events have been disabled for good
 
     const struct event_sink *next;
     bool has_started;

@@ -127,7 +127,7 @@ void spe_record_emit(const struct spe_record *record, pid_t process, uint64_t ti
              (record->is_not_taken ? BRANCH_NOT_TAKEN : 0) |
              (record->is_retired ? 0 : BRANCH_WRONG_PATH)},
         {.to = record->previous_target}};
-    size_t count = plain ? 0 : record->previous_target.v ? 2 : 1;
+    size_t count = plain ? 0 : 1 + (record->previous_target.v != 0);
     event_emit(sink, &(struct event){
                          .kind = EVENT_SAMPLE,
                          .pid = process,

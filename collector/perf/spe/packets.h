@@ -53,7 +53,7 @@ struct spe_record {
 bool spe_next_record(struct spe_stream *stream, struct spe_record *record,
                      const struct event_sink *sink);
 
-// As newer perfs have it: a stack of the branch, and if known a half entry for the run before it.
-// An operation of another kind is counted, or with `plain` is a plain sample like any other.
+// Emits the branch as newer perfs do: one entry, and a second with only the previous target if that
+// is known. Other operations are only counted. With `plain`, every record is a plain sample.
 void spe_record_emit(const struct spe_record *record, pid_t process, uint64_t time, bool plain,
                      const struct event_sink *sink);

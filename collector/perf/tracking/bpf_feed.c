@@ -60,7 +60,7 @@ static void enqueue(void *context, const struct bpf_message *message)
         break;
     case BPF_MESSAGE_UNMAP:
     case BPF_MESSAGE_UNSURE:
-        // These calls fail.
+        // The kernel rejects such arguments, so nothing was unmapped.
         if (message->start & page_mask || (message->start | message->size) >> 56)
             return;
         event.kind = EVENT_UNMAP;
@@ -108,7 +108,7 @@ static void deliver_until(struct bpf_feed *feed, uint64_t time)
 static void receive(void *context, const struct event *event)
 {
     struct bpf_feed *feed = context;
-    // The rings have been looked at by now, so all that their samples need has been reported.
+    // The rings' heads have been read by now, so BPF has reported every mapping their samples need.
     if (!feed->has_consumed)
         consume(feed);
     deliver_until(feed, event->time);

@@ -23,7 +23,7 @@ static void read_process(struct recovery *recovery, pid_t pid)
 {
     struct task_id task = task_alive_in(pid);
     struct maps_reading reading = {.pid = pid, .time = monotonic_ns()};
-    if (!recovery->read || !recovery->read(recovery->reader, task, &reading.maps))
+    if (!recovery->feed || !bpf_feed_snapshot(recovery->feed, task, &reading.maps))
         proc_maps_read(&reading.maps, task);
     vector_push(&recovery->readings, reading);
 }
@@ -34,7 +34,7 @@ static void apply_readings(struct recovery *recovery, uint64_t until)
            recovery->readings.items[recovery->readings_applied].time <= until) {
         const struct maps_reading *reading =
             &recovery->readings.items[recovery->readings_applied++];
-        // An empty one is of a process that has gone, or that we may not read.
+        // An empty reading means that the process has gone, or that we may not read it.
         if (reading->maps.mappings.count || !is_known(recovery, reading->pid))
             proc_maps_announce(&reading->maps, reading->pid, recovery->next);
         mark_known(recovery, reading->pid);
@@ -98,8 +98,8 @@ struct event_sink recovery_begin_drain(struct recovery *recovery, const struct e
     return (struct event_sink){receive, recovery};
 }
 
-// We may hear nothing when such a process exits or leaves the cgroup. One that is gone twice
-// running has no records left in the rings.
+// Forgets processes that exited or left the cgroup without a record. A process that is missing from
+// two sweeps in a row has no records left in the rings.
 static void sweep(struct recovery *recovery)
 {
     bool listed = recovery->target && recovery->target->kind == TARGET_CGROUP;

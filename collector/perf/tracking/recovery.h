@@ -4,8 +4,7 @@
 // read afresh. What is read enters the stream at the time when it was read.
 #pragma once
 
-#include "aggregator/model/proc_maps.h"
-#include "collector/process/target.h"
+#include "collector/perf/tracking/bpf_feed.h"
 
 #define COUNTER_MAPPING_GAPS "records.mapping_gaps"
 
@@ -18,12 +17,10 @@ struct maps_reading {
 // All zeros is a state in which every report is believed.
 struct recovery {
     const struct target *target; // may be NULL
-    // Tried before /proc, unless NULL.
-    bool (*read)(void *reader, struct task_id task, struct proc_maps *maps);
-    void *reader;
+    struct bpf_feed *feed;       // asked for mappings before /proc is; may be NULL
 
     const struct event_sink *next;
-    bool doubts;                          // all but `known`
+    bool doubts;                          // only `known` processes' mappings are trusted
     int blind_drains;                     // until an overflow is surely behind us
     struct u64_map known;                 // pid -> how many sweeps have found it gone
     struct u64_map wanted;                // pids to read -> whether to do so even if they are known
@@ -32,12 +29,12 @@ struct recovery {
     uint64_t swept_at, doubted_at;
 };
 
-// Starts to doubt, and reads every process of the target.
+// Sets `doubts`, and reads the mappings of every process of the target.
 void recovery_read_target(struct recovery *recovery);
 
 // The sink to drain into; it passes events on to `next`.
 struct event_sink recovery_begin_drain(struct recovery *recovery, const struct event_sink *next);
 void recovery_end_drain(struct recovery *recovery);
-// As in struct tracker: samples are dropped until their process has been read.
+// As in struct tracker. Hurries the next drain, as samples are lost until their process is read.
 int recovery_patience_ms(const struct recovery *recovery, int timeout_ms);
 void recovery_deinit(struct recovery *recovery);

@@ -7,7 +7,7 @@
 struct tracker {
     int wake_fd; // readable when a drain is due, or -1
 
-    // The longest that the next drain should be put off, given what the caller would allow.
+    // Shortens `timeout_ms` if the next drain should come sooner. May be NULL.
     int (*patience_ms)(const struct tracker *tracker, int timeout_ms);
     // Returns the sink to drain into.
     struct event_sink (*begin_drain)(struct tracker *tracker, const struct event_sink *next);

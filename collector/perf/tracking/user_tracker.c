@@ -42,20 +42,12 @@ static void destroy(struct tracker *base)
     free(tracker);
 }
 
-static bool read_through_bpf(void *feed, struct task_id task, struct proc_maps *maps)
-{
-    return bpf_feed_snapshot(feed, task, maps);
-}
-
 struct tracker *user_tracker_create(const struct target *target, struct bpf_feed *feed)
 {
     struct user_tracker *tracker = xcalloc(1, sizeof *tracker);
     *tracker = (struct user_tracker){
         .base = {feed ? bpf_feed_fd(feed) : -1, patience_ms, begin_drain, end_drain, destroy},
-        .recovery = {.target = target,
-                     .read = feed ? read_through_bpf : NULL,
-                     .reader = feed,
-                     .doubts = feed},
+        .recovery = {.target = target, .feed = feed, .doubts = feed},
         .feed = feed};
     return &tracker->base;
 }
