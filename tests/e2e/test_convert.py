@@ -49,7 +49,8 @@ def test_spellings(recorded):
 
 @pytest.mark.parametrize("words, complaint", [
     (["-w", "x.yaml"], "llvm-bolt BINARY -data"), (["--profile-format=yaml"], "-w FILE.yaml"),
-    (["--itrace=b"], "perf inject"), (["--frob"], "unrecognized option"), (["--pid=x"], "whole number"),
+    (["--itrace=b"], "perf inject"), (["--frob"], "unrecognized option"),
+    (["--pid=x"], "whole number"),
     (["--format=gcov"], "choose from"), (["--ba=2"], "no value but"), (["other"], "one binary"),
     (["-o", "no/such/place"], "No such file"), (["-o", "."], "is a directory"),
     (["-p", "a,missing.data"], "missing.data: No such file or directory"),

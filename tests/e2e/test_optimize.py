@@ -30,7 +30,8 @@ def test_from_a_program_to_a_checked_one():
 def test_debug_information_stays_usable():
     build_app("app", "-g")
     optimize("--no-measure", "./app")
-    assert is_bolted("app.bolt") and run("./app.bolt", **QUIET).stdout == run("./app", **QUIET).stdout
+    assert is_bolted("app.bolt")
+    assert run("./app.bolt", **QUIET).stdout == run("./app", **QUIET).stdout
     said = run("gdb", "-nx", "-batch", "-ex=break library_work", "-ex=run", "-ex=bt", "app.bolt",
                **QUIET).stdout
     assert re.search(r"in main .* at \S*optimizee.c:\d+", said), said

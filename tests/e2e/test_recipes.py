@@ -82,7 +82,8 @@ def test_cargo(monkeypatch):
     shutil.copy(PROGRAMS / "collatz.rs", "src/main.rs")
     said = run("sh", "-ec", recipe("Cargo").replace("--build", "--no-measure --build")).stderr
     assert "rustc's build with the profile" in said
-    assert_optimised("target/release", prints=run("target/release/app").stdout, logs="../../p2b-out")
+    assert_optimised("target/release", prints=run("target/release/app").stdout,
+                     logs="../../p2b-out")
 
 
 def test_a_ci_job_fails_without_the_gain():

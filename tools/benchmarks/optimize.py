@@ -58,10 +58,11 @@ def against_itself(rounds: int) -> None:
     bolt.write_text(COPYING_BOLT)
     bolt.chmod(0o755)
     run("gcc", "-O2", ROOT / "tools/example/runner.c", "-o", program, "-l:libsqlite3.a", "-lm")
-    steps = [optimize("--bolt", bolt, "--train-time=0.5", f"--measure-time={rounds}", "--", "sh",
-                      "-c", '"$0" 20 <"$1"', program, ROOT / "tools/example/library.sql")["steps"][0]
-             for _ in range(NULL_TRIALS)]
+    command: list[Word] = ["sh", "-c", '"$0" 20 <"$1"', program, ROOT / "tools/example/library.sql"]
+    options: list[Word] = ["--bolt", bolt, "--train-time=0.5", f"--measure-time={rounds}"]
+    steps = [optimize(*options, "--", *command)["steps"][0] for _ in range(NULL_TRIALS)]
     gains = sum(step["faster"] for step in steps)
     show("itself", "pairs in a trial", spread([step["timing"]["pairs"] for step in steps], ".0f"))
-    show("itself", f"trials of {NULL_TRIALS} that report a gain", str(gains), "1 at most", gains <= 1)
+    show("itself", f"trials of {NULL_TRIALS} that report a gain", str(gains), "1 at most",
+         gains <= 1)
     show("itself", "those that report a loss", str(sum(not step["kept"] for step in steps)))
