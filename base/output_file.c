@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,15 +10,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool names_a_descriptor(const char *path)
 {
-    return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") ||
-           starts_with(path, "/proc/");
+    return text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/") ||
+           text_starts_with(path, "/proc/");
 }
 
 bool output_is_planted(const char *path)

@@ -1,13 +1,15 @@
 #include "base/system_paths.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 // Whether `path` is under `directory` or under /usr/`directory`.
 static bool is_below(const char *path, const char *directory)
 {
-    if (strncmp(path, "/usr/", strlen("/usr/")) == 0)
+    if (text_starts_with(path, "/usr/"))
         path += strlen("/usr");
-    return strncmp(path, directory, strlen(directory)) == 0;
+    return text_starts_with(path, directory);
 }
 
 bool path_is_system_library(const char *path)

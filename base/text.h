@@ -4,6 +4,8 @@
 
 #include "base/vector.h"
 
+#include <stdbool.h>
+
 // Valid UTF-8 with no control characters: any other byte becomes \xNN.
 char *text_printable(const char *text);
 // One word for a POSIX shell that stands for exactly `text`, and is printable.
@@ -15,3 +17,8 @@ char *text_csv_field(const char *text);
 // Lower-case hexadecimal.
 char *text_hex(const void *bytes, size_t size);
 char *text_join(const string_list *parts, const char *separator);
+
+static inline bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}

@@ -2,6 +2,8 @@
 #include "base/memory.h"
 #include "elf/sections.h"
 
+#include "base/text.h"
+
 #include <zlib.h>
 #include <zstd.h>
 
@@ -28,7 +30,7 @@ static struct packing take_header(const struct elf_section *section, struct curs
         in->failed |= !header.ch_type;
         return (struct packing){header.ch_type, header.ch_size};
     }
-    if (strncmp(section->name, GNU_PREFIX, strlen(GNU_PREFIX)) != 0)
+    if (!text_starts_with(section->name, GNU_PREFIX))
         return (struct packing){0};
     const void *magic = cursor_take(in, 1, strlen(GNU_MAGIC));
     in->failed |= magic && memcmp(magic, GNU_MAGIC, strlen(GNU_MAGIC)) != 0;

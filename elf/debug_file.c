@@ -18,9 +18,8 @@ static uint32_t file_checksum(int fd)
 static struct elf_image *open_if_matching(const char *path, const struct elf_image *image,
                                           uint32_t checksum)
 {
-    AUTO(elf_image_cleanup) struct elf_image *candidate = NULL;
-    AUTO_ERROR struct error *error = elf_image_open(path, &candidate);
-    if (error || strcmp(candidate->build_id, image->build_id) != 0)
+    AUTO(elf_image_cleanup) struct elf_image *candidate = elf_image_try_open(path);
+    if (!candidate || strcmp(candidate->build_id, image->build_id) != 0)
         return NULL;
     bool was_named = image->debug_path && strcmp(path, image->debug_path) == 0;
     if (!*image->build_id && !was_named && file_checksum(candidate->fd) != checksum)

@@ -91,6 +91,13 @@ struct error *elf_image_open(const char *path, struct elf_image **image)
     return elf_image_adopt(fd, path, image);
 }
 
+struct elf_image *elf_image_try_open(const char *path)
+{
+    struct elf_image *image = NULL;
+    error_free(elf_image_open(path, &image));
+    return image;
+}
+
 struct elf_image *elf_image_copy(const struct elf_image *image)
 {
     int fd = fcntl(image->fd, F_DUPFD_CLOEXEC, 0);

@@ -47,6 +47,8 @@ struct elf_image {
 // the error is ENOEXEC if the file is not ELF.
 MUST_USE struct error *elf_image_adopt(int fd, const char *path, struct elf_image **image);
 MUST_USE struct error *elf_image_open(const char *path, struct elf_image **image);
+// NULL where that would fail.
+struct elf_image *elf_image_try_open(const char *path);
 // NULL if we are out of descriptors.
 struct elf_image *elf_image_copy(const struct elf_image *image);
 void elf_image_close(struct elf_image *image);

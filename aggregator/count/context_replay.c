@@ -32,9 +32,8 @@ static struct elf_image *find_image(const struct replay *replay, const struct bi
         return error ? NULL : TAKE(image);
     }
     vector_each (path, &binary->paths) {
-        AUTO(elf_image_cleanup) struct elf_image *image = NULL;
-        AUTO_ERROR struct error *error = elf_image_open(*path, &image);
-        if (!error && match_is_certain(binary, image))
+        AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(*path);
+        if (image && match_is_certain(binary, image))
             return TAKE(image);
     }
     return NULL;

@@ -16,9 +16,8 @@ static int by_share(const void *left, const void *right)
 
 static bool is_at_its_path(const struct binary_result *result)
 {
-    AUTO(elf_image_cleanup) struct elf_image *image = NULL;
-    AUTO_ERROR struct error *error = elf_image_open(result->path, &image);
-    return !error && binary_matches(result->binary, image);
+    AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(result->path);
+    return image && binary_matches(result->binary, image);
 }
 
 // If all namesakes are builds of one path and exactly one is still on disk, that one; else NULL.

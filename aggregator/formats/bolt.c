@@ -90,9 +90,8 @@ static void set_command(struct next_step *step, const char *binary, const char *
 
 static bool is_that_build(const char *path, const struct binary_result *result)
 {
-    AUTO(elf_image_cleanup) struct elf_image *image = NULL;
-    AUTO_ERROR struct error *error = elf_image_open(path, &image);
-    return !error && elf_image_has_code(image) && binary_matches(result->binary, image);
+    AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(path);
+    return image && elf_image_has_code(image) && binary_matches(result->binary, image);
 }
 
 // The binary for the command, as a new string. If the right file is not at hand, returns a

@@ -1,10 +1,11 @@
 #include "aggregator/formats/fdata_read.h"
 
 #include "base/lines.h"
+#include "base/text.h"
 
 static bool is_header(const char *line, const char *word)
 {
-    return strncmp(line, word, strlen(word)) == 0 && strchr(" \t", line[strlen(word)]);
+    return text_starts_with(line, word) && strchr(" \t", line[strlen(word)]);
 }
 
 // Takes the escapes out in place.

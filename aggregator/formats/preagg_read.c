@@ -3,6 +3,7 @@
 #include "aggregator/formats/preagg.h"
 #include "aggregator/model/build_id.h"
 #include "base/lines.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -130,8 +131,7 @@ struct error *preagg_add_line(struct preagg_reader *reader, char *line)
             "this is not a pre-aggregated record, which starts with B, F, f, r, T, R, S or E");
     if (!kind->addresses)
         return NULL;
-    uint64_t outside =
-        strncmp(line, " X:", strlen(" X:")) == 0 ? strtoull(line + strlen(" X:"), NULL, 16) : 0;
+    uint64_t outside = text_starts_with(line, " X:") ? strtoull(line + strlen(" X:"), NULL, 16) : 0;
     file_off places[] = {{NO_OFFSET}, {NO_OFFSET}, {NO_OFFSET}};
     bool valid = true;
     for (int i = 0; i < kind->addresses; i++)

@@ -2,6 +2,7 @@
 
 #include "aggregator/formats/preagg_read.h"
 #include "base/lines.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 
@@ -57,7 +58,7 @@ void unsymbolized_write(FILE *out, const struct linked_profile *linked, enum uns
 
 static bool skip(char **at, const char *text)
 {
-    bool there = strncmp(*at, text, strlen(text)) == 0;
+    bool there = text_starts_with(*at, text);
     *at += there ? strlen(text) : 0;
     return there;
 }

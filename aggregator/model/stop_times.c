@@ -1,5 +1,7 @@
 #include "aggregator/model/stop_times.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 #include <stdbool.h>
 
@@ -20,7 +22,7 @@ char *stop_times_counter(uint64_t microseconds)
 
 static bool is_stop_time(const struct counter *counter)
 {
-    return strncmp(counter->name, PREFIX, strlen(PREFIX)) == 0;
+    return text_starts_with(counter->name, PREFIX);
 }
 
 uint64_t stop_times_quantile(const counter_set *counters, double share)

@@ -1,5 +1,7 @@
 #include "collector/recordings/event_choice.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 
 char *event_usual_name(const struct perf_event_attr *attr)
@@ -21,7 +23,7 @@ char *event_usual_name(const struct perf_event_attr *attr)
 static char *base_name(const char *name)
 {
     const char *slash = strchr(name, '/');
-    if (slash && slash[1] != '/' && strncmp(name, "cpu", strlen("cpu")) == 0)
+    if (slash && slash[1] != '/' && text_starts_with(name, "cpu"))
         name = slash + 1;
     return xstrndup(name, strcspn(name, strchr(name, '=') ? "/" : ":/"));
 }
@@ -46,8 +48,8 @@ static int usefulness(const struct recorded_event *event, bool plain)
     if (event->is_spe)
         return plain ? 1 : 4;
     // Traces such as Intel PT have a period too, but write no samples.
-    bool is_trace = attr->type >= PERF_TYPE_MAX &&
-                    strncmp(event->name, "cpu", strlen("cpu")) != 0 && attr->sample_period <= 1;
+    bool is_trace = attr->type >= PERF_TYPE_MAX && !text_starts_with(event->name, "cpu") &&
+                    attr->sample_period <= 1;
     if (strcmp(name, "dummy") == 0 || is_trace || !attr->sample_period)
         return 0;
     bool has_stacks = !plain && attr->sample_type & PERF_SAMPLE_BRANCH_STACK;

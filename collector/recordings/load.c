@@ -4,6 +4,7 @@
 #include "aggregator/formats/preagg_read.h"
 #include "aggregator/formats/raw.h"
 #include "base/lines.h"
+#include "base/text.h"
 #include "collector/recordings/perf_data.h"
 #include "collector/recordings/perf_format.h"
 #include "collector/recordings/perf_script.h"
@@ -40,7 +41,7 @@ static bool is_remark(const char *line)
     static const char *const starts[] = {
         "#", "//", "Warning:", "Processed ", "Check IO/CPU", "[ perf "};
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
-        if (*line == *starts[i] && strncmp(line, starts[i], strlen(starts[i])) == 0)
+        if (*line == *starts[i] && text_starts_with(line, starts[i]))
             return true;
     }
     return false;

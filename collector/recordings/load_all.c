@@ -1,6 +1,7 @@
 #include "collector/recordings/load_all.h"
 
 #include "base/cpu_count.h"
+#include "base/text.h"
 #include "collector/recordings/load.h"
 
 #include <errno.h>
@@ -40,7 +41,7 @@ static struct error *add_to_sum(struct loaded *sum, struct reading *reading, con
         return NULL;
     }
     const char *option = sample_option(reading);
-    if (option && strncmp(reading->format, "perf", strlen("perf")) != 0)
+    if (option && !text_starts_with(reading->format, "perf"))
         vector_push(&reading->warnings,
                     xasprintf("it holds sums and not samples, so %s has no effect on it", option));
     profile_absorb(&sum->profile, &reading->profile);

@@ -184,8 +184,7 @@ void perf_header_identify(const struct perf_header *header, struct profile *prof
     vector_each (entry, &header->build_ids) {
         if (lists_false_ids && record_build_id_may_be_false(entry->id))
             continue;
-        bool is_kernel =
-            strncmp(entry->path, "[kernel.kallsyms]", strlen("[kernel.kallsyms]")) == 0;
+        bool is_kernel = text_starts_with(entry->path, "[kernel.kallsyms]");
         note_value(&listed, is_kernel ? PATH_OF_KERNEL : entry->path, hash_text(entry->id) | 1,
                    entry->id);
     }

@@ -1,5 +1,6 @@
 #include "elf/debug_info/debug_info.h"
 
+#include "base/text.h"
 #include "elf/debug_info/line_table.h"
 #include "elf/debug_info/split_unit.h"
 
@@ -260,10 +261,9 @@ static void identify_compiler(struct unit *unit)
     const char *producer =
         dwarf_formstring(dwarf_attr(&unit->body, DW_AT_producer, &attribute)) ?: "";
     // Such as "GNU C++17 14.2.0 -O2", whose options may name anything.
-    const char *version = strncmp(producer, "GNU ", strlen("GNU ")) == 0
-                              ? strchr(producer + strlen("GNU "), ' ')
-                              : NULL;
-    if (version && strncmp(producer, "GNU AS ", strlen("GNU AS ")) != 0) {
+    const char *version =
+        text_starts_with(producer, "GNU ") ? strchr(producer + strlen("GNU "), ' ') : NULL;
+    if (version && !text_starts_with(producer, "GNU AS ")) {
         unit->compiler = COMPILER_GCC;
         unit->gcc_version = (unsigned)strtoul(version, NULL, 10);
     } else if (strstr(producer, "clang") || strstr(producer, "LLVM")) {

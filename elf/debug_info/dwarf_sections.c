@@ -1,6 +1,7 @@
 #include "elf/debug_info/dwarf_sections.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "elf/sections.h"
 
 #include <dwarf.h>
@@ -33,7 +34,7 @@ static bool is_named(const char *name, enum dwarf_section section, enum dwarf_ha
     if (*name++ != '.')
         return false;
     name += *name == 'z';
-    return strncmp(name, stem, strlen(stem)) == 0 && strcmp(name + strlen(stem), ending) == 0;
+    return text_starts_with(name, stem) && strcmp(name + strlen(stem), ending) == 0;
 }
 
 static bool starts_with_type_unit(struct cursor info)

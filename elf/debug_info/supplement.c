@@ -39,9 +39,8 @@ static bool has_id(const struct dwarf_sections *candidate, const char *path, con
     AUTO(link_deinit) struct link own = read_debug_sup(candidate);
     if (own.name)
         return !*own.name && strcmp(own.id, id) == 0;
-    AUTO(elf_image_cleanup) struct elf_image *image = NULL;
-    AUTO_ERROR struct error *error = elf_image_open(path, &image);
-    return !error && *id && strcmp(image->build_id, id) == 0;
+    AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(path);
+    return image && *id && strcmp(image->build_id, id) == 0;
 }
 
 struct error *supplement_open(struct dwarf_file *file)

@@ -1,6 +1,7 @@
 #include "tools/optimize/building.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "tools/optimize/running/progress.h"
 #include "tools/optimize/running/watch.h"
 
@@ -31,8 +32,7 @@ struct error *building_check_job(const struct job *job)
 enum toolchain building_guess_toolchain(const struct job *job)
 {
     bool names_clang =
-        strstr(job->options->build, "CC=clang") ||
-        strncmp(job->options->build, "clang", strlen("clang")) == 0 ||
+        strstr(job->options->build, "CC=clang") || text_starts_with(job->options->build, "clang") ||
         (strstr(getenv("CC") ?: "", "clang") && strstr(getenv("CXX") ?: "", "clang"));
     return names_clang ? TOOLCHAIN_CLANG : TOOLCHAIN_UNKNOWN;
 }

@@ -12,13 +12,6 @@ enum {
     HOTTEST_SHOWN = 3,
 };
 
-static struct elf_image *open_or_null(const char *path)
-{
-    struct elf_image *image = NULL;
-    error_free(elf_image_open(path, &image));
-    return image;
-}
-
 // llvm-bolt flips the last bit of the build ID.
 static bool was_made_from(const struct binary *binary, const struct elf_image *original)
 {
@@ -31,7 +24,7 @@ static bool was_made_from(const struct binary *binary, const struct elf_image *o
 // A profile from elsewhere has other paths, so its counts are tied to our files by build ID.
 static struct error *adopt(struct profile *profile, const char *path)
 {
-    AUTO(elf_image_cleanup) struct elf_image *image = open_or_null(path);
+    AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(path);
     AUTO_VECTOR VECTOR(struct binary *) same = {0};
     vector_each (binary, &profile->binaries) {
         if (image && match_is_certain(*binary, image))
@@ -56,7 +49,7 @@ static char *original_of(const struct binary_result *result, const string_list *
 {
     const struct binary *binary = result->binary;
     vector_each (path, known) {
-        AUTO(elf_image_cleanup) struct elf_image *image = open_or_null(*path);
+        AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(*path);
         if (image && (binary_matches(binary, image) || was_made_from(binary, image)))
             return xstrdup(*path);
     }
@@ -65,8 +58,8 @@ static char *original_of(const struct binary_result *result, const string_list *
         char *dot = strrchr(unsuffixed, '.');
         if (dot && strcmp(dot, OUTPUT_SUFFIX) == 0)
             *dot = '\0';
-        AUTO(elf_image_cleanup) struct elf_image *image = open_or_null(*path);
-        AUTO(elf_image_cleanup) struct elf_image *other = open_or_null(unsuffixed);
+        AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(*path);
+        AUTO(elf_image_cleanup) struct elf_image *other = elf_image_try_open(unsuffixed);
         if (other && was_made_from(binary, other))
             return realpath(unsuffixed, NULL);
         if (image && binary_matches(binary, image))

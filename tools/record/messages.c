@@ -57,7 +57,7 @@ static void print_windows(const counter_set *counters)
         return;
     const struct counter *commonest = NULL;
     vector_each (counter, counters) {
-        if (strncmp(counter->name, ended, strlen(ended)) == 0 &&
+        if (text_starts_with(counter->name, ended) &&
             strcmp(counter->name + strlen(ended), "full_depth") != 0 &&
             (!commonest || counter->value > commonest->value))
             commonest = counter;
@@ -100,16 +100,6 @@ void messages_run(const struct session *session, const struct profile *profile,
     advice_print(options->output.directory, results);
 }
 
-static const struct binary_result *result_for(const result_list *results,
-                                              const struct elf_image *image)
-{
-    vector_each (result, results) {
-        if (binary_matches(result->binary, image))
-            return result;
-    }
-    return NULL;
-}
-
 static void print_candidates(const result_list *results, const struct elf_image *wanted)
 {
     AUTO_FREE char *wanted_name = text_file_name(wanted->path);
@@ -135,7 +125,7 @@ bool messages_withheld(const struct session *session, const struct profile *prof
     ranking_build(profile, &results);
     uint64_t samples = is_error ? 0 : session->samples;
     vector_each (named, &options->output.named) {
-        const struct binary_result *result = result_for(&results, *named);
+        const struct binary_result *result = result_list_find(&results, *named);
         samples += result ? result->binary->samples : 0;
     }
     console_say("%s: %s still holds the profiles of an earlier run, as this one got %s%" PRIu64
@@ -154,7 +144,7 @@ bool messages_missing_profiles(const struct options *options, const result_list 
 {
     bool missing = false;
     vector_each (named, &options->output.named) {
-        const struct binary_result *result = result_for(results, *named);
+        const struct binary_result *result = result_list_find(results, *named);
         format_set lacking =
             result ? options->output.formats & ~format_set_of_files(&result->files) : 0;
         if (result && result->files.count && !format_set_has_compiler(lacking))

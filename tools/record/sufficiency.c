@@ -6,16 +6,8 @@
 
 static double shortfall_of(const struct binary_result *result)
 {
-    return result->convergence.is_blind ? INFINITY : convergence_shortfall(result->convergence);
-}
-
-static double shortfall_of_named(const result_list *results, const struct elf_image *named)
-{
-    vector_each (result, results) {
-        if (binary_matches(result->binary, named))
-            return shortfall_of(result);
-    }
-    return INFINITY;
+    return !result || result->convergence.is_blind ? INFINITY
+                                                   : convergence_shortfall(result->convergence);
 }
 
 static double worst_shortfall(const struct publish_options *options, const struct profile *profile)
@@ -24,7 +16,7 @@ static double worst_shortfall(const struct publish_options *options, const struc
     ranking_build(profile, &results);
     double worst = results.count ? 0 : INFINITY;
     vector_each (named, &options->named)
-        worst = fmax(worst, shortfall_of_named(&results, *named));
+        worst = fmax(worst, shortfall_of(result_list_find(&results, *named)));
     vector_each (result, &results) {
         if (!options->named.count &&
             (result == results.items || binary_result_is_the_users(result)))

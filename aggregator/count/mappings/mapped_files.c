@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/task.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +17,7 @@ bool mapped_files_names_a_file(const char *path)
 {
     static const char *const anonymous[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV"};
     for (size_t i = 0; i < COUNT_OF(anonymous); i++) {
-        if (strncmp(path, anonymous[i], strlen(anonymous[i])) == 0)
+        if (text_starts_with(path, anonymous[i]))
             return false;
     }
     return path[0] == '/';

@@ -1,6 +1,7 @@
 #include "aggregator/resolve/compilers/names.h"
 
 #include "aggregator/resolve/compilers/gcc_version.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -55,7 +56,7 @@ size_t symbol_length_for_gcc(const char *symbol, unsigned gcc_version)
 
 bool name_is_lost_on_rustc(const char *name)
 {
-    return strncmp(name, "_ZN", strlen("_ZN")) == 0 && strchr(name, '$') && strstr(name, "..");
+    return text_starts_with(name, "_ZN") && strchr(name, '$') && strstr(name, "..");
 }
 
 size_t name_length_for_clang_outlined(const char *name)

@@ -51,6 +51,17 @@ static inline bool binary_result_is_the_users(const struct binary_result *result
 // By falling share.
 typedef VECTOR(struct binary_result) result_list;
 
+// NULL if that file got no counts.
+static inline const struct binary_result *result_list_find(const result_list *results,
+                                                           const struct elf_image *image)
+{
+    vector_each (result, results) {
+        if (binary_matches(result->binary, image))
+            return result;
+    }
+    return NULL;
+}
+
 static inline void binary_result_deinit(struct binary_result *result)
 {
     free(result->name);

@@ -1,5 +1,7 @@
 #include "aggregator/resolve/verdict/unseen.h"
 
+#include "base/text.h"
+
 #include <sys/param.h>
 
 enum {
@@ -37,7 +39,7 @@ static bool is_repeated_string(const struct linked_profile *linked, struct site 
         !decoder->decode(decoder, code, size, site.address, &insn))
         return false;
     AUTO_FREE char *text = decoder->print(decoder, code, insn.length, site.address);
-    return strncmp(text, "rep", strlen("rep")) == 0;
+    return text_starts_with(text, "rep");
 }
 
 static void list_blocks(struct linked_profile *linked, const struct trace_table *samples,

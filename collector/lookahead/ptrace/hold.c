@@ -157,17 +157,6 @@ void hold_resume(struct hold *hold, bool stops_at_calls)
     hold->state = resumed ? HOLD_RUNNING : HOLD_LOST;
 }
 
-bool hold_run_to_call(struct hold *hold)
-{
-    hold_resume(hold, true);
-    if (await_stop(hold, UINT64_MAX))
-        return true;
-    // The thread must stop for its registers to be restored, so it gets a new grace period.
-    hold->cancelled_at = 0;
-    hold_interrupt(hold);
-    return false;
-}
-
 bool hold_end(struct hold *hold)
 {
     if (hold->state == HOLD_FREE)

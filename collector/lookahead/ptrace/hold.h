@@ -60,8 +60,6 @@ bool hold_has_time(const struct hold *hold, uint64_t needed_ns);
 
 // True from two seconds after `cancelled` was set. Until then a call may still be mended.
 bool hold_is_overdue(struct hold *hold);
-// Lets a stopped thread run to its next stop. False if it was overdue, and had to be interrupted.
-bool hold_run_to_call(struct hold *hold);
 
 // Lets it go. False if the hold is lost or the thread is running; the calling thread must then end
 // soon, which is the one way to let a thread go without stopping it first.

@@ -1,6 +1,7 @@
 #include "collector/lookahead/target/layout.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/u64_map.h"
 #include "collector/lookahead/target/clock_pages.h"
 
@@ -32,17 +33,12 @@ void layout_deinit(struct layout *layout)
     *layout = (struct layout){0};
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 // A read of a device's memory can have effects.
 static bool is_device(const char *path)
 {
-    return (starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/") &&
-            !starts_with(path, "/dev/zero") && !starts_with(path, "/dev/hugepages/")) ||
-           starts_with(path, "/sys/") || starts_with(path, "anon_inode:");
+    return (text_starts_with(path, "/dev/") && !text_starts_with(path, "/dev/shm/") &&
+            !text_starts_with(path, "/dev/zero") && !text_starts_with(path, "/dev/hugepages/")) ||
+           text_starts_with(path, "/sys/") || text_starts_with(path, "anon_inode:");
 }
 
 void layout_describe(const struct layout *layout, struct process_view *view)

@@ -1,6 +1,7 @@
 #include "collector/perf/events/pmu.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "collector/perf/events/cpu_model.h"
 #include "collector/process/rights.h"
 
@@ -33,7 +34,7 @@ static char *part_for(const char *named, const char *pmu)
         return xstrdup(named);
     for (const char *at = named, *open; (open = strchr(at, '/')); at += strspn(at, "/,")) {
         size_t length = strcspn(open + 1, "/");
-        if ((size_t)(open - at) == strlen(pmu) && strncmp(at, pmu, strlen(pmu)) == 0)
+        if ((size_t)(open - at) == strlen(pmu) && text_starts_with(at, pmu))
             return xstrndup(open + 1, length);
         at = open + 1 + length;
     }

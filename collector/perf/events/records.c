@@ -101,7 +101,7 @@ static void parse_sample(const struct record_layout *layout, struct cursor *in, 
 bool record_place_kernel_map(struct map_event *map)
 {
     static const char kernel[] = "[kernel.kallsyms]";
-    if (strncmp(map->path, kernel, strlen(kernel)) != 0) {
+    if (!text_starts_with(map->path, kernel)) {
         map->origin = ORIGIN_MODULE;
         map->offset.v = 0;
         return true;

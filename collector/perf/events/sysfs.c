@@ -2,13 +2,14 @@
 
 #include "base/file.h"
 #include "base/lines.h"
+#include "base/text.h"
 
 #include <dirent.h>
 
 // A core PMU is the one called "cpu", or one that lists its "cpus"; others have a "cpumask".
 static void add_pmu(const char *devices, const char *name, pmu_list *pmus)
 {
-    bool is_spe = strncmp(name, "arm_spe", strlen("arm_spe")) == 0;
+    bool is_spe = text_starts_with(name, "arm_spe");
     AUTO_FREE char *cpus = file_read_text("%s/%s/%s", devices, name, is_spe ? "cpumask" : "cpus");
     if (!cpus && strcmp(name, "cpu") != 0)
         return;

@@ -1,6 +1,7 @@
 #include "collector/perf/kernel/kernel_code.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/u64_map.h"
 #include "elf/name_image.h"
 #include "elf/vmlinux.h"
@@ -66,8 +67,7 @@ static struct map_event module_map(const struct kernel_code *code, const struct 
 
 static bool is_generated(const struct kernel_symbol *symbol)
 {
-    return strcmp(symbol->owner, "bpf") == 0 ||
-           strncmp(symbol->owner, "__builtin__", strlen("__builtin__")) == 0;
+    return strcmp(symbol->owner, "bpf") == 0 || text_starts_with(symbol->owner, "__builtin__");
 }
 
 static void map_deinit(const struct map_event *map)

@@ -66,7 +66,7 @@ static bool bring_into_step(struct twins *twins)
 {
     uint32_t calls = edges_passed(twins) / 2 + CALLS_BETWEEN_WINDOWS;
     while (edges_passed(twins) < 2 * calls) {
-        hold_run_to_call(&twins->followed);
+        stepper_run_to_call(&twins->followed);
         if (twins->followed.state != HOLD_CALL_EDGE)
             return false;
     }

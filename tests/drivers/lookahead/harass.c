@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "collector/lookahead/mending/mend.h"
 #include "tests/support/check.h"
+#include "tests/support/lookahead/stepper.h"
 
 #include <signal.h>
 #include <spawn.h>
@@ -30,11 +31,11 @@ static enum mending follow(struct hold *hold, uint64_t calls)
 {
     enum mending mending = mend(hold, 0);
     while (!mending && calls && hold->state != HOLD_LOST && hold->state != HOLD_GROUP_STOP) {
-        hold_run_to_call(hold);
+        stepper_run_to_call(hold);
         uint64_t entered_at = 0;
         if (hold->state == HOLD_CALL_EDGE) {
             entered_at = monotonic_ns();
-            hold_run_to_call(hold);
+            stepper_run_to_call(hold);
             calls--;
         }
         mending = mend(hold, entered_at);
