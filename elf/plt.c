@@ -1,66 +1,11 @@
 #include "elf/decode.h"
-#include "elf/functions.h"
+#include "elf/got.h"
 
 #include <string.h>
 
-struct slot {
-    link_addr address;
-    const char *name;
-    uint32_t number;
-};
-
-typedef VECTOR(struct slot) slot_list;
-
-static int compare_slots(const void *left, const void *right)
-{
-    const struct slot *a = left, *b = right;
-    return COMPARE(a->address.v, b->address.v);
-}
-
-// An ifunc's slot has no symbol, and takes the name of its resolver.
-static void name_after_resolver(const struct function_table *table, link_addr resolver,
-                                struct slot *slot)
-{
-    const struct function *function = vector_floor(&table->functions, start.v, resolver.v);
-    if (function && function->start.v == resolver.v) {
-        slot->name = function->name;
-        slot->number = function->number;
-    }
-}
-
-static void read_slots(const struct function_table *table, const struct elf_section *relocations,
-                       slot_list *slots)
-{
-    struct elf_section symbols = {.handle = elf_getscn(table->elf, relocations->header.sh_link)};
-    Elf_Data *symbol_data =
-        gelf_getshdr(symbols.handle, &symbols.header) ? elf_section_data(&symbols) : NULL;
-    Elf_Data *data = elf_section_data(relocations);
-    bool is_arm = table->image->machine == EM_AARCH64;
-    GElf_Rela relocation;
-    for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
-        struct slot slot = {.address = {relocation.r_offset}};
-        uint64_t type = GELF_R_TYPE(relocation.r_info);
-        GElf_Sym symbol;
-        if (type == (is_arm ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE))
-            name_after_resolver(table, (link_addr){(uint64_t)relocation.r_addend}, &slot);
-        else if ((type == (is_arm ? R_AARCH64_JUMP_SLOT : R_X86_64_JUMP_SLOT) ||
-                  type == (is_arm ? R_AARCH64_GLOB_DAT : R_X86_64_GLOB_DAT)) &&
-                 gelf_getsym(symbol_data, (int)GELF_R_SYM(relocation.r_info), &symbol))
-            slot.name = elf_strptr(table->elf, symbols.header.sh_link, symbol.st_name);
-        if (slot.name && *slot.name)
-            vector_push(slots, slot);
-    }
-}
-
-static const struct slot *slot_at(const slot_list *slots, link_addr address)
-{
-    const struct slot *slot = vector_floor(slots, address.v, address.v);
-    return slot && slot->address.v == address.v ? slot : NULL;
-}
-
 // A first stub with no GOT slot is the PLT header. Its size of 0 extends it to the next named stub.
 static void add_stub(struct function_table *table, const struct elf_section *section, size_t offset,
-                     size_t size, const struct slot *slot)
+                     size_t size, const struct got_slot *slot)
 {
     link_addr start = {section->header.sh_addr + offset};
     if (slot)
@@ -73,21 +18,22 @@ static void add_stub(struct function_table *table, const struct elf_section *sec
 }
 
 // The slot that the first indirect jump in these bytes goes through.
-static const struct slot *slot_of_stub(struct decoder *decoder, const uint8_t *bytes, size_t size,
-                                       link_addr address, const slot_list *slots)
+static const struct got_slot *slot_of_stub(struct decoder *decoder, const uint8_t *bytes,
+                                           size_t size, link_addr address,
+                                           const got_slot_list *slots)
 {
     struct insn insn;
     for (size_t at = 0; at < size && decoder->decode(decoder, bytes + at, size - at,
                                                      (link_addr){address.v + at}, &insn);
          at += insn.length) {
         if (insn.kind == INSN_INDIRECT_JUMP)
-            return slot_at(slots, insn.operand);
+            return got_slot_at(slots, insn.operand);
     }
     return NULL;
 }
 
 static void add_x86_64_stubs(struct function_table *table, const struct elf_section *section,
-                             const slot_list *slots)
+                             const got_slot_list *slots)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
     const Elf_Data *data = elf_section_data(section);
@@ -108,7 +54,7 @@ static void add_x86_64_stubs(struct function_table *table, const struct elf_sect
 // A stub loads its slot with adrp and ldr, and ends with br. Guards may come between, and padding
 // after.
 static void add_aarch64_stubs(struct function_table *table, const struct elf_section *section,
-                              const slot_list *slots)
+                              const got_slot_list *slots)
 {
     const Elf_Data *data = elf_section_data(section);
     link_addr slot = {0};
@@ -125,7 +71,7 @@ static void add_aarch64_stubs(struct function_table *table, const struct elf_sec
         } else if (word == 0xd503219f) { // autia1716, past which BOLT does not find the slot
             slot.v = 0;
         } else if ((word & 0xfefff000) == 0xd61f0000) { // br, braa
-            add_stub(table, section, start, at + 4 - start, slot_at(slots, slot));
+            add_stub(table, section, start, at + 4 - start, got_slot_at(slots, slot));
             start = at + 4;
         }
     }
@@ -135,16 +81,9 @@ void plt_add_functions(struct function_table *table)
 {
     bool is_arm = table->image->machine == EM_AARCH64;
     const char *const names[] = {".plt", ".plt.got", is_arm ? ".iplt" : ".plt.sec"};
-    AUTO_VECTOR slot_list slots = {0};
-    struct elf_section section = {0};
-    // BOLT finds relocations through the dynamic section, so a static program's stubs have no
-    // names.
-    bool dynamic = elf_section_named(table->elf, ".dynamic", &section);
-    for (section = (struct elf_section){0}; dynamic && elf_section_next(table->elf, &section);) {
-        if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC))
-            read_slots(table, &section, &slots);
-    }
-    vector_sort(&slots, compare_slots);
+    AUTO_VECTOR got_slot_list slots = {0};
+    got_read_slots(table, &slots);
+    struct elf_section section;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (elf_section_named(table->elf, names[i], &section))
             (is_arm ? add_aarch64_stubs : add_x86_64_stubs)(table, &section, &slots);

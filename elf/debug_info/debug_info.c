@@ -41,6 +41,9 @@ struct unit {
     unsigned gcc_version;
     bool is_read, is_searched_deeply;
     line_table lines;
+    struct cursor line_program;
+    bool has_read_files;
+    string_list files;
     VECTOR(struct subprogram *) subprograms;
     span_list spans;
 };
@@ -294,6 +297,7 @@ static void read_unit(struct debug_info *info, struct unit *unit)
         return;
     struct cursor program = info->file.sections.bytes.of[DEBUG_LINE];
     cursor_take(&program, offset, 1);
+    unit->line_program = program;
     if (!line_table_read(&unit->lines, program, info->image))
         note_damage(info, "a line table is malformed");
     unit->body = unit->split ? unit->split->die : unit->die;
@@ -361,6 +365,26 @@ struct source_place debug_info_place(struct debug_info *info, link_addr address)
                                  line_table_find(&subprogram->unit->lines, address)};
 }
 
+const char *debug_info_line(struct debug_info *info, link_addr address, uint32_t *line)
+{
+    struct unit *unit = owner_of(&info->spans, address);
+    if (!unit)
+        return NULL;
+    if (!unit->is_read)
+        read_unit(info, unit);
+    const struct line_row *row = vector_floor(&unit->lines, address.v, address.v);
+    if (!row || !row->position.line)
+        return NULL;
+    if (!unit->has_read_files) {
+        unit->has_read_files = true;
+        Dwarf_Attribute attribute;
+        line_table_read_files(&unit->files, unit->line_program, &info->file.sections.bytes,
+                              dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute)));
+    }
+    *line = row->position.line;
+    return row->file < unit->files.count ? unit->files.items[row->file] : NULL;
+}
+
 // Takes the ranges from each unit's DIE, since clang writes no .debug_aranges.
 static void index_units(struct debug_info *info)
 {
@@ -422,6 +446,7 @@ void debug_info_close(struct debug_info *info)
         vector_free(&unit->subprograms);
         vector_free(&unit->spans);
         vector_free(&unit->lines);
+        string_list_free(&unit->files);
         split_unit_close(unit->split);
         free(unit);
     }

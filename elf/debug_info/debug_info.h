@@ -26,6 +26,8 @@ void debug_info_close(struct debug_info *info);
 // the DWARF gives NULL, or a place with no scope.
 const struct source_function *debug_info_function(struct debug_info *info, link_addr address);
 struct source_place debug_info_place(struct debug_info *info, link_addr address);
+// The path of the source file, as the compiler saw it, and the line in that; or NULL.
+const char *debug_info_line(struct debug_info *info, link_addr address, uint32_t *line);
 
 // Fails if a file changed while it was read, or else with the first error met in a unit. The code
 // of such a unit was treated as having no source.

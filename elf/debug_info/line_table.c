@@ -6,6 +6,7 @@ struct line_header {
     uint8_t instruction_size, line_range, first_special;
     int8_t line_base;
     const uint8_t *operand_counts;
+    struct file_tables files;
 };
 
 struct sequence {
@@ -21,7 +22,7 @@ struct line_machine {
     size_t sequence_start;
 };
 
-// Leaves `in` over the unit's opcodes. Profiles name no files, so those tables are skipped.
+// Leaves `in` over the unit's opcodes.
 static bool read_header(struct cursor *in, struct line_header *header)
 {
     uint64_t length = cursor_u32(in);
@@ -42,6 +43,7 @@ static bool read_header(struct cursor *in, struct line_header *header)
     header->line_range = cursor_u8(&fields);
     header->first_special = cursor_u8(&fields);
     header->operand_counts = cursor_take(&fields, (uint64_t)header->first_special - 1, 1);
+    header->files = (struct file_tables){fields, (unsigned)version, offset_size};
     return !in->failed && !fields.failed && version >= 2 && version <= 5 && header->line_range;
 }
 
@@ -74,7 +76,7 @@ static void end_sequence(struct line_machine *machine)
     else
         machine->rows.count = first;
     machine->sequence_start = machine->rows.count;
-    machine->state = (struct line_row){.position.line = 1};
+    machine->state = (struct line_row){.position.line = 1, .file = 1};
 }
 
 static void run_extended(struct line_machine *machine, struct cursor *in)
@@ -120,6 +122,9 @@ static void run_opcode(struct line_machine *machine, const struct line_header *h
     case DW_LNS_advance_line:
         state->position.line += (uint32_t)cursor_leb128(in, true);
         break;
+    case DW_LNS_set_file:
+        state->file = (uint32_t)cursor_uleb(in);
+        break;
     case DW_LNS_const_add_pc:
         state->address.v +=
             step * (uint64_t)((UINT8_MAX - header->first_special) / header->line_range);
@@ -144,7 +149,7 @@ bool line_table_read(line_table *table, struct cursor program, const struct elf_
     struct line_header header;
     if (!read_header(&program, &header))
         return false;
-    struct line_machine machine = {.image = image, .state.position.line = 1};
+    struct line_machine machine = {.image = image, .state = {.position.line = 1, .file = 1}};
     while (cursor_left(&program) && !program.failed)
         run_opcode(&machine, &header, &program);
     vector_sort(&machine.sequences, compare_sequences);
@@ -170,4 +175,12 @@ uint32_t line_table_opening_line(const line_table *table, link_addr address)
 {
     const struct line_row *row = vector_floor(table, address.v, address.v);
     return row && row->address.v == address.v ? row->opening_line : 0;
+}
+
+void line_table_read_files(string_list *paths, struct cursor program,
+                           const struct dwarf_bytes *sections, const char *unit_directory)
+{
+    struct line_header header;
+    if (read_header(&program, &header))
+        file_table_read(paths, header.files, sections, unit_directory);
 }
