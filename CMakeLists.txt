@@ -102,9 +102,10 @@ target_link_libraries(p2b-optimize PRIVATE p2b_judging)
 foreach(link p2b-perf2bolt p2b-profgen)
     file(CREATE_LINK p2b-convert ${PROJECT_BINARY_DIR}/${link} SYMBOLIC)
 endforeach()
+file(GLOB page_files CONFIGURE_DEPENDS tools/report/page/*)
 set_source_files_properties(tools/report/print_page.c PROPERTIES
                             COMPILE_DEFINITIONS P2B_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                            OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/tools/report/page.html)
+                            OBJECT_DEPENDS "${page_files}")
 
 add_subdirectory(packaging)
 

@@ -1,5 +1,4 @@
-"""p2b-report as text, as JSON, and in a browser."""
-import json
+"""p2b-report as text and as JSON."""
 import os
 import re
 import shutil
@@ -8,20 +7,17 @@ from pathlib import Path
 import pytest
 
 from converting import CONVERT, REPORT, counts
-from harness import ROOT, Output, build, record, run
-
-HOSTILE = "</script><img src=x onerror=document.body.remove()>\x1b[2J"
-
-
-def report(*arguments):
-    return json.loads(run(REPORT, "--json", *arguments).stdout)
+from explaining import report
+from harness import Output, build, record, run
 
 
 def test_figures_agree_with_the_other_outputs(recorded):
     row = report(recorded.directory, "--binary", recorded.app)["profiles"][0]["binaries"][0]
     live = Output(recorded.directory).binaries["app"]
     assert (row["density"], row["functions_hit"]) == (live["density"], live["functions_hit"])
-    assert row["enough"] == (live["samples"] >= 100) == (row["shortfall"] is None)
+    assert row["enough"] == (row["shortfall"] is None)
+    # Stacks that only pass through the binary count too, so fewer samples may be enough.
+    assert row["enough"] or live["samples"] < 100
     assert {entry["name"] for entry in row["functions"][:2]} == {"classify", "main"}
     assert sum(entry["share"] for entry in row["functions"]) == pytest.approx(1, abs=1e-4)
     assert [entry["count"] for entry in row["hottest_branches"]] == sorted(
@@ -130,22 +126,3 @@ def test_a_missing_binary_is_named_and_can_be_searched_for(hot):
     assert "hot_function" in run(REPORT, "--search=.").stdout
     assert "No such file" in run(REPORT, "nothing", status=1).stderr
     assert "two with --diff" in run(REPORT, "--diff", "p2b-out", status=1).stderr
-
-
-def test_the_page_in_a_browser(recorded):
-    run("objcopy", "--redefine-sym", f"main={HOSTILE}", recorded.app, "app")
-    assert "\x1b" not in run(REPORT, recorded.data, "--binary=app").stdout
-    run(REPORT, recorded.data, "--binary=app", "--html=page.html")
-    page = Path("page.html").read_text()
-    assert not re.search(r"(src|href)=\S*//", page)
-    probe = (ROOT / "tests/programs/probe_page.js").read_text()
-    Path("page.html").write_text(page.replace("</body>", f"<script>{probe}</script></body>"))
-    dom = run("chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-              "--disable-background-networking", "--disable-component-update", "--disable-sync",
-              "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=browser",
-              *(["--no-sandbox"] if os.geteuid() == 0 else []), "--dump-dom",
-              Path("page.html").absolute().as_uri()).stdout
-    found = json.loads(bytes.fromhex(re.search(r"<title>(\w+)</title>", dom)[1]))
-    assert found["images"] == 0 and found["paintedCells"] > 3
-    assert any(name.startswith("<") for name in found["byShare"])
-    assert found["byName"] == sorted(found["byShare"]) == found["byNameReversed"][::-1]

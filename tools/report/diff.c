@@ -1,6 +1,7 @@
 #include "tools/report/diff.h"
 
 #include "aggregator/formats/json.h"
+#include "aggregator/model/build_id.h"
 #include "tools/report/names.h"
 #include "tools/report/tables.h"
 
@@ -65,6 +66,36 @@ static int most_moved_first(const void *left, const void *right)
                ?: strcmp(a->symbol, b->symbol);
 }
 
+// Local functions of one name are told apart by their source files, where both builds state those.
+static uint64_t hash_function(const struct profiled_function *function, bool with_file)
+{
+    AUTO_FREE char *bare = names_bare(function->binary, function->symbol);
+    return hash_u64(hash_text(bare)) + (with_file ? hash_text(function->source_file ?: "") : 0);
+}
+
+static void pair_functions(const struct binary_view *a, const struct binary_view *b, bool by_file)
+{
+    AUTO(u64_map_clear) struct u64_map theirs = {0};
+    vector_each (function, &b->functions) {
+        if ((*function)->partner)
+            continue;
+        struct u64_slot *slot = u64_map_insert(&theirs, hash_function(*function, by_file));
+        slot->pointer = slot->pointer ?: *function;
+    }
+    vector_each (each, &a->functions) {
+        struct profiled_function *ours = *each;
+        struct profiled_function *partner =
+            ours->partner ? NULL : u64_map_pointer(&theirs, hash_function(ours, by_file));
+        if (!partner || partner->partner)
+            continue;
+        if (!by_file && ours->source_file && partner->source_file &&
+            strcmp(ours->symbol, partner->symbol) != 0)
+            continue;
+        ours->partner = partner;
+        partner->partner = ours;
+    }
+}
+
 static json_t *compare_binaries(const struct binary_view *a, const struct binary_view *b,
                                 size_t top)
 {
@@ -93,25 +124,58 @@ static json_t *compare_binaries(const struct binary_view *a, const struct binary
         add_side(&edges, 0, a, &a->counts);
         add_side(&edges, 1, b, &b->counts);
     }
-    return json_pack("{so so sf so so}", "a", json_text(a->name), "b", json_text(b->name),
+    pair_functions(a, b, true);
+    pair_functions(a, b, false);
+    return json_pack("{so so so so sf so so}", "a", json_text(a->name), "b", json_text(b->name),
+                     "a_index", json_count(a->index), "b_index", json_count(b->index),
                      "function_overlap", function_overlap, "edge_overlap",
                      have_edges ? json_real(overlap(&edges)) : json_null(), "moved", moved);
 }
 
+// From the surest sign that two binaries are one program to the weakest.
+enum kinship {
+    KIN_REWRITTEN, // by llvm-bolt, which flips a bit of the build ID
+    KIN_SAME_BUILD,
+    KIN_SAME_NAME,
+    KIN_HOTTEST,
+    KINSHIP_COUNT,
+};
+
+static bool are_kin(const struct view *a, size_t i, const struct view *b, size_t j,
+                    enum kinship kinship)
+{
+    const struct binary_view *ours = a->binaries.items[i], *theirs = b->binaries.items[j];
+    switch (kinship) {
+    case KIN_REWRITTEN:
+        return build_id_is_flipped(ours->build_id, theirs->build_id);
+    case KIN_SAME_BUILD:
+        return build_id_matches(ours->build_id, theirs->build_id);
+    case KIN_SAME_NAME:
+        return strcmp(ours->name, theirs->name) == 0;
+    default:
+        return !i && !j;
+    }
+}
+
 json_t *diff_compare(const struct view *a, const struct view *b, size_t top)
 {
-    json_t *rows = json_array();
-    // The hottest may have been renamed, as by llvm-bolt, while the libraries were not.
-    bool hottest_have_partners = false;
-    vector_each (ours, &a->binaries) {
-        vector_each (theirs, &b->binaries) {
-            if (strcmp(ours->name, theirs->name) != 0)
-                continue;
-            json_array_append_new(rows, compare_binaries(ours, theirs, top));
-            hottest_have_partners |= ours == a->binaries.items || theirs == b->binaries.items;
+    AUTO_FREE const struct binary_view **partners =
+        (const struct binary_view **)xcalloc(a->binaries.count, sizeof *partners);
+    AUTO_FREE bool *is_taken = xcalloc(b->binaries.count, sizeof *is_taken);
+    for (enum kinship kinship = 0; kinship < KINSHIP_COUNT; kinship++) {
+        for (size_t i = 0; i < a->binaries.count; i++) {
+            for (size_t j = 0; !partners[i] && j < b->binaries.count; j++) {
+                if (is_taken[j] || !are_kin(a, i, b, j, kinship))
+                    continue;
+                partners[i] = b->binaries.items[j];
+                is_taken[j] = true;
+            }
         }
     }
-    if (!hottest_have_partners && a->binaries.count && b->binaries.count)
-        json_array_insert_new(rows, 0, compare_binaries(a->binaries.items, b->binaries.items, top));
+    json_t *rows = json_array();
+    for (size_t i = 0; i < a->binaries.count; i++) {
+        if (partners[i])
+            json_array_append_new(rows, compare_binaries(a->binaries.items[i], partners[i], top));
+    }
     return rows;
 }

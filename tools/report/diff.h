@@ -3,6 +3,6 @@
 
 #include "tools/report/view.h"
 
-// One row for each binary that has the same name in both, and one for the hottest of each if
-// neither of those has such a partner.
+// One row for each pair of binaries: one and what llvm-bolt made of it, or else two of one build ID
+// or one name, or else the hottest of each. It also sets `partner` in their functions.
 json_t *diff_compare(const struct view *a, const struct view *b, size_t top);

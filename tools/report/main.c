@@ -2,6 +2,7 @@
 #include "tools/common/arguments.h"
 #include "tools/common/console.h"
 #include "tools/report/diff.h"
+#include "tools/report/page_data.h"
 #include "tools/report/print.h"
 
 #include <signal.h>
@@ -14,7 +15,7 @@ enum {
 };
 
 struct options {
-    string_list paths;
+    string_list paths, bolt_logs;
     struct view_options view;
     bool json, diff, bolt_flags;
     const char *page;
@@ -23,6 +24,8 @@ struct options {
 static void options_deinit(struct options *options)
 {
     string_list_free(&options->paths);
+    string_list_free(&options->bolt_logs);
+    bolt_log_list_free(&options->view.bolt_logs);
     input_options_deinit(&options->view.input);
 }
 
@@ -32,9 +35,15 @@ static struct error *options_parse(struct options *options, char **argv)
     uint64_t rows = 0;
     const struct argument arguments[] = {
         {"json", NULL, "Print JSON", .flag = &options->json},
-        {"html", "FILE", "Write one page with the heat map and sortable tables",
+        {"html", "FILE", "Write one page to search and explore the profile in",
          .text = &options->page},
         {"diff", NULL, "Compare two profiles", .flag = &options->diff},
+        {"function", "NAME", "Show this function's calls, blocks and source lines",
+         .text = &options->view.function},
+        {"bolt-log", "FILE", "Read why llvm-bolt -v=1 skipped functions; repeatable",
+         .list = &options->bolt_logs},
+        {"no-source", NULL, "Name source lines, but leave their text out",
+         .flag = &options->view.without_source_text},
         {"bolt-flags", NULL, "Print only the llvm-bolt flags that suit --binary",
          .flag = &options->bolt_flags},
         {"top", "N", "Rows in each table (default 10 as text, else 500)", .positive = &rows},
@@ -61,12 +70,22 @@ static struct error *options_parse(struct options *options, char **argv)
         vector_push(&options->paths, xstrdup("p2b-out"));
     if (options->paths.count != 1U + options->diff)
         return error_new("name one profile, or two with --diff; p2b-convert merges more");
-    if (options->bolt_flags && (!input->binary || options->diff || options->json || options->page))
+    bool has_other_output =
+        options->diff || options->json || options->page || options->view.function;
+    if (options->bolt_flags && (!input->binary || has_other_output))
         return error_new("--bolt-flags needs --binary, and no other kind of output");
+    if (options->view.function && options->page)
+        return error_new("--function is for text and JSON; in the page, search for the function");
     size_t usual_rows = options->json || options->page ? ROWS_OF_DATA : ROWS_OF_TEXT;
     options->view.top = rows ?: usual_rows;
-    options->view.with_heat = options->page;
-    return options->page ? inputs_check_output(&options->paths, options->page, OUTPUT_OTHER) : NULL;
+    options->view.for_page = options->page;
+    options->view.verdict_only = options->bolt_flags;
+    vector_each (path, &options->bolt_logs)
+        TRY(bolt_log_read(&options->view.bolt_logs, *path));
+    if (!options->page)
+        return NULL;
+    TRY(inputs_check_output(&options->paths, options->page, OUTPUT_OTHER));
+    return inputs_check_output(&options->bolt_logs, options->page, OUTPUT_OTHER);
 }
 
 static void print_json(FILE *out, const json_t *report)
@@ -100,6 +119,27 @@ static struct error *write_bolt_flags(const struct view *view)
     return error_new("no flags for it: %s", reason ?: "give a recording or a .p2b, not an .fdata");
 }
 
+static bool has_used(const struct view *view, const char *log)
+{
+    vector_each (path, &view->logs_used) {
+        if (strcmp(*path, log) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct error *write_page(const char *path, const json_t *report, const struct view *a,
+                                const struct view *b)
+{
+    json_auto_t *data = page_data_build(report, a, b);
+    return write_to(path, print_page, data);
+}
+
+static bool has_chosen(const struct view *view)
+{
+    return json_array_size(json_object_get(view->json, "chosen"));
+}
+
 static struct error *write_report(const struct options *options, const struct view *a,
                                   const struct view *b)
 {
@@ -110,10 +150,22 @@ static struct error *write_report(const struct options *options, const struct vi
         return error_new("no binary of %s was found, so there are no functions to compare; give "
                          "their place with --search",
                          options->paths.items[a->binaries.count > 0]);
+    if (options->view.function && !a->binaries.count)
+        return error_new("%s has no functions to show; without --function, p2b-report says why",
+                         options->paths.items[0]);
+    if (options->view.function && !has_chosen(a) && !has_chosen(b))
+        return error_new("no function is called %s, and none with counts has that in its name; "
+                         "p2b-report --top 100 lists the hottest",
+                         options->view.function);
+    vector_each (log, &options->bolt_logs) {
+        if (!has_used(a, *log) && !has_used(b, *log))
+            console_say(
+                "warning: %s is left out, as no binary here has the functions that it names", *log);
+    }
     if (options->diff)
         json_object_set_new(report, "diff", diff_compare(a, b, options->view.top));
     if (options->page)
-        TRY(write_to(options->page, print_page, report));
+        TRY(write_page(options->page, report, a, b));
     return options->page && !options->json
                ? NULL
                : write_to("-", options->json ? print_json : print_text, report);

@@ -38,16 +38,19 @@ static void cut_numbering(char *name)
         name[strcspn(name, "/")] = '\0';
 }
 
-char *names_bare(const struct binary_view *binary, const char *symbol)
+char *names_unnumbered(const char *symbol)
 {
-    const char *exported = u64_map_pointer(&binary->exported, hash_text(symbol));
-    if (exported)
-        return xstrdup(exported);
     size_t length = strlen(symbol), suffix = strlen(PLT_SUFFIX);
     bool is_stub = length > suffix && strcmp(symbol + length - suffix, PLT_SUFFIX) == 0;
     AUTO_FREE char *name = xstrndup(symbol, is_stub ? length - suffix : length);
     cut_numbering(name);
     return xasprintf("%s%s", name, is_stub ? PLT_SUFFIX : "");
+}
+
+char *names_bare(const struct binary_view *binary, const char *symbol)
+{
+    const char *exported = u64_map_pointer(&binary->exported, hash_text(symbol));
+    return exported ? xstrdup(exported) : names_unnumbered(symbol);
 }
 
 json_t *names_shown(const struct binary_view *binary, const char *symbol)

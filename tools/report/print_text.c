@@ -1,64 +1,57 @@
-#include "aggregator/formats/json.h"
-#include "base/memory.h"
 #include "tools/report/print.h"
+#include "tools/report/print_cells.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 enum {
     BINARIES_LISTED = 12,
-    NAME_WIDTH = 100,
     BRANCH_NAME_WIDTH = 48,
 };
 #define SHARE_FOR_DETAIL 0.05
 
-static double number(const json_t *row, const char *key)
-{
-    return json_number_value(json_object_get(row, key));
-}
-
-static double percent(const json_t *row, const char *key)
-{
-    return 100 * number(row, key);
-}
-
-#define each_row(row, object, key)                                                                 \
-    for (const json_t *rows_##row = json_object_get(object, key), *row = NULL; rows_##row;         \
-         rows_##row = NULL)                                                                        \
-        for (size_t index_##row = 0; (row = json_array_get(rows_##row, index_##row)); index_##row++)
-
-static bool is_inside_character(char byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
-// A long name loses its middle, as the end tells a stub, a cold part or a method from its kin.
-static void print_name(FILE *out, const char *name, size_t width)
-{
-    size_t length = strlen(name);
-    if (length <= width) {
-        fputs(name, out);
-        return;
-    }
-    size_t head = width - width / 4 - strlen("..."), tail = length - width / 4;
-    while (is_inside_character(name[head]))
-        head--;
-    while (is_inside_character(name[tail]))
-        tail++;
-    fprintf(out, "%.*s...%s", (int)head, name, name + tail);
-}
-
 static void print_branches(FILE *out, const json_t *binary, const char *key, const char *title)
 {
-    if (json_array_size(json_object_get(binary, key)))
+    if (has_rows(binary, key))
         fprintf(out, "\n  %s\n  %12s %12s\n", title, "count", "mispredicts");
     each_row (row, binary, key) {
         const char *from = json_text_in(row, "from"), *to = json_text_in(row, "to");
-        fprintf(out, "  %12.0f %12.0f  ", number(row, "count"), number(row, "mispredicts"));
+        const char *outside = json_text_in(row, "outside");
+        fprintf(out, "  %12.0f ", number(row, "count"));
+        print_count(out, row, "mispredicts", 12);
+        fputs("  ", out);
         print_name(out, from, BRANCH_NAME_WIDTH);
-        fprintf(out, "+%s -> ", json_text_in(row, "from_offset"));
-        print_name(out, strcmp(from, to) == 0 ? "" : to, BRANCH_NAME_WIDTH);
-        fprintf(out, "+%s\n", json_text_in(row, "to_offset"));
+        if (strcmp(outside, "from") != 0)
+            fprintf(out, "+%s", json_text_in(row, "from_offset"));
+        fputs(" -> ", out);
+        print_name(out, strcmp(from, to) == 0 && !*outside ? "" : to, BRANCH_NAME_WIDTH);
+        if (strcmp(outside, "to") != 0)
+            fprintf(out, "+%s", json_text_in(row, "to_offset"));
+        fputc('\n', out);
+    }
+}
+
+static void print_lines(FILE *out, const json_t *binary)
+{
+    if (has_rows(binary, "hottest_lines"))
+        fprintf(out, "\n  Hottest source lines, of the %.0f%% of the counts that have one\n",
+                percent(binary, "share_with_lines"));
+    each_row (row, binary, "hottest_lines") {
+        fprintf(out, "  %6.1f%%  ", percent(row, "share"));
+        print_source_line(out, row);
+        fputc('\n', out);
+    }
+}
+
+static void print_noted(FILE *out, const json_t *binary, const char *title)
+{
+    if (has_rows(binary, "noted"))
+        fprintf(out, "\n  %s\n", title);
+    each_row (row, binary, "noted") {
+        print_percent(out, row, "share", 9);
+        fputs("  ", out);
+        print_name(out, json_text_in(row, "name"), NAME_WIDTH);
+        fputc('\n', out);
+        print_notes(out, row, 13);
     }
 }
 
@@ -71,6 +64,11 @@ static void print_code(FILE *out, const json_t *binary)
         fprintf(out, "  The profile is good enough.\n");
     else
         fprintf(out, "  The profile is %s.\n", json_text_in(binary, "shortfall"));
+    if (!has_number(code, "bytes_hit"))
+        return;
+    if (has_number(binary, "taken_per_1000"))
+        fprintf(out, "  Of 1,000 instructions, %.1f are taken branches.\n",
+                number(binary, "taken_per_1000"));
     fprintf(out,
             "  Of %.1f KiB of code, %.1f KiB on %.0f pages ran; 99%% of the counts lie in %.1f "
             "KiB, and on %.0f pages.\n\n  %7s %7s %12s  section\n",
@@ -92,6 +90,8 @@ static void print_binary(FILE *out, const json_t *binary)
         print_name(out, json_text_in(row, "name"), NAME_WIDTH);
         fputc('\n', out);
     }
+    print_noted(out, binary, "Not profiled, or not optimised");
+    print_lines(out, binary);
     print_branches(out, binary, "hottest_branches", "Hottest branches");
     print_branches(out, binary, "most_mispredicted", "Most mispredicted");
 }
@@ -131,26 +131,66 @@ static void print_profile(FILE *out, const json_t *profile)
     }
 }
 
-static void print_comparison(FILE *out, const json_t *comparison)
+static void print_change(FILE *out, const char *label, const json_t *a, const json_t *b,
+                         const char *key, int decimals)
 {
+    if (!has_number(a, key) || !has_number(b, key))
+        return;
+    fprintf(out, "  %-40s %10.*f -> %10.*f", label, decimals, number(a, key), decimals,
+            number(b, key));
+    if (number(a, key) > 0)
+        fprintf(out, "  %+6.1f%%", 100 * (number(b, key) / number(a, key) - 1));
+    fputc('\n', out);
+}
+
+static void print_changes(FILE *out, const json_t *a, const json_t *b)
+{
+    const json_t *code_a = json_object_get(a, "code"), *code_b = json_object_get(b, "code");
+    print_change(out, "taken branches in 1,000 instructions", a, b, "taken_per_1000", 1);
+    print_change(out, "of those, jumps", a, b, "jumps_per_1000", 1);
+    print_change(out, "pages touched", code_a, code_b, "pages_hit", 0);
+    print_change(out, "pages with 99% of the counts", code_a, code_b, "hot_pages", 0);
+    print_change(out, "bytes with 99% of the counts", code_a, code_b, "hot_bytes", 0);
+}
+
+static const json_t *binary_at(const json_t *profile, const json_t *comparison, const char *key)
+{
+    return json_array_get(json_object_get(profile, "binaries"), (size_t)number(comparison, key));
+}
+
+static void print_comparison(FILE *out, const json_t *comparison, const json_t *profiles)
+{
+    const json_t *a = binary_at(json_array_get(profiles, 0), comparison, "a_index");
+    const json_t *b = binary_at(json_array_get(profiles, 1), comparison, "b_index");
     fprintf(out, "%s against %s: functions overlap by %.1f%%", json_text_in(comparison, "a"),
             json_text_in(comparison, "b"), percent(comparison, "function_overlap"));
     if (json_is_real(json_object_get(comparison, "edge_overlap")))
         fprintf(out, ", edges by %.1f%%", percent(comparison, "edge_overlap"));
     fputc('\n', out);
+    print_changes(out, a, b);
+    if (has_rows(comparison, "moved"))
+        fputs("\n  Shares that changed most\n", out);
     each_row (row, comparison, "moved") {
         fprintf(out, "  %+6.1f  %5.1f%% -> %5.1f%%  ", percent(row, "change"), percent(row, "a"),
                 percent(row, "b"));
         print_name(out, json_text_in(row, "name"), NAME_WIDTH);
         fputc('\n', out);
     }
+    print_noted(out, b, "Not profiled, or not optimised, in the second");
     fputc('\n', out);
 }
 
 void print_text(FILE *out, const json_t *report)
 {
-    each_row (comparison, report, "diff")
-        print_comparison(out, comparison);
-    if (!json_object_get(report, "diff"))
-        print_profile(out, json_array_get(json_object_get(report, "profiles"), 0));
+    const json_t *profiles = json_object_get(report, "profiles");
+    const json_t *first = json_array_get(profiles, 0);
+    if (json_object_get(first, "chosen")) {
+        each_row (profile, report, "profiles")
+            print_chosen(out, profile);
+    } else if (json_object_get(report, "diff")) {
+        each_row (comparison, report, "diff")
+            print_comparison(out, comparison, profiles);
+    } else {
+        print_profile(out, first);
+    }
 }

@@ -4,14 +4,22 @@
 #include "aggregator/formats/bolt.h"
 #include "aggregator/formats/json.h"
 #include "aggregator/formats/summary.h"
-#include "aggregator/resolve/heat.h"
 #include "aggregator/resolve/result/resolved_binary.h"
 #include "aggregator/resolve/translation.h"
 #include "base/text.h"
 #include "tools/common/advice.h"
 #include "tools/common/console.h"
+#include "tools/report/calls.h"
+#include "tools/report/choice.h"
+#include "tools/report/code.h"
+#include "tools/report/function_rows.h"
+#include "tools/report/layout.h"
 #include "tools/report/names.h"
+#include "tools/report/notes.h"
 #include "tools/report/tables.h"
+
+// Reading the DWARF of every library that was touched would take longer than all the rest.
+#define SHARE_FOR_CODE 0.01
 
 // The bytes that a function was seen to run stand for its time.
 static void measure_time(struct symbolized_profile *time, const struct linked_profile *linked)
@@ -35,45 +43,51 @@ static void measure_time(struct symbolized_profile *time, const struct linked_pr
     symbolized_profile_tidy(time);
 }
 
-static json_t *buckets_in(const struct heat *heat, const struct heat_section *section)
+static struct binary_view *add_view(struct view *view, const char *name, const char *build_id)
 {
-    json_t *pairs = json_array();
-    uint64_t first = section->start.v / HEAT_LINE_BYTES;
-    vector_each (bucket, &heat->buckets) {
-        if (heat_section_of(heat, bucket->start) == section)
-            json_array_append_new(
-                pairs, json_pack("[oo]", json_count(bucket->start.v / HEAT_LINE_BYTES - first),
-                                 json_count(bucket->count)));
-    }
-    return pairs;
+    const json_t *rows = json_object_get(view->json, "binaries");
+    struct binary_view *binary = xcalloc(1, sizeof *binary);
+    binary->name = xstrdup(name);
+    binary->build_id = xstrdup(build_id);
+    binary->index = json_array_size(rows) - 1;
+    binary->row = json_array_get(rows, binary->index);
+    vector_push(&view->binaries, binary);
+    return binary;
 }
 
-static void add_heat(json_t *row, const struct binary *binary, const struct function_table *table,
-                     bool with_buckets)
+static void study_functions(struct binary_view *binary, const struct binary_result *result,
+                            struct linked_profile *linked, const struct view_options *options)
 {
-    AUTO(heat_deinit) struct heat lines, pages;
-    heat_measure(&lines, binary, table);
-    heat_coarsen(&pages, &lines, HEAT_PAGE_BYTES);
-    json_t *sections = json_array();
-    uint64_t code_bytes = 0;
-    vector_each (section, &lines.sections) {
-        code_bytes += section->end.v - section->start.v;
-        json_t *entry = json_pack(
-            "{so so so sf sf}", "name", json_text(section->name), "address",
-            json_address(section->start.v), "bytes", json_count(section->end.v - section->start.v),
-            "share", (double)section->count / (double)(lines.total ?: 1), "utilisation",
-            (double)section->buckets_hit / (double)section->buckets);
-        if (with_buckets)
-            json_object_set_new(entry, "lines", buckets_in(&lines, section));
-        json_array_append_new(sections, entry);
+    AUTO(study_deinit) struct study study;
+    study_init(&study, binary, linked);
+    calls_find(&study);
+    binary_view_rank(binary);
+    notes_from_profile(&study, result->binary);
+    if (options->bolt_logs.count)
+        notes_remember_names(&study);
+    if (options->function) {
+        choice_add_unseen(&study, options->function);
+        choice_mark(binary, options->function);
     }
-    json_object_set_new(row, "sections", sections);
-    json_object_set_new(row, "code",
-                        json_pack("{so so so so so}", "bytes", json_count(code_bytes), "bytes_hit",
-                                  json_count(lines.buckets.count * HEAT_LINE_BYTES), "pages_hit",
-                                  json_count(pages.buckets.count), "hot_bytes",
-                                  json_count(heat_buckets_holding(&lines, 0.99) * HEAT_LINE_BYTES),
-                                  "hot_pages", json_count(heat_buckets_holding(&pages, 0.99))));
+    binary_view_rank(binary);
+    code_add(&study, options, !binary->index || result->share >= SHARE_FOR_CODE);
+}
+
+static void add_counts(struct view *view, const struct binary_result *result,
+                       struct resolved_binary *resolved, const struct view_options *options)
+{
+    struct linked_profile *linked = &resolved->linked;
+    struct binary_view *binary = add_view(view, result->name, result->binary->id.build_id);
+    binary->is_bolted = linked->functions.is_bolted;
+    binary->is_system_library = path_is_system_library(result->path);
+    binary->has_mispredicts = view->has_mispredicts;
+    layout_add(binary->row, result->binary, &linked->functions, options->for_page);
+    error_free(symbolized_profile_add_linked(&binary->counts, linked, &resolved->edges));
+    measure_time(&binary->time, linked);
+    names_add_exported(binary, &linked->functions);
+    if (!options->verdict_only)
+        study_functions(binary, result, linked, options);
+    tables_add(binary, options->top);
 }
 
 static void add_binary(struct view *view, struct binary_result *result,
@@ -105,25 +119,67 @@ static void add_binary(struct view *view, struct binary_result *result,
     json_object_set_new(row, "bolt_flags",
                         json_text(objection ? NULL : flags + strspn(flags, " ")));
     json_object_set_new(row, "bolt_objection", json_text(objection));
-    add_heat(row, binary, &resolved.linked.functions, options->with_heat);
-    struct binary_view counted = {.name = xstrdup(result->name)};
-    error_free(symbolized_profile_add_linked(&counted.counts, &resolved.linked, &resolved.edges));
-    measure_time(&counted.time, &resolved.linked);
-    names_add_exported(&counted, &resolved.linked.functions);
-    tables_add(row, &counted, options->top);
-    vector_push(&view->binaries, counted);
+    add_counts(view, result, &resolved, options);
 }
 
 static void add_named(struct view *view, const char *path, struct symbolized_profile *named,
-                      size_t top)
+                      const struct view_options *options)
 {
-    struct binary_view counted = {.name = text_file_name(path), .counts = *named};
+    AUTO_FREE char *name = text_file_name(path);
+    json_array_append_new(json_object_get(view->json, "binaries"),
+                          json_pack("{so so sf sn}", "name", json_text(name), "path",
+                                    json_text(path), "share", 1.0, "problem"));
+    struct binary_view *binary = add_view(view, name, "");
+    binary->counts = *named;
     *named = (struct symbolized_profile){0};
-    json_t *row = json_pack("{so so sf sn}", "name", json_text(counted.name), "path",
-                            json_text(path), "share", 1.0, "problem");
-    tables_add(row, &counted, top);
-    json_array_append_new(json_object_get(view->json, "binaries"), row);
-    vector_push(&view->binaries, counted);
+    vector_each (count, &binary->counts.counts)
+        binary->has_mispredicts |= count->mispredicts > 0;
+    tables_add(binary, options->top);
+    calls_find_by_name(binary);
+    if (options->function)
+        choice_mark(binary, options->function);
+}
+
+// Profiles do not store whether their source saw mispredicts, but no real run has none.
+static bool has_mispredicts(const struct profile *profile)
+{
+    vector_each (binary, &profile->binaries) {
+        trace_table_each (trace, &(*binary)->traces) {
+            if (trace->mispredicts)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void add_chosen(struct view *view, size_t top)
+{
+    AUTO_VECTOR function_list shown = {0}, others = {0};
+    choice_make(&view->binaries, top, &shown, &others);
+    json_t *rows = json_array(), *other_rows = json_array();
+    vector_each (function, &shown)
+        json_array_append_new(rows, function_row_in_full(*function, top));
+    vector_each (function, &others)
+        json_array_append_new(other_rows, function_row(*function));
+    json_object_set_new(view->json, "chosen", rows);
+    json_object_set_new(view->json, "similar", other_rows);
+}
+
+// What needs all the binaries at once.
+static void finish(struct view *view, const struct view_options *options)
+{
+    calls_link(&view->binaries);
+    vector_each (log, &options->bolt_logs) {
+        if (notes_from_log(&view->binaries, log))
+            string_set_add(&view->logs_used, log->path);
+    }
+    vector_each (each, &view->binaries) {
+        const struct binary_view *binary = *each;
+        function_rows_add_executed(binary->row, binary, &binary->executed);
+        json_object_set_new(binary->row, "noted", function_rows_with_notes(binary, options->top));
+    }
+    if (options->function)
+        add_chosen(view, options->top);
 }
 
 bool view_build(struct view *view, const char *path, const struct view_options *options)
@@ -138,14 +194,16 @@ bool view_build(struct view *view, const char *path, const struct view_options *
         json_pack("{so so so s[]}", "input", json_text(path), "samples",
                   json_count(counters_get(&profile->counters, COUNTER_SAMPLES_USED)), "branches",
                   json_count(counters_get(&profile->counters, COUNTER_BRANCHES_USED)), "binaries");
+    view->has_mispredicts = has_mispredicts(profile);
     if (inputs.loaded.named.counts.count)
-        add_named(view, path, &inputs.loaded.named, options->top);
+        add_named(view, path, &inputs.loaded.named, options);
     AUTO(result_list_free) result_list results = {0};
     ranking_build(profile, &results);
     vector_each (result, &results) {
         if (!inputs.binary || result->binary == inputs.binary)
             add_binary(view, result, options);
     }
+    finish(view, options);
     return json_array_size(json_object_get(view->json, "binaries")) ||
            !console_error(error_new("%s has no samples in any file", path));
 }
@@ -153,13 +211,8 @@ bool view_build(struct view *view, const char *path, const struct view_options *
 void view_deinit(struct view *view)
 {
     json_decref(view->json);
-    vector_each (binary, &view->binaries) {
-        free(binary->name);
-        symbolized_profile_clear(&binary->counts);
-        symbolized_profile_clear(&binary->time);
-        u64_map_each (slot, &binary->exported)
-            free(slot->pointer);
-        u64_map_clear(&binary->exported);
-    }
+    vector_each (binary, &view->binaries)
+        binary_view_destroy(*binary);
     vector_free(&view->binaries);
+    string_list_free(&view->logs_used);
 }

@@ -3,28 +3,25 @@
 #pragma once
 
 #include "tools/common/inputs.h"
-
-#include <jansson.h>
+#include "tools/report/binary_view.h"
+#include "tools/report/bolt_log.h"
 
 struct view_options {
     struct input_options input;
-    size_t top;     // rows in each table
-    bool with_heat; // every bucket, for the page
-};
-
-// What a comparison needs of a binary, beyond the top rows.
-struct binary_view {
-    char *name;
-    struct symbolized_profile counts;
-    struct symbolized_profile
-        time;                // bytes run, or samples, at offset 0 of each function; may be empty
-    struct u64_map exported; // hash of a name that BOLT makes up -> the function's in .dynsym
+    size_t top;           // rows in each table, and listings of each binary in the page
+    const char *function; // to show in full; may be NULL
+    bolt_log_list bolt_logs;
+    bool for_page;
+    bool without_source_text;
+    bool verdict_only; // spares the work on single functions
 };
 
 // All zeros before view_build().
 struct view {
     json_t *json;
-    VECTOR(struct binary_view) binaries; // that have counts, by falling share
+    binary_view_list binaries; // that have counts, by falling share
+    bool has_mispredicts;
+    string_list logs_used; // the paths of those that fit one of its binaries
 };
 
 // Prints what went wrong, and is then false.
