@@ -52,6 +52,7 @@ def test_blocks_agree_with_objdump_and_probabilities_with_the_program(case):
     for insn in instructions(step):
         if "target" in insn:
             assert f" {insn['target'][2:]} <step" in theirs[insn["address"]]
+        assert ("*" in insn["text"]) == ("*" in theirs[insn["address"]])
         if "@PLT" in insn.get("refers_to", ""):
             assert f"<{insn['refers_to'].lower()}>" in theirs[insn["address"]]
     [branch] = [insn for insn in instructions(step) if "probability" in insn]
@@ -135,6 +136,11 @@ def test_choosing_a_function(case):
     assert [row["name"] for row in profile["chosen"]] == ["through_pointer"]
     unseen = function("never_called", case.before)
     assert [note["kind"] for note in unseen["notes"]] == ["no_counts"] and unseen["blocks"]
+    start = min(objdump(case.app, "step"))
+    text_start = re.search(r" \.text +\w+ +(\w+)", run("readelf", "-SW", case.app).stdout)[1]
+    run("objcopy", f"--add-symbol=alias=.text:{int(start, 16) - int(text_start, 16)},local",
+        case.app, "app")
+    assert function("alias", case.before, "--binary=app")["address"] == start
     assert "no function is called" in run(REPORT, "--function=zz", case.before, status=1).stderr
 
     Path("a.fdata").write_text("1 _Z1fi 4 1 _Z1gv 0 0 10\n1 _Z1fd 4 1 _Z1gv 0 0 30\n")
@@ -171,6 +177,17 @@ def test_why_a_function_has_no_profile(case):
     past_a_return = max(objdump(case.app, "step"))
     arguments = preaggregated(case, f"F {{step}} {past_a_return} 9\nB {{has_data}} {{main}} 1 0\n")
     assert function("step", *arguments)["notes"][0]["kind"] == "dropped"
+
+
+def test_time_in_one_slow_instruction_is_noted():
+    Path("slow.c").write_text("""static char bytes[32 << 20];
+        __attribute__((noipa)) void fill(char *to, long size)
+        { __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(1) : "memory"); }
+        int main(void) { for (int i = 0; i < 100; i++) { fill(bytes, sizeof bytes);
+            for (volatile int turn = 0; turn < 1000000; turn++); } }""")
+    run("gcc", "-O2", "slow.c", "-o", "slow")
+    record(*explaining.LOOKAHEAD, "./slow")
+    assert [note["kind"] for note in function("fill")["notes"]] == ["unseen"]
 
 
 def test_why_bolt_skipped_a_function(case):

@@ -20,13 +20,21 @@ static enum name_match match_of(const struct binary_view *binary, const char *sy
 void choice_mark(struct binary_view *binary, const char *name)
 {
     vector_each (function, &binary->functions) {
-        if (!(*function)->is_placeholder)
+        if (!(*function)->is_placeholder && (*function)->match == MATCH_NONE)
             (*function)->match = match_of(binary, (*function)->symbol, name);
     }
 }
 
-void choice_add_unseen(struct study *study, const char *name)
+void choice_mark_with_symbols(struct study *study, const char *name)
 {
+    // A function goes by one of its symbols, and glibc's malloc is only an alias.
+    vector_each (symbol, &study->table->symbols) {
+        const struct function *function = strcmp(symbol->name, name) == 0
+                                              ? function_table_find(study->table, symbol->address)
+                                              : NULL;
+        if (function && function->start.v == symbol->address.v)
+            study_function(study, function)->match = MATCH_WHOLE;
+    }
     vector_each (function, &study->table->functions) {
         if (study_find(study, function))
             continue;
@@ -34,6 +42,7 @@ void choice_add_unseen(struct study *study, const char *name)
         if (match_of(study->view, symbol, name) == MATCH_WHOLE)
             study_function(study, function);
     }
+    choice_mark(study->view, name);
 }
 
 static double share_of_profile(const struct profiled_function *function)

@@ -3,10 +3,12 @@
 
 #include "tools/report/study.h"
 
-// Sets `match` in the binary's functions, and adds those of that whole name that have no counts.
-// A whole name is a symbol, a demangled name, or that name without its parameters.
+// Sets `match` in the binary's functions. A whole name is a symbol, a demangled name, or that name
+// without its parameters.
 void choice_mark(struct binary_view *binary, const char *name);
-void choice_add_unseen(struct study *study, const char *name);
+// The same, but it also knows aliases, and adds the functions of that whole name that have no
+// counts.
+void choice_mark_with_symbols(struct study *study, const char *name);
 
 // Fills `shown` with the functions of that whole name, or if there are none with the hottest whose
 // name contains it, and `others` with the rest of those. One with no counts is shown only if none

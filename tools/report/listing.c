@@ -27,6 +27,11 @@ static void listing_deinit(struct listing *listing)
     json_decref(listing->lines_json);
 }
 
+static bool is_indirect(enum insn_kind kind)
+{
+    return kind == INSN_INDIRECT_CALL || kind == INSN_INDIRECT_JUMP;
+}
+
 // Zydis pads addresses to 16 digits and writes them in upper case, unlike the rest of the report.
 static void shorten_numbers(char *text)
 {
@@ -38,6 +43,16 @@ static void shorten_numbers(char *text)
             in++;
     }
     *out = '\0';
+}
+
+// Zydis leaves out the star of most indirect branches, without which they read as direct ones.
+static json_t *with_star(const char *text)
+{
+    const char *space = strrchr(text, ' ');
+    if (!space || strchr(text, '*'))
+        return json_text(text);
+    AUTO_FREE char *starred = xasprintf("%.*s *%s", (int)(space - text), text, space + 1);
+    return json_text(starred);
 }
 
 static json_t *name_of_function(const struct study *study, const struct function *part)
@@ -145,8 +160,7 @@ static void describe_outcomes(const struct listing *listing, json_t *row,
         json_object_set_new(row, "probability",
                             is_known ? json_real((double)outcomes.taken / runs) : json_null());
     }
-    if ((kind == INSN_INDIRECT_CALL || kind == INSN_INDIRECT_JUMP) &&
-        !json_object_get(row, "refers_to"))
+    if (is_indirect(kind) && !json_object_get(row, "refers_to"))
         json_object_set_new(row, "targets", target_rows(listing, &outcomes, insn_is_call(kind)));
 }
 
@@ -176,6 +190,8 @@ static json_t *instruction_row(const struct listing *listing,
     struct insn insn;
     if (!decoder->decode(decoder, code, counted->length, counted->address, &insn))
         return row;
+    if (listing->study->table->image->machine == EM_X86_64 && is_indirect(insn.kind))
+        json_object_set_new(row, "text", with_star(text));
     json_t *operand = insn.operand.v ? name_of_operand(listing->study, insn.operand) : NULL;
     if (operand)
         json_object_set_new(row, "refers_to", operand);

@@ -58,6 +58,8 @@ static json_t *call_rows(const call_list *calls)
 static json_t *row_of(const struct profiled_function *function, json_t *listings)
 {
     json_t *row = function_row(function);
+    json_object_del(row, "instructions");
+    json_object_del(row, "taken_branches");
     json_object_update_new(
         row, json_pack("{so so so* so* so* so* so*}", "callers", call_rows(&function->callers),
                        "callees", call_rows(&function->callees), "placeholder",

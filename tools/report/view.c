@@ -65,10 +65,8 @@ static void study_functions(struct binary_view *binary, const struct binary_resu
     notes_from_profile(&study, result->binary);
     if (options->bolt_logs.count)
         notes_remember_names(&study);
-    if (options->function) {
-        choice_add_unseen(&study, options->function);
-        choice_mark(binary, options->function);
-    }
+    if (options->function)
+        choice_mark_with_symbols(&study, options->function);
     binary_view_rank(binary);
     code_add(&study, options, !binary->index || result->share >= SHARE_FOR_CODE);
 }

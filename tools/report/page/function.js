@@ -46,7 +46,8 @@ function showFunction(parent, versions, listings, lineNumber) {
   addNotes(parent, versions);
   addFigures(parent, versions, [
     {label: "of the binary", key: "share", show: percent},
-    {label: "calls", key: "calls", show: roughCount},
+    // Counts follow the length of a run, so two profiles are compared only by ratios.
+    ...isComparison ? [] : [{label: "calls", key: "calls", show: roughCount}],
     ...TAKEN_FIGURES,
     {label: "cache lines touched", key: "cache_lines", show: count, isCost: true},
     {label: "pages touched", key: "pages", show: count, isCost: true},

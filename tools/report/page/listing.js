@@ -52,8 +52,9 @@ class Disassembly {
       if (!isAbsent(insn.line) && insn.line !== lastLine) element.append(this.makeSourceLine(insn));
       lastLine = insn.line ?? lastLine;
       const isFirst = insn === block.instructions[0];
-      const samples = insn.samples ? {count: insn.samples} : {};
-      const figures = isFirst ? {share: block.share, count: block.count} : samples;
+      const figures = isFirst ? {share: block.share} : {};
+      if (insn.samples) figures.count = insn.samples;
+      else if (isFirst && this.binary.functions_by !== "samples") figures.count = block.count;
       const row = makeLine("div.line.instruction", figures, this.hottest,
         make("span.place", insn.address.slice(2)), ...this.describe(insn));
       if (isFirst && block.cold_part) add(row, "span.tag", "cold part");
