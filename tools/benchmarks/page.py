@@ -9,6 +9,8 @@ from .report import show, spread
 from .workloads import RECORD, ROOT, Word, Workload, need, run
 
 REPORT = ROOT / "build/p2b-report"
+# Chromium goes on starting for a while after it answers, which is no cost of the page.
+STARTUP_SECONDS = 2
 
 
 def seconds_to_open(page: Path) -> tuple[float, float]:
@@ -16,6 +18,7 @@ def seconds_to_open(page: Path) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         browser = Browser(Path(folder))
         try:
+            time.sleep(STARTUP_SECONDS)
             whole = browser.open(page)
             mark = browser.evaluate('performance.getEntriesByName("drawn")[0].startTime')
             return mark / 1000, whole
