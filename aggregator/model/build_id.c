@@ -23,12 +23,8 @@ bool build_id_matches(const char *recorded, const char *of_file)
 
 bool build_id_is_flipped(const char *recorded, const char *of_file)
 {
-    static const char digits[] = "0123456789abcdef";
-    if (!*of_file)
-        return false;
-    AUTO_FREE char *flipped = xstrdup(of_file);
-    char *last = flipped + strlen(flipped) - 1;
-    const char *digit = strchr(digits, *last);
-    *last = digits[(digit ? digit - digits : 0) ^ 1];
-    return build_id_matches(recorded, flipped);
+    size_t length = strlen(recorded);
+    return length && length == strlen(of_file) && strncmp(recorded, of_file, length / 2) == 0 &&
+           (strtoul(recorded + length - 1, NULL, 16) ^ strtoul(of_file + length - 1, NULL, 16)) ==
+               1;
 }

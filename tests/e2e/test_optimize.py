@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, build, record, run, wait_until
+from harness import PROGRAMS, build, build_id, record, run, wait_until
 from optimizing import (OPTIMIZE, build_app, build_library, build_library_user, fake_bolt,
                         is_bolted, optimize, script)
 
@@ -42,12 +42,16 @@ def test_a_later_round_from_a_recording_of_the_result():
     optimize("--no-measure", "./app")
     shutil.copy("app.bolt", "deployed")
     record("./deployed", 100000, directory="production", **QUIET)
+    deployed_id = build_id("deployed")
     os.remove("deployed")
     report = optimize("--no-measure", "--profile=production", "./app")
     log = Path(report["binaries"][0]["log"]).read_text()
     assert report["training"] == [] and report["steps"][0]["checked"]
     assert re.search(r"[1-9]\d* out of \d+ functions .* non-empty", log)
     assert "possibly stale" not in log
+    again = optimize("--no-measure", "--profile=production", "--bolt-option=-split-functions=0",
+                     "./app")
+    assert again["binaries"][0]["output"] and build_id("app.bolt") != deployed_id
 
 
 def test_a_profile_from_elsewhere_needs_no_command():

@@ -34,9 +34,11 @@ def test_the_whole_ladder(compiler, name, flag):
 
 
 def test_it_starts_from_a_profile_of_the_present_build():
-    record(build_app("app", "-g"), 100000, directory="production", stdin=subprocess.DEVNULL)
-    report = optimize("--no-measure", "--profile=production", "--build=make -B app", "./app")
+    record(build_app("app", "-g"), 100000, stdin=subprocess.DEVNULL)
+    given = Path("p2b-out/profile.p2b").read_bytes()
+    report = optimize("--no-measure", "--profile=p2b-out", "--build=make -B app", "./app")
     assert len(report["training"]) == 1 and kept(report) == {"compiler": True, "bolt": True}
+    assert Path("p2b-out/profile.p2b").read_bytes() == given
 
 
 @pytest.mark.parametrize("build, says", [
@@ -65,8 +67,21 @@ def test_each_step_has_its_gain():
     assert 30 < compiler < 110 and 30 < bolt < 110 and 150 < both == report["gain"]["percent"]
 
 
-@pytest.mark.parametrize("harm", ["-DNAP_MS=160", "-DSALT=1"])
-def test_a_step_that_harms_is_dropped_and_undone(harm):
+@pytest.mark.parametrize("harm, status", [("-DNAP_MS=160", 0), ("-DSALT=1", 2)])
+def test_a_step_that_harms_is_dropped_and_undone(harm, status):
     build_app("fakes/app", "-DNAP_MS=40")
-    assert kept(ladder_with("-DNAP_MS=80", harm)) == {"compiler": False, "bolt": True}
+    report = ladder_with("-DNAP_MS=80", harm, status=status)
+    assert kept(report) == {"compiler": False, "bolt": True}
     assert "auto-profile" not in run("readelf", "--debug-dump=info", "app").stdout
+
+
+def test_the_compilers_build_is_the_result_if_bolt_slows_it():
+    build_app("fakes/app", "-DNAP_MS=120")
+    assert kept(ladder_with("-DNAP_MS=120", "-DNAP_MS=40")) == {"compiler": True, "bolt": False}
+    assert Path("app.bolt").read_bytes() == Path("app").read_bytes()
+
+
+def test_a_minor_program_that_the_rebuild_breaks_is_noticed():
+    build = "make -B app; case $CFLAGS in *profile*) echo echo 1;; *) echo echo 2;; esac >helper"
+    report = optimize("--no-measure", f"--build={build}", "sh", "-c", "./app; sh helper", status=2)
+    assert not kept(report)["compiler"]

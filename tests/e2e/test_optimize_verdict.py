@@ -1,10 +1,13 @@
 """p2b-optimize's check and timing, on new versions whose faults and speed the test chooses."""
 import os
+import re
+import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
-from harness import denying
+from harness import denying, state_of
 from optimizing import (UNSHARE, build_app, build_library, build_library_user, fake_bolt, optimize,
                         script)
 
@@ -75,7 +78,7 @@ def test_a_command_that_removes_the_program_is_not_blamed_on_bolt(root):
 @pytest.mark.parametrize("command, compared", [
     ('echo "pid $$ sum $(./app) took $(date +%S.%N) s"', "all but times and the numbers that vary"),
     ("(seq 20; ./app) | shuf", "every line, in any order"),
-    ("./app; mktemp -u XXXXXXXXXXXX | tr 0-9 a-j", "the words that do not vary"),
+    ("./app; mktemp -u XXXXXXXXXXXX | tr 0-9 a-j", "the lines that do not vary"),
 ])
 def test_what_does_not_vary_is_still_compared(command, compared):
     build_app()
@@ -86,12 +89,60 @@ def test_what_does_not_vary_is_still_compared(command, compared):
     check("sh", "-c", command, status=2)
 
 
+@pytest.mark.parametrize("good, bad", [
+    ("seq 5", "seq 5 | tac"),
+    ("(echo 1: 0; echo 2: 1) | shuf", "(echo 1: 1; echo 2: 0) | shuf"),
+    ("seq 1100000", "seq 1100000 | tr 9 8"),
+])
+def test_numbers_beside_a_pid_keep_their_places(good, bad):
+    build_app("app", f'-DAT_END=return system("{good}")')
+    build_app("fakes/app", f'-DAT_END=return system("{bad}")')
+    check("--binary=app", "--train-time=0.1", "sh", "-c", "./app 100000; echo pid $$", status=2)
+
+
+def test_a_server_that_lives_on_does_not_answer_for_the_new_one():
+    serving = '-DAT_END=if (argc > 2) pause()'
+    build_app("app", serving)
+    build_app("fakes/app", serving, "-DSALT=1")
+    client = script("client", """./app 1 >/dev/null
+if ! kill -0 "$(cat pid)" 2>/dev/null; then
+    rm -f answer; ./app 50000 serve >answer & echo $! >pid
+fi
+until [ -s answer ]; do sleep 0.05; done; cat answer""")
+    Path("pid").write_text("none")
+    check(client, status=2)
+    assert not Path("/proc", Path("pid").read_text().strip()).exists()
+
+
+@pytest.mark.parametrize("make_alias", [os.link, shutil.copy])
+def test_a_hard_link_or_a_copy_is_replaced_too(way, make_alias):
+    make_alias(build_app(), "alias")
+    build_app("fakes/app", "-DSALT=1")
+    check("--binary=app", "sh", "-c", "./app 0 >/dev/null; ./alias", prefix=way, status=2)
+
+
+def test_the_process_keeps_its_name(way):
+    build_app("app", '-DAT_END=return system("[ $(cat /proc/$PPID/comm) = app ]") != 0')
+    check("./app", prefix=way)
+
+
+def test_only_our_own_processes_are_ended():
+    build_app()
+    inheriting = ("bash", "-c", 'sleep 60 &>/dev/null & echo $! >pid; exec "$@"', "bash")
+    check("./app", prefix=inheriting)
+    pid = int(Path("pid").read_text())
+    assert state_of(pid) == "S"
+    os.kill(pid, signal.SIGKILL)
+
+
 def test_files_are_compared_and_lines_ignored_on_request():
     build_app()
     build_app("fakes/app", "-DSALT=1")
     assert "no output to compare" in check("sh", "-c", "./app >result")["said"]
     assert "another result" in check("--compare=result", "sh", "-c", "./app >result",
                                      status=2)["said"]
+    assert "writes nothing" in check("--compare=typo", "sh", "-c", "./app >result",
+                                     status=1)["error"]
     check("--ignore=^[0-9]+$", "--exit-status=7", "sh", "-c", "./app; echo done; exit 7")
 
 
@@ -120,8 +171,10 @@ def test_too_small_a_gain_fails_the_job_but_is_written():
 
 
 def test_a_slower_binary_is_dropped():
-    report = time_naps(50, 100, status=3)
-    assert "slower" in report["said"] and report["gain"] is None and not Path("app.bolt").exists()
+    Path("app.bolt").write_text("earlier")
+    report = time_naps(40, 120, status=3)
+    assert float(re.search(r"(\S+)% slower", report["said"])[1]) > 100 and report["gain"] is None
+    assert Path("app.bolt").read_text() == "earlier" and "of an earlier run" in report["said"]
 
 
 def test_no_gain_is_claimed_without_time_to_measure_it():
@@ -134,6 +187,12 @@ def test_a_race_goes_by_cpu_time():
     build_app("fakes/app", "-DNAP_MS=200")
     report = optimize(*fake_bolt(), "--race", "--measure-time=4", "./app", 5000)
     assert report["steps"][0]["timing"]["clock"] == "cpu" and report["gain"]["percent"] > 100
+
+
+def test_a_race_refuses_time_that_it_cannot_attribute():
+    build_app()
+    assert "leave out --race" in optimize(*fake_bolt(), "--race", "sh", "-c", "(./app &) | cat",
+                                          status=1)["error"]
 
 
 def test_a_fault_that_shows_only_while_timing_counts():

@@ -8,24 +8,6 @@
 
 #include <errno.h>
 
-struct product {
-    char *original, *file, *destination;
-    json_t *row;   // in the report
-    bool is_sound; // so far
-};
-
-typedef VECTOR(struct product) product_list;
-
-static void product_list_free(product_list *products)
-{
-    vector_each (product, products) {
-        free(product->original);
-        free(product->file);
-        free(product->destination);
-    }
-    vector_free(products);
-}
-
 void bolt_step_note_relocations(const char *path, struct binary_traits traits)
 {
     AUTO_FREE char *shown = job_shown_path(path);
@@ -55,8 +37,9 @@ static struct error *plan_products(struct job *job, const struct selection *sele
         job_report(job, "binaries", row);
         char *file =
             xasprintf("%s/bolt/%zu/%s", job->scratch, products->count, basename(chosen->path));
-        vector_push(products,
-                    (struct product){xstrdup(chosen->path), file, TAKE(destination), row, true});
+        vector_push(products, (struct product){xstrdup(chosen->path), file, TAKE(destination),
+                                               chosen->aliases, row, true});
+        chosen->aliases = (string_list){0};
         TRY(destination_check(file, chosen->path));
     }
     return NULL;
@@ -110,6 +93,8 @@ static void list_variants(const product_list *products, const struct product *on
             continue;
         variant_add(original, product->original, product->original);
         variant_add(optimised, product->original, product->file);
+        variant_add_aliases(original, &product->aliases, product->original);
+        variant_add_aliases(optimised, &product->aliases, product->file);
     }
 }
 
@@ -142,7 +127,9 @@ static struct error *judge(struct bolt_step *bolt, struct job *job, product_list
     const struct contest contest = {&original, &bolt->optimised};
     list_variants(products, NULL, &original, &bolt->optimised);
     TRY(step_judge(&bolt->step, job, contest));
-    size_t count = original.replacements.count, dropped = 0;
+    size_t count = 0, dropped = 0;
+    vector_each (product, products)
+        count += product->is_sound;
     // Under a limit on the runs, the rest might then go unchecked.
     if (bolt->step.outcome != OUTCOME_FAILED_CHECK || count == 1 ||
         job->options->runs != UINT64_MAX)
@@ -158,32 +145,51 @@ static struct error *judge(struct bolt_step *bolt, struct job *job, product_list
 struct error *bolt_step_run(struct bolt_step *bolt, struct job *job, struct selection *selection)
 {
     bolt->step.name = "bolt";
-    AUTO(product_list_free) product_list products = {0};
-    TRY(plan_products(job, selection, &products));
-    TRY(rewrite_all(bolt, job, selection, &products));
+    TRY(plan_products(job, selection, &bolt->products));
+    TRY(rewrite_all(bolt, job, selection, &bolt->products));
+    TRY(selection_keep_optimised(selection, job));
     selection_deinit(selection);
-    TRY(judge(bolt, job, &products));
-    TRY(children_check_interruption());
+    TRY(judge(bolt, job, &bolt->products));
 
     AUTO(string_list_free) string_list names = {0};
-    vector_each (product, &products) {
-        if (!product->is_sound)
-            continue;
-        if (bolt->step.outcome != OUTCOME_GOOD) {
+    vector_each (product, &bolt->products) {
+        if (product->is_sound && bolt->step.outcome == OUTCOME_GOOD)
+            vector_push(&names, job_shown_path(product->destination));
+        else if (product->is_sound)
             drop(product, bolt->step.verdict.failure ?: "it is slower");
-            continue;
-        }
-        TRY(destination_write(product->destination, product->file));
-        json_object_set_new(product->row, "output", json_text(product->destination));
-        vector_push(&names, job_shown_path(product->destination));
     }
-    AUTO_FREE char *written = text_join(&names, " with ");
-    step_report(&bolt->step, job, names.count ? written : bolt->optimised.title);
+    AUTO_FREE char *heading = text_join(&names, " with ");
+    step_report(&bolt->step, job, names.count ? heading : bolt->optimised.title);
+    return NULL;
+}
+
+struct error *bolt_step_deliver(const struct bolt_step *bolt, bool is_good, bool takes_originals)
+{
+    TRY(children_check_interruption());
+    vector_each (product, &bolt->products) {
+        AUTO_FREE char *shown = job_shown_path(product->destination);
+        if (is_good && (product->is_sound || takes_originals)) {
+            TRY(destination_write(product->destination,
+                                  takes_originals ? product->original : product->file));
+            json_object_set_new(product->row, "output", json_text(product->destination));
+            if (takes_originals)
+                progress_say("%s is the compiler's build, as that is the fastest", shown);
+        } else if (access(product->destination, F_OK) == 0) {
+            progress_warn("%s is still that of an earlier run", shown);
+        }
+    }
     return NULL;
 }
 
 void bolt_step_deinit(struct bolt_step *bolt)
 {
+    vector_each (product, &bolt->products) {
+        free(product->original);
+        free(product->file);
+        free(product->destination);
+        string_list_free(&product->aliases);
+    }
+    vector_free(&bolt->products);
     step_deinit(&bolt->step);
     variant_deinit(&bolt->optimised);
     string_list_free(&bolt->logs);

@@ -23,7 +23,7 @@ static struct error *keep_only_rebuilt(const struct build *build, struct selecti
     vector_each (chosen, &selection->chosen) {
         struct error *error = building_check_rebuilt(build, chosen->path);
         if (error)
-            free(chosen->path);
+            chosen_deinit(chosen);
         else
             selection->chosen.items[kept++] = *chosen;
         first_error = error_first(first_error, error);
@@ -93,8 +93,39 @@ static struct error *prepare(struct compiler_step *compiler, struct job *job, st
             xasprintf("%s/first-build-%zu", job->scratch, compiler->first_build.replacements.count);
         TRY(files_copy_to(chosen->path, copy));
         variant_add(&compiler->first_build, chosen->path, copy);
+        variant_add_aliases(&compiler->first_build, &chosen->aliases, copy);
     }
     return NULL;
+}
+
+// The rebuild changes binaries of which we have no copies too, so the first build's output is
+// learned before it, and checked before anything else is.
+static struct error *rebuild_and_judge(struct compiler_step *compiler, struct job *job,
+                                       struct build *build, const char *profile)
+{
+    AUTO(variant_deinit) struct variant second_build = {.title = "the build with the profile"};
+    TRY(building_run(build, job, profile));
+    const char *rebuilt = NULL;
+    vector_each (replacement, &compiler->first_build.replacements) {
+        // Aliases follow the file that they are of.
+        if (!replacement->is_alias) {
+            rebuilt = replacement->path;
+            TRY(building_check_rebuilt(build, rebuilt));
+        }
+        variant_add(&second_build, replacement->path, rebuilt);
+    }
+    struct step *step = &compiler->step;
+    vector_each (workload, &job->plan.checked) {
+        struct trial_pair pair = {0};
+        progress_set("checking %s with %s", second_build.title, (*workload)->title);
+        TRY(trial_check(*workload, &second_build, &pair));
+        if (pair.failure) {
+            step->verdict = (struct verdict){.is_checked = true, .failure = pair.failure};
+            step->outcome = OUTCOME_FAILED_CHECK;
+            return NULL;
+        }
+    }
+    return step_judge(step, job, (struct contest){&compiler->first_build, &second_build});
 }
 
 struct error *compiler_step_run(struct compiler_step *compiler, struct job *job)
@@ -108,14 +139,16 @@ struct error *compiler_step_run(struct compiler_step *compiler, struct job *job)
     json_object_set_new(job->report, "compiler",
                         json_pack("{ss so}", "name", toolchain_name(build.toolchain), "profile",
                                   json_text(profile)));
+    progress_set("learning the output of the first build");
+    vector_each (workload, &job->plan.checked)
+        TRY(trial_learn(*workload, &compiler->first_build));
 
-    TRY(building_run(&build, job, profile));
-    AUTO(variant_deinit) struct variant second_build = {.title = "the build with the profile"};
-    vector_each (replacement, &compiler->first_build.replacements) {
-        TRY(building_check_rebuilt(&build, replacement->path));
-        variant_add(&second_build, replacement->path, replacement->path);
+    struct error *error = rebuild_and_judge(compiler, job, &build, profile);
+    if (error) {
+        progress_warn("your tree may hold a build with the profile that has not been checked; "
+                      "build again before you use it");
+        return error;
     }
-    TRY(step_judge(&compiler->step, job, (struct contest){&compiler->first_build, &second_build}));
     AUTO_FREE char *heading =
         xasprintf("%s's build with the profile", toolchain_name(build.toolchain));
     step_report(&compiler->step, job, heading);

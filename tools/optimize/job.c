@@ -16,18 +16,21 @@ static struct error *make_directories(struct job *job)
         return error_append(error_errno(errno, "cannot create %s", scratch), "; set TMPDIR");
     job->scratch = realpath(scratch, NULL);
 
-    job->publishing = (struct publish_options){.directory = options->keep,
-                                               .directory_option = "--keep",
-                                               .formats = format_bit(&FDATA_FORMAT)};
-    job->publication.options = &job->publishing;
-    if (!options->profile || options->build)
-        TRY(publication_open(&job->publication));
     AUTO_FREE char *logs = xasprintf("%s/optimize", options->keep);
     AUTO(directory_close) struct directory directory;
     TRY(error_append(directory_open(&directory, logs), "; choose another directory with --keep"));
+    directory_close(&directory);
     job->logs = realpath(logs, NULL);
-    return job->scratch && job->logs ? NULL
-                                     : error_errno(errno, "cannot find the path of %s", logs);
+    if (!job->scratch || !job->logs)
+        return error_errno(errno, "cannot find the path of %s", logs);
+
+    // The profile that the user gave may be the one in that directory.
+    job->publishing =
+        (struct publish_options){.directory = options->profile ? job->logs : options->keep,
+                                 .directory_option = "--keep",
+                                 .formats = format_bit(&FDATA_FORMAT)};
+    job->publication.options = &job->publishing;
+    return options->profile && !options->build ? NULL : publication_open(&job->publication);
 }
 
 struct error *job_open(struct job *job)
@@ -46,7 +49,7 @@ struct error *job_open(struct job *job)
                                       .races = options->races};
     if (options->command) {
         job->command = (struct workload){&job->setting, options->command, "the command",
-                                         .runs_left = options->runs};
+                                         .takes_input = true, .runs_left = options->runs};
         vector_push(&job->plan.checked, &job->command);
     }
     if (options->test) {

@@ -21,6 +21,7 @@ struct job {
     struct publish_options publishing;
     struct publication publication; // of the profile, into that directory
 
+    uint64_t training_started_at; // by the file system's clock
     struct input_replay replay;
     struct trial_setting setting;
     char *test_argv[4];

@@ -164,9 +164,13 @@ static struct error *optimize(struct job *job, int *status)
         if (whole == &both && job->plan.timed)
             TRY(judge_both_steps(&both, job, &compiler, &bolt));
     }
+    bool takes_originals = whole == &compiler.step && bolt.step.outcome == OUTCOME_TOO_SLOW;
+    TRY(bolt_step_deliver(&bolt, whole->outcome == OUTCOME_GOOD, takes_originals));
     if (options->page && bolt.step.outcome != OUTCOME_FAILED_CHECK)
         TRY(write_page(job, profile, &bolt));
     *status = status_of(job, whole, &bolt);
+    if (compiler.step.outcome == OUTCOME_FAILED_CHECK)
+        *status = OUTCOME_FAILED_CHECK;
     return NULL;
 }
 

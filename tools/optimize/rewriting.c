@@ -5,6 +5,7 @@
 #include "aggregator/formats/json.h"
 #include "base/output_file.h"
 #include "tools/common/advice.h"
+#include "tools/optimize/build_id_stamp.h"
 #include "tools/optimize/running/files.h"
 #include "tools/optimize/running/progress.h"
 
@@ -83,7 +84,7 @@ static void choose_flags(const struct job *job, const struct chosen *chosen, str
     original.translated = false;
     AUTO_FREE char *for_profile = bolt_flags_for_version(&original, job->bolt.version);
     // With the translation table, a recording of the result serves for a later round.
-    AUTO_FREE char *all = xasprintf("%s --enable-bat -v=1%s", for_profile,
+    AUTO_FREE char *all = xasprintf("%s --enable-bat -v=1 -report-stale%s", for_profile,
                                     chosen->traits.has_debug_info ? " -update-debug-sections" : "");
     for (char *rest = all, *flag; (flag = strsep(&rest, " "));) {
         if (*flag)
@@ -135,5 +136,5 @@ struct error *rewriting_run(const struct job *job, const struct chosen *chosen, 
         return error_append(error,
                             " on %s; %s has its messages, and --bolt-option changes its flags",
                             shown, shown_log);
-    return error;
+    return error ?: build_id_stamp(output);
 }

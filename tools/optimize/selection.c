@@ -1,9 +1,12 @@
 #include "tools/optimize/selection.h"
 
 #include "aggregator/export/ranking.h"
+#include "aggregator/model/build_id.h"
 #include "aggregator/model/match.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "tools/optimize/destination.h"
+#include "tools/optimize/running/files.h"
 #include "tools/optimize/running/progress.h"
 
 #include <math.h>
@@ -12,13 +15,9 @@ enum {
     HOTTEST_SHOWN = 3,
 };
 
-// llvm-bolt flips the last bit of the build ID.
 static bool was_made_from(const struct binary *binary, const struct elf_image *original)
 {
-    const char *made = binary->id.build_id, *from = original->build_id;
-    size_t length = strlen(made);
-    return length && length == strlen(from) && strncmp(made, from, length - 1) == 0 &&
-           (strtol(made + length - 1, NULL, 16) ^ strtol(from + length - 1, NULL, 16)) == 1;
+    return build_id_is_flipped(binary->id.build_id, original->build_id);
 }
 
 // A profile from elsewhere has other paths, so its counts are tied to our files by build ID.
@@ -77,6 +76,20 @@ static const struct chosen *chosen_at(const struct selection *selection, const c
     return NULL;
 }
 
+// A copy that the command makes for itself follows the file that it is made from.
+static void find_aliases(struct chosen *chosen, const struct job *job)
+{
+    const struct binary *binary = chosen->result->binary;
+    vector_each (path, &binary->paths) {
+        AUTO_FREE char *real_path = realpath(*path, NULL);
+        AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(*path);
+        if (real_path && image && binary_matches(binary, image) &&
+            strcmp(real_path, chosen->path) != 0 &&
+            timespec_ns(image->status.st_ctim) <= job->training_started_at)
+            string_set_add(&chosen->aliases, real_path);
+    }
+}
+
 static void consider(struct selection *selection, const struct job *job,
                      struct binary_result *result, const string_list *known)
 {
@@ -104,7 +117,25 @@ static void consider(struct selection *selection, const struct job *job,
     }
     size_t place = job->program && strcmp(path, job->program) == 0 ? 0 : selection->chosen.count;
     chosen.path = TAKE(path);
+    if (!job->options->profile)
+        find_aliases(&chosen, job);
     vector_insert(&selection->chosen, place, chosen);
+}
+
+static char *kept_copy_of(const struct job *job, const struct binary *binary)
+{
+    return xasprintf("%s/%s" OUTPUT_SUFFIX, job->logs, binary->id.build_id);
+}
+
+struct error *selection_keep_optimised(const struct selection *selection, const struct job *job)
+{
+    vector_each (chosen, &selection->chosen) {
+        const struct binary_result *result = chosen->result;
+        AUTO_FREE char *copy = kept_copy_of(job, result->binary);
+        if (result->translated && strcmp(copy, result->path) != 0)
+            TRY(files_copy_to(result->path, copy));
+    }
+    return NULL;
 }
 
 struct error *selection_read(struct selection *selection, const struct job *job,
@@ -120,11 +151,15 @@ struct error *selection_read(struct selection *selection, const struct job *job,
                          profile);
     struct profile *counts = &selection->inputs.loaded.profile;
     list_known_files(job, &known);
+    AUTO(string_list_free) string_list files = {0};
     vector_each (path, &known) {
-        AUTO_FREE char *earlier_output = destination_of(job->options, *path, true);
-        TRY(adopt(counts, *path));
-        TRY(adopt(counts, earlier_output));
+        vector_push(&files, xstrdup(*path));
+        vector_push(&files, destination_of(job->options, *path, true));
     }
+    vector_each (binary, &counts->binaries)
+        vector_push(&files, kept_copy_of(job, *binary));
+    vector_each (file, &files)
+        TRY(adopt(counts, *file));
     profile_tidy(counts);
     vector_each (binary, &counts->binaries)
         binary_refresh_image(*binary);
@@ -134,10 +169,16 @@ struct error *selection_read(struct selection *selection, const struct job *job,
     return NULL;
 }
 
+void chosen_deinit(struct chosen *chosen)
+{
+    free(chosen->path);
+    string_list_free(&chosen->aliases);
+}
+
 void selection_deinit(struct selection *selection)
 {
     vector_each (chosen, &selection->chosen)
-        free(chosen->path);
+        chosen_deinit(chosen);
     vector_free(&selection->chosen);
     string_list_free(&selection->refusals);
     result_list_free(&selection->results);

@@ -5,11 +5,14 @@
 #include "tools/optimize/eligibility.h"
 
 struct chosen {
-    char *path; // real
+    char *path;          // real
+    string_list aliases; // other paths under which this build ran
     struct binary_traits traits;
     // Its counts. They may be those of the version that llvm-bolt made from it earlier.
     struct binary_result *result;
 };
+
+void chosen_deinit(struct chosen *chosen);
 
 // All zeros before selection_read().
 struct selection {
@@ -22,6 +25,12 @@ struct selection {
 MUST_USE struct error *selection_read(struct selection *selection, const struct job *job,
                                       const char *profile);
 void selection_deinit(struct selection *selection);
+
+// A profile of an optimised binary can be read only with that file, which the new output is about
+// to replace. This keeps a copy where selection_read() finds it. Call once the results are
+// analysed.
+MUST_USE struct error *selection_keep_optimised(const struct selection *selection,
+                                                const struct job *job);
 
 // How many times as many samples the thinnest of the chosen needs; infinite while one that was
 // named has none, or none is chosen.

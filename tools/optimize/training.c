@@ -52,6 +52,7 @@ static struct error *record_once(struct job *job, const char *directory,
     TRY(child_start(&child, &plan));
     TRY(children_wait(&child, 1, 0));
     TRY(input_replay_end_run(&job->replay));
+    children_end_leftovers();
     if (child.status == W_EXITCODE(job->options->exit_status, 0))
         return NULL;
     struct stat status;
@@ -88,6 +89,7 @@ struct error *training_run(struct job *job, const char *directory, bool only_fin
                            struct selection *selection)
 {
     uint64_t started_at = monotonic_ns(), runs = 0;
+    job->training_started_at = clock_ns(CLOCK_REALTIME_COARSE);
     // Without a test, the check takes two runs of the command.
     uint64_t reserve = job->options->test ? 0 : 2;
     double shortfall = INFINITY;

@@ -50,6 +50,16 @@ struct gain gain_estimate(const ratio_list *ratios)
     return (struct gain){percent_of(mean), percent_of(mean - margin), percent_of(mean + margin)};
 }
 
+static double reversed(double percent)
+{
+    return percent_of(-log1p(percent / 100));
+}
+
+struct gain gain_reversed(struct gain gain)
+{
+    return (struct gain){reversed(gain.estimate), reversed(gain.high), reversed(gain.low)};
+}
+
 bool gain_is_tight(const ratio_list *ratios)
 {
     if (ratios->count < FEWEST_TO_BE_TIGHT)

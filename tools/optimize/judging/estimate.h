@@ -21,6 +21,8 @@ struct gain {
 // Needs FEWEST_PAIRS. A run that something else held up does not decide the result: from ten pairs
 // on, the highest and the lowest fifth are trimmed, and the interval is Tukey and McLaughlin's.
 struct gain gain_estimate(const ratio_list *ratios);
+// Of the old version over the new.
+struct gain gain_reversed(struct gain gain);
 // Whether more pairs would tell the user nothing of use. This goes by the interval's width and not
 // by its sign, as stopping when it first leaves out zero would find gains in noise.
 bool gain_is_tight(const ratio_list *ratios);

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum {
-    WORD_LIMIT = 1 << 20, // a longer output is compared by its digests only
+    FACT_LIMIT = 1 << 20, // in each map
     LONGEST_NUMBER = 32,
 };
 
@@ -67,6 +67,37 @@ static bool looks_like_a_time(struct word word, const char *line)
     return false;
 }
 
+// A map that is full takes no more, and is dropped at the end.
+static uint64_t *fact(struct u64_map *facts, uint64_t key)
+{
+    static uint64_t nowhere;
+    return facts->count < FACT_LIMIT ? &u64_map_insert(facts, key)->count : &nowhere;
+}
+
+static void add_facts(struct transcript *transcript, uint64_t shape, const char *line,
+                      size_t length)
+{
+    enum {
+        LINES,
+        WHOLE_LINES,
+        COLUMN_IN_ORDER,
+        COLUMN_IN_ANY_ORDER
+    };
+    uint64_t column = shape, numbers = 0;
+    for (struct word word = {.end = line}; next_word(&word, line + length);) {
+        column = hash_u64(column + 1);
+        if (!word.is_number || looks_like_a_time(word, line))
+            continue;
+        numbers = hash_on(numbers, word.hash);
+        uint64_t *in_order = fact(&transcript->columns, column + COLUMN_IN_ORDER);
+        *in_order = hash_on(*in_order, word.hash);
+        *fact(&transcript->columns, column + COLUMN_IN_ANY_ORDER) += word.hash;
+        ++*fact(&transcript->numbers, hash_on(column, word.hash));
+    }
+    ++*fact(&transcript->columns, shape + LINES);
+    *fact(&transcript->columns, shape + WHOLE_LINES) += numbers;
+}
+
 static void add_line(struct transcript *transcript, const char *line, size_t length)
 {
     uint64_t exact = 0, shape = 0;
@@ -80,13 +111,7 @@ static void add_line(struct transcript *transcript, const char *line, size_t len
     digests[DIGEST_BUT_NUMBERS] = hash_on(digests[DIGEST_BUT_NUMBERS], shape);
     digests[DIGEST_BUT_NUMBERS_IN_ANY_ORDER] += shape;
     digests[DIGEST_LINE_COUNT]++;
-
-    uint64_t place = shape;
-    for (struct word word = {.end = line};
-         transcript->words.count < WORD_LIMIT && next_word(&word, line + length); place++) {
-        if (!word.is_number || !looks_like_a_time(word, line))
-            u64_map_insert(&transcript->words, hash_on(hash_u64(place), word.hash));
-    }
+    add_facts(transcript, shape, line, length);
 }
 
 struct error *transcript_read(struct transcript *transcript, const char *path,
@@ -104,14 +129,43 @@ struct error *transcript_read(struct transcript *transcript, const char *path,
     }
     struct error *error = feof(in) ? NULL : error_errno(errno, "cannot read %s", path);
     fclose(in);
-    if (transcript->words.count >= WORD_LIMIT)
-        u64_map_clear(&transcript->words);
+    if (transcript->columns.count >= FACT_LIMIT)
+        u64_map_clear(&transcript->columns);
+    if (transcript->numbers.count >= FACT_LIMIT)
+        u64_map_clear(&transcript->numbers);
     return error;
 }
 
 void transcript_deinit(struct transcript *transcript)
 {
-    u64_map_clear(&transcript->words);
+    u64_map_clear(&transcript->columns);
+    u64_map_clear(&transcript->numbers);
+}
+
+static bool holds(const struct u64_map *facts, const struct u64_slot *wanted)
+{
+    const struct u64_slot *found = u64_map_find(facts, wanted->key);
+    return found && found->count == wanted->count;
+}
+
+static bool holds_all(const struct u64_map *facts, const struct u64_map *wanted)
+{
+    u64_map_each (slot, wanted) {
+        if (!holds(facts, slot))
+            return false;
+    }
+    return true;
+}
+
+static void keep_shared(struct u64_map *common, const struct u64_map *facts, bool is_first)
+{
+    struct u64_map shared = {0};
+    u64_map_each (slot, facts) {
+        if (is_first || holds(common, slot))
+            u64_map_insert(&shared, slot->key)->count = slot->count;
+    }
+    u64_map_clear(common);
+    *common = shared;
 }
 
 void expectation_add(struct expectation *expectation, const struct transcript *original)
@@ -122,13 +176,8 @@ void expectation_add(struct expectation *expectation, const struct transcript *o
         expectation->varies[kind] |= !is_first && common->digests[kind] != original->digests[kind];
         common->digests[kind] = original->digests[kind];
     }
-    struct u64_map shared = {0};
-    u64_map_each (word, &original->words) {
-        if (is_first || u64_map_find(&common->words, word->key))
-            u64_map_insert(&shared, word->key);
-    }
-    u64_map_clear(&common->words);
-    common->words = shared;
+    keep_shared(&common->columns, &original->columns, is_first);
+    keep_shared(&common->numbers, &original->numbers, is_first);
 }
 
 bool expectation_is_met(const struct expectation *expectation, const struct transcript *run)
@@ -137,11 +186,8 @@ bool expectation_is_met(const struct expectation *expectation, const struct tran
         if (!expectation->varies[kind] && expectation->common.digests[kind] != run->digests[kind])
             return false;
     }
-    u64_map_each (word, &expectation->common.words) {
-        if (!u64_map_find(&run->words, word->key))
-            return false;
-    }
-    return true;
+    return holds_all(&run->columns, &expectation->common.columns) &&
+           holds_all(&run->numbers, &expectation->common.numbers);
 }
 
 const char *expectation_describe(const struct expectation *expectation)
@@ -152,9 +198,14 @@ const char *expectation_describe(const struct expectation *expectation)
         [DIGEST_BUT_NUMBERS] = "all but times and the numbers that vary",
         [DIGEST_BUT_NUMBERS_IN_ANY_ORDER] = "all but times and the numbers that vary, in any order",
     };
+    bool has_facts = expectation->common.columns.count;
     for (size_t kind = 0; kind < COUNT_OF(TEXTS); kind++) {
-        if (!expectation->varies[kind])
-            return expectation->common.digests[DIGEST_LINE_COUNT] ? TEXTS[kind] : NULL;
+        if (expectation->varies[kind])
+            continue;
+        if (!expectation->common.digests[DIGEST_LINE_COUNT])
+            return NULL;
+        return kind < DIGEST_BUT_NUMBERS || has_facts ? TEXTS[kind]
+                                                      : "the text but not its numbers";
     }
-    return expectation->common.words.count ? "the words that do not vary" : NULL;
+    return has_facts ? "the lines that do not vary" : NULL;
 }

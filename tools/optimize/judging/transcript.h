@@ -21,9 +21,10 @@ enum digest_kind {
 // All zeros is that of no output.
 struct transcript {
     uint64_t digests[DIGEST_COUNT];
-    // Each word with its place in its line, but for those that look like times. This is what checks
-    // a result that stands beside a pid or a time.
-    struct u64_map words;
+    // These check a result that stands beside a pid or a time. Lines that differ only in their
+    // numbers are taken as the rows of a table. Numbers that look like times are left out.
+    struct u64_map columns; // digests of each table and of each of its columns
+    struct u64_map numbers; // how often each stands in each column
 };
 
 // Leaves out the lines that match `ignored`, which may be NULL.

@@ -13,7 +13,6 @@
 #include <sys/wait.h>
 
 enum {
-    STREAMS = 2,
     // Of the original, before an output that differs is blamed on the candidate.
     EXTRA_RUNS = 5,
 };
@@ -75,7 +74,8 @@ static struct error *start(struct workload *workload, struct run *run, bool is_p
                            struct child *child)
 {
     AUTO_CLOSE int input = -1, output = -1, errors = -1;
-    TRY(input_replay_open(workload->setting->replay, &input));
+    if (workload->takes_input)
+        TRY(input_replay_open(workload->setting->replay, &input));
     TRY(open_stream(workload, run, 0, &output));
     TRY(open_stream(workload, run, 1, &errors));
     vector_each (path, workload->setting->compared_files)
@@ -91,7 +91,6 @@ static struct error *start(struct workload *workload, struct run *run, bool is_p
 static struct error *read_outputs(const struct workload *workload, struct run *run)
 {
     const struct trial_setting *setting = workload->setting;
-    TRY(input_replay_end_run(setting->replay));
     for (size_t i = 0; i < STREAMS + run->changed_at.count; i++) {
         vector_push(&run->outputs, (struct transcript){0});
         AUTO_FREE char *path = i < STREAMS ? stream_path(setting->scratch, run->side, i)
@@ -113,6 +112,8 @@ static struct error *run_alone(struct workload *workload, struct run *run, struc
 {
     TRY(start(workload, run, false, child));
     TRY(children_wait(child, 1, run->is_candidate ? time_limit(workload) : 0));
+    TRY(input_replay_end_run(workload->setting->replay));
+    child->cpu_seconds += children_end_leftovers();
     return read_outputs(workload, run);
 }
 
@@ -177,7 +178,17 @@ static struct error *describe_difference(const struct workload *workload, size_t
     return NULL;
 }
 
-static struct error *judge(struct workload *workload, struct contest contest,
+static struct error *run_original(struct workload *workload, const struct variant *original)
+{
+    AUTO(run_deinit) struct run run = {.side = "original"};
+    struct child child;
+    TRY(substitution_begin(&run.substitution, original, workload->setting->scratch));
+    TRY(run_alone(workload, &run, &child));
+    return learn_from(workload, &run, &child);
+}
+
+// `original` is NULL if it cannot be run again.
+static struct error *judge(struct workload *workload, const struct variant *original,
                            const struct run *candidate, struct trial_pair *pair)
 {
     if (!ended_well(workload, &pair->candidate)) {
@@ -190,13 +201,9 @@ static struct error *judge(struct workload *workload, struct contest contest,
     size_t different;
     for (int extra = 0;
          (different = first_difference(workload, candidate)) < candidate->outputs.count; extra++) {
-        if (extra == EXTRA_RUNS || !workload->runs_left)
+        if (!original || extra == EXTRA_RUNS || !workload->runs_left)
             return describe_difference(workload, different, &pair->failure);
-        AUTO(run_deinit) struct run again = {.side = "original"};
-        struct child child;
-        TRY(substitution_begin(&again.substitution, contest.original, workload->setting->scratch));
-        TRY(run_alone(workload, &again, &child));
-        TRY(learn_from(workload, &again, &child));
+        TRY(run_original(workload, original));
     }
     return NULL;
 }
@@ -210,6 +217,12 @@ static struct error *run_both(struct workload *workload, struct run *original,
         TRY(start(workload, original, true, &children[0]));
         TRY(start(workload, candidate, true, &children[1]));
         TRY(children_wait(children, 2, (double)usable_cpu_count() * time_limit(workload)));
+        const double negligible_share = 0.01;
+        if (children_end_leftovers() > negligible_share * children[0].cpu_seconds &&
+            !children[1].timed_out)
+            return error_new("%s does not wait for all that it starts, so --race cannot tell which "
+                             "version used that CPU time; leave out --race",
+                             workload->title);
         pair->original = children[0];
         pair->candidate = children[1];
         TRY(read_outputs(workload, original));
@@ -242,12 +255,38 @@ struct error *trial_run_pair(struct workload *workload, struct contest contest,
     TRY(run_both(workload, &original, &candidate, order, pair));
     for (size_t i = 0; i < watch.files.count; i++) {
         if (watch_saw(&watch, i))
-            string_set_add(used, contest.candidate->replacements.items[i].path);
+            string_set_add(used, contest.candidate->replacements.items[i].file);
     }
-    return judge(workload, contest, &candidate, pair);
+    return judge(workload, contest.original, &candidate, pair);
 }
 
 void trial_pair_deinit(struct trial_pair *pair)
 {
     free(pair->failure);
+}
+
+static bool has_varied(const struct workload *workload)
+{
+    vector_each (expectation, &workload->expectations) {
+        if (expectation->varies[DIGEST_BYTES])
+            return true;
+    }
+    return false;
+}
+
+struct error *trial_learn(struct workload *workload, const struct variant *original)
+{
+    const int fewest_runs = 3;
+    for (int runs = 0; runs < fewest_runs + (has_varied(workload) ? EXTRA_RUNS : 0); runs++)
+        TRY(run_original(workload, original));
+    return NULL;
+}
+
+struct error *trial_check(struct workload *workload, const struct variant *candidate,
+                          struct trial_pair *pair)
+{
+    AUTO(run_deinit) struct run run = {.side = "new", .is_candidate = true};
+    TRY(substitution_begin(&run.substitution, candidate, workload->setting->scratch));
+    TRY(run_alone(workload, &run, &pair->candidate));
+    return judge(workload, NULL, &run, pair);
 }

@@ -5,6 +5,10 @@
 #include "tools/optimize/running/input_replay.h"
 #include "tools/optimize/running/substitution.h"
 
+enum {
+    STREAMS = 2 // standard output and error
+};
+
 // What the runs of all commands share.
 struct trial_setting {
     const char *scratch; // a directory that is removed at the end
@@ -20,6 +24,7 @@ struct workload {
     const struct trial_setting *setting;
     char *const *argv;
     const char *title; // "the command" or "the test"
+    bool takes_input;  // our standard input
     uint64_t runs_left;
     double seconds; // of the original's longest run
     // Of standard output, standard error, and then each compared file.
@@ -49,8 +54,13 @@ struct trial_pair {
 
 // Runs each once, which takes two of `runs_left`. If the outputs differ, it runs the original a few
 // more times, to see whether its own output varies in that way. A failure of the original is an
-// error. `used`, if not NULL, gets the paths of the candidate's files that were opened.
+// error. `used`, if not NULL, gets the candidate's files that were opened.
 MUST_USE struct error *trial_run_pair(struct workload *workload, struct contest contest,
                                       enum trial_order order, struct trial_pair *pair,
                                       string_list *used);
 void trial_pair_deinit(struct trial_pair *pair);
+
+// The two halves of a pair, for an original that will be gone when the candidate is there.
+MUST_USE struct error *trial_learn(struct workload *workload, const struct variant *original);
+MUST_USE struct error *trial_check(struct workload *workload, const struct variant *candidate,
+                                   struct trial_pair *pair);

@@ -29,6 +29,24 @@ static struct error *error_unused(const char *path, const char *who)
                      who, path);
 }
 
+static struct error *check_compared_files(const struct judging_plan *plan)
+{
+    const struct workload *first = plan->checked.items[0];
+    for (size_t i = STREAMS; i < STREAMS + first->setting->compared_files->count; i++) {
+        bool is_written = false;
+        vector_each (workload, &plan->checked) {
+            if (i < (*workload)->expectations.count)
+                is_written |=
+                    (*workload)->expectations.items[i].common.digests[DIGEST_LINE_COUNT] > 0;
+        }
+        if (!is_written)
+            return error_new(
+                "--compare %s: the original writes nothing to that file; check its name",
+                workload_output_name(first, i));
+    }
+    return NULL;
+}
+
 struct error *verdict_check(struct verdict *verdict, const struct judging_plan *plan,
                             struct contest contest)
 {
@@ -49,11 +67,13 @@ struct error *verdict_check(struct verdict *verdict, const struct judging_plan *
         vector_each (path, &opened)
             string_set_add(&used, *path);
     }
+    if (!verdict->is_checked)
+        return NULL;
     vector_each (replacement, &contest.candidate->replacements) {
-        if (verdict->is_checked && !is_among(&used, replacement->path))
+        if (!replacement->is_alias && !is_among(&used, replacement->file))
             return error_unused(replacement->path, "the check");
     }
-    return NULL;
+    return check_compared_files(plan);
 }
 
 // NULL if nothing stands in the way.
@@ -176,14 +196,15 @@ char *verdict_describe_gain(const struct verdict *verdict, const struct judging_
 {
     if (!verdict->pairs)
         return xasprintf("not timed, as %s", verdict->reason_not_timed);
-    const struct gain *gain = &verdict->gain;
+    struct gain loss = gain_reversed(verdict->gain);
+    const struct gain *gain = verdict_is_slower(verdict) ? &loss : &verdict->gain;
     AUTO_FREE char *interval = xasprintf(
         "%d%% interval %+.1f%% to %+.1f%%, from %zu pairs of runs, by %s time", CONFIDENCE_PERCENT,
         gain->low, gain->high, verdict->pairs, plan->races ? "CPU" : "wall");
     if (verdict_is_faster(verdict))
         return xasprintf("%.1f%% faster (%s)", gain->estimate, interval);
     if (verdict_is_slower(verdict))
-        return xasprintf("%.1f%% slower (%s)", -gain->estimate, interval);
+        return xasprintf("%.1f%% slower (%s)", gain->estimate, interval);
     const double widest_of_use = 4;
     if (gain->high - gain->low <= widest_of_use)
         return xasprintf("no measurable gain (%s)", interval);

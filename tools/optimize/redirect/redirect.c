@@ -5,6 +5,7 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static char *replacement_of(const char *path)
@@ -16,7 +17,11 @@ static char *replacement_of(const char *path)
 // None of the program's own code has run yet, so it can start over as the other file.
 __attribute__((constructor)) static void replace_program(int argc, char **argv, char **environment)
 {
-    (void)argc;
+    // Scripts find a server by the name of its process.
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    if (argc && strncmp(name, COPY_PREFIX, strlen(COPY_PREFIX)) == 0)
+        prctl(PR_SET_NAME, basename(argv[0]));
     const char *replacement = replacement_of("/proc/self/exe");
     if (!replacement)
         return;

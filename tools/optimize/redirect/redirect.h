@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+// How the name of each replacement starts.
+#define COPY_PREFIX ".p2b-"
+
 struct redirect_variable {
     char name[64];
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/task.h"
+#include "collector/process/launch.h"
 #include "tools/common/console.h"
 #include "tools/optimize/running/progress.h"
 
@@ -15,6 +16,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #define GRACE_NS (2 * NS_PER_SECOND) // between SIGTERM and SIGKILL
@@ -27,6 +29,35 @@ enum {
 static sigset_t ending_signals, inherited_mask;
 static struct rlimit inherited_descriptor_limit;
 static int interruption;
+static double orphans_cpu_seconds;
+
+static bool has_children(void)
+{
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+// A shell that became us by exec may have had children, such as the tee that takes our messages.
+// They stay with this process, which only passes on signals, and a new one does the work.
+static void leave_inherited_children(void)
+{
+    pid_t worker = fork();
+    if (worker == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        return;
+    }
+    if (worker < 0)
+        exit(console_error(error_errno(errno, "cannot start a process")));
+    sigset_t awaited = ending_signals;
+    sigaddset(&awaited, SIGCHLD);
+    int status;
+    while (waitpid(worker, &status, WNOHANG) == 0) {
+        int signal = sigwaitinfo(&awaited, NULL);
+        if (signal > 0 && signal != SIGCHLD)
+            kill(worker, signal);
+    }
+    launch_exit_like(status);
+}
 
 void children_init(void)
 {
@@ -44,8 +75,17 @@ void children_init(void)
     sigprocmask(SIG_BLOCK, &blocked, &inherited_mask);
     signal(SIGCHLD, SIG_DFL);
     getrlimit(RLIMIT_NOFILE, &inherited_descriptor_limit);
+    if (has_children())
+        leave_inherited_children();
     // Orphans then become our children, so that none escapes end_descendants().
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+static double cpu_seconds_of(const struct rusage *usage)
+{
+    struct timeval time;
+    timeradd(&usage->ru_utime, &usage->ru_stime, &time);
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
 static void signal_descendants(int signal)
@@ -67,15 +107,27 @@ static void end_descendants(void)
     signal_descendants(SIGTERM);
     signal_descendants(SIGCONT);
     uint64_t started_at = monotonic_ns(), waited = 0;
+    struct rusage usage;
     // One that has become another user's cannot be killed, so the wait has an end.
-    for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) >= 0 && waited < 3 * GRACE_NS;) {
-        if (ended)
+    for (pid_t ended; (ended = wait4(-1, NULL, WNOHANG, &usage)) >= 0 && waited < 3 * GRACE_NS;) {
+        if (ended) {
+            orphans_cpu_seconds += cpu_seconds_of(&usage);
             continue;
+        }
         waited = monotonic_ns() - started_at;
         if (waited > GRACE_NS)
             signal_descendants(SIGKILL);
         usleep(10000);
     }
+}
+
+double children_end_leftovers(void)
+{
+    if (has_children())
+        end_descendants();
+    double seconds = orphans_cpu_seconds;
+    orphans_cpu_seconds = 0;
+    return seconds;
 }
 
 struct error *children_check_interruption(void)
@@ -167,11 +219,6 @@ struct error *child_start(struct child *child, const struct child_plan *plan)
     return error_errno(code, "cannot run %s", plan->argv[0]);
 }
 
-static double seconds_of(struct timeval time)
-{
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
-}
-
 // Returns how many of them ended.
 static size_t reap(struct child *children, size_t count)
 {
@@ -179,15 +226,18 @@ static size_t reap(struct child *children, size_t count)
     int status;
     struct rusage usage;
     for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
-        for (struct child *child = children; child < children + count; child++) {
-            if (child->pid != pid)
-                continue;
-            child->pid = 0;
-            child->status = status;
-            child->wall_seconds = (double)(monotonic_ns() - child->started_at) / 1e9;
-            child->cpu_seconds = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
-            ended++;
+        struct child *child = children;
+        while (child < children + count && child->pid != pid)
+            child++;
+        if (child == children + count) {
+            orphans_cpu_seconds += cpu_seconds_of(&usage);
+            continue;
         }
+        child->pid = 0;
+        child->status = status;
+        child->wall_seconds = (double)(monotonic_ns() - child->started_at) / 1e9;
+        child->cpu_seconds = cpu_seconds_of(&usage);
+        ended++;
     }
     return ended;
 }

@@ -34,6 +34,9 @@ void children_init(void);
 MUST_USE struct error *child_start(struct child *child, const struct child_plan *plan);
 // Waits for all. After `timeout_seconds`, unless that is 0, all our descendants are ended.
 MUST_USE struct error *children_wait(struct child *children, size_t count, double timeout_seconds);
+// Ends what a run has left behind, since a server that lived on would answer in place of the next
+// version. Returns the CPU seconds of all the processes that no parent waited for.
+double children_end_leftovers(void);
 // Runs a tool with no input, and with all its output in the file `log`. If it fails, the error
 // starts with `title`, and the end of the log is printed.
 MUST_USE struct error *child_run_tool(const char *title, char *const *argv,

@@ -26,7 +26,16 @@ void variant_add(struct variant *variant, const char *path, const char *file)
         if (strcmp(replacement->path, path) == 0)
             return;
     }
-    vector_push(&variant->replacements, (struct replacement){xstrdup(path), xstrdup(file)});
+    vector_push(&variant->replacements, (struct replacement){xstrdup(path), xstrdup(file), false});
+}
+
+void variant_add_aliases(struct variant *variant, const string_list *paths, const char *file)
+{
+    size_t first = variant->replacements.count;
+    vector_each (path, paths)
+        variant_add(variant, *path, file);
+    for (size_t i = first; i < variant->replacements.count; i++)
+        variant->replacements.items[i].is_alias = true;
 }
 
 void variant_deinit(struct variant *variant)
@@ -107,7 +116,7 @@ static struct error *add_copy(struct substitution *substitution,
     if (access(directory, W_OK) < 0 || path_is_system_library(replacement->path) ||
         path_is_system_program(replacement->path))
         directory = spare_directory;
-    AUTO_FREE char *copy = xasprintf("%s/.p2b-XXXXXX", directory);
+    AUTO_FREE char *copy = xasprintf("%s/" COPY_PREFIX "XXXXXX", directory);
     AUTO_CLOSE int fd = mkostemp(copy, O_CLOEXEC);
     if (fd < 0)
         return error_errno(errno, "cannot write in %s", directory);

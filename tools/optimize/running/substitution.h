@@ -8,6 +8,7 @@
 struct replacement {
     char *path; // real, of the original
     char *file;
+    bool is_alias; // `path` is a further copy or hard link, which need not be run
 };
 
 // One version of the program.
@@ -18,6 +19,7 @@ struct variant {
 
 // Leaves the variant as it is if it has that path already.
 void variant_add(struct variant *variant, const char *path, const char *file);
+void variant_add_aliases(struct variant *variant, const string_list *paths, const char *file);
 void variant_deinit(struct variant *variant);
 
 // All zeros before substitution_begin().
