@@ -77,7 +77,8 @@ def test_a_command_that_removes_the_program_is_not_blamed_on_bolt(root):
 
 @pytest.mark.parametrize("command, compared", [
     ('echo "pid $$ sum $(./app) took $(date +%S.%N) s"', "all but times and the numbers that vary"),
-    ("(seq 20; ./app) | shuf", "every line, in any order"),
+    ("(./app; for n in 1 2; do seq 999 | tr 0-9 a-j | sed s/$/:$n/; done) | shuf",
+     "every line, in any order"),
     ("./app; mktemp -u XXXXXXXXXXXX | tr 0-9 a-j", "the lines that do not vary"),
 ])
 def test_what_does_not_vary_is_still_compared(command, compared):

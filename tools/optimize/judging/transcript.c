@@ -74,28 +74,22 @@ static uint64_t *fact(struct u64_map *facts, uint64_t key)
     return facts->count < FACT_LIMIT ? &u64_map_insert(facts, key)->count : &nowhere;
 }
 
-static void add_facts(struct transcript *transcript, uint64_t shape, const char *line,
+static void add_facts(struct u64_map facts[FACT_KINDS], uint64_t shape, const char *line,
                       size_t length)
 {
-    enum {
-        LINES,
-        WHOLE_LINES,
-        COLUMN_IN_ORDER,
-        COLUMN_IN_ANY_ORDER
-    };
     uint64_t column = shape, numbers = 0;
     for (struct word word = {.end = line}; next_word(&word, line + length);) {
         column = hash_u64(column + 1);
         if (!word.is_number || looks_like_a_time(word, line))
             continue;
         numbers = hash_on(numbers, word.hash);
-        uint64_t *in_order = fact(&transcript->columns, column + COLUMN_IN_ORDER);
+        uint64_t *in_order = fact(&facts[FACT_COLUMN_IN_ORDER], column);
         *in_order = hash_on(*in_order, word.hash);
-        *fact(&transcript->columns, column + COLUMN_IN_ANY_ORDER) += word.hash;
-        ++*fact(&transcript->numbers, hash_on(column, word.hash));
+        *fact(&facts[FACT_COLUMN], column) += word.hash;
+        ++*fact(&facts[FACT_NUMBER], hash_on(column, word.hash));
     }
-    ++*fact(&transcript->columns, shape + LINES);
-    *fact(&transcript->columns, shape + WHOLE_LINES) += numbers;
+    ++*fact(&facts[FACT_ROW_COUNT], shape);
+    *fact(&facts[FACT_ROWS], shape) += numbers;
 }
 
 static void add_line(struct transcript *transcript, const char *line, size_t length)
@@ -111,7 +105,7 @@ static void add_line(struct transcript *transcript, const char *line, size_t len
     digests[DIGEST_BUT_NUMBERS] = hash_on(digests[DIGEST_BUT_NUMBERS], shape);
     digests[DIGEST_BUT_NUMBERS_IN_ANY_ORDER] += shape;
     digests[DIGEST_LINE_COUNT]++;
-    add_facts(transcript, shape, line, length);
+    add_facts(transcript->facts, shape, line, length);
 }
 
 struct error *transcript_read(struct transcript *transcript, const char *path,
@@ -129,17 +123,17 @@ struct error *transcript_read(struct transcript *transcript, const char *path,
     }
     struct error *error = feof(in) ? NULL : error_errno(errno, "cannot read %s", path);
     fclose(in);
-    if (transcript->columns.count >= FACT_LIMIT)
-        u64_map_clear(&transcript->columns);
-    if (transcript->numbers.count >= FACT_LIMIT)
-        u64_map_clear(&transcript->numbers);
+    for (size_t kind = 0; kind < FACT_KINDS; kind++) {
+        if (transcript->facts[kind].count >= FACT_LIMIT)
+            u64_map_clear(&transcript->facts[kind]);
+    }
     return error;
 }
 
 void transcript_deinit(struct transcript *transcript)
 {
-    u64_map_clear(&transcript->columns);
-    u64_map_clear(&transcript->numbers);
+    for (size_t kind = 0; kind < FACT_KINDS; kind++)
+        u64_map_clear(&transcript->facts[kind]);
 }
 
 static bool holds(const struct u64_map *facts, const struct u64_slot *wanted)
@@ -176,8 +170,8 @@ void expectation_add(struct expectation *expectation, const struct transcript *o
         expectation->varies[kind] |= !is_first && common->digests[kind] != original->digests[kind];
         common->digests[kind] = original->digests[kind];
     }
-    keep_shared(&common->columns, &original->columns, is_first);
-    keep_shared(&common->numbers, &original->numbers, is_first);
+    for (size_t kind = 0; kind < FACT_KINDS; kind++)
+        keep_shared(&common->facts[kind], &original->facts[kind], is_first);
 }
 
 bool expectation_is_met(const struct expectation *expectation, const struct transcript *run)
@@ -186,8 +180,16 @@ bool expectation_is_met(const struct expectation *expectation, const struct tran
         if (!expectation->varies[kind] && expectation->common.digests[kind] != run->digests[kind])
             return false;
     }
-    return holds_all(&run->columns, &expectation->common.columns) &&
-           holds_all(&run->numbers, &expectation->common.numbers);
+    // Where threads print in any order, some rows keep theirs in a few runs by chance.
+    const bool *varies = expectation->varies;
+    bool order_varies = varies[DIGEST_BUT_NUMBERS] || !varies[DIGEST_LINES_IN_ANY_ORDER];
+    for (size_t kind = 0; kind < FACT_KINDS; kind++) {
+        if (kind == FACT_COLUMN_IN_ORDER && order_varies)
+            continue;
+        if (!holds_all(&run->facts[kind], &expectation->common.facts[kind]))
+            return false;
+    }
+    return true;
 }
 
 const char *expectation_describe(const struct expectation *expectation)
@@ -198,7 +200,7 @@ const char *expectation_describe(const struct expectation *expectation)
         [DIGEST_BUT_NUMBERS] = "all but times and the numbers that vary",
         [DIGEST_BUT_NUMBERS_IN_ANY_ORDER] = "all but times and the numbers that vary, in any order",
     };
-    bool has_facts = expectation->common.columns.count;
+    bool has_facts = expectation->common.facts[FACT_ROW_COUNT].count;
     for (size_t kind = 0; kind < COUNT_OF(TEXTS); kind++) {
         if (expectation->varies[kind])
             continue;

@@ -18,13 +18,21 @@ enum digest_kind {
     DIGEST_COUNT,
 };
 
+// These check a result that stands beside a pid or a time. Lines that differ only in their numbers
+// are taken as the rows of a table. Numbers that look like times are left out.
+enum fact_kind {
+    FACT_ROW_COUNT, // of each table
+    FACT_ROWS,      // a digest of each table, in any order
+    FACT_COLUMN,    // the same for each column
+    FACT_COLUMN_IN_ORDER,
+    FACT_NUMBER, // how often each stands in each column
+    FACT_KINDS,
+};
+
 // All zeros is that of no output.
 struct transcript {
     uint64_t digests[DIGEST_COUNT];
-    // These check a result that stands beside a pid or a time. Lines that differ only in their
-    // numbers are taken as the rows of a table. Numbers that look like times are left out.
-    struct u64_map columns; // digests of each table and of each of its columns
-    struct u64_map numbers; // how often each stands in each column
+    struct u64_map facts[FACT_KINDS];
 };
 
 // Leaves out the lines that match `ignored`, which may be NULL.
