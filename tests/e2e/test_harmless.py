@@ -41,7 +41,10 @@ def test_thread_under_a_debugger_is_left_alone(programs, stopping):
 @pytest.mark.parametrize("case", ["epoll_server", "futex_server", "sendfile_to_a_pipe",
                                   "socket_transfers"])
 def test_calls_are_undisturbed(programs, case, stopping):
-    assert torture(programs["calls"], case, stopping)["stopped_us"] > 1000
+    windows = torture(programs["calls"], case, stopping)
+    # The timer waits in vain for a thread that all but never leaves the kernel.
+    waited = not stopping and windows["skipped"].get("not_running", 0) > 100
+    assert windows["stopped_us"] > 1000 or waited
 
 
 @pytest.mark.parametrize("case, way", [("handles_one", "timer"), ("handles_both", "preemption"),

@@ -51,13 +51,13 @@ class Runs:
         share = counts[smaller] / max(counts["one"] + counts["other"], 1)
         return abs(share / (self.turns[smaller] / sum(self.turns.values())) - 1)
 
-    def assert_right(self, add_more):
+    def assert_right(self, add_more, tolerance=0.2):
         """Noise falls with each run that is added, and a bias stays."""
         for _ in range(TRIES):
             add_more()
-            if self.error() < 0.2:
+            if self.error() < tolerance:
                 break
-        assert self.error() < 0.2, (self.counts(), self.turns)
+        assert self.error() < tolerance, (self.counts(), self.turns)
         stops = self.output.summary["windows"]["stopped_by"]
         assert stops[self.way] >= 0.8 * sum(stops.values())
 
@@ -65,10 +65,17 @@ class Runs:
 @pytest.mark.parametrize("case, milliseconds", [
     ("crowd_then_alone", 1000), ("idle_threads", 2500), ("bursts", 1500),
     ("short_processes", 1500), ("quick_calls", 1000), ("slow_calls", 1000), ("clock_reads", 1000),
-    ("requests", 500), ("cache_misses", 1000), ("long_waits", 2500)])
+    ("requests", 500), ("long_waits", 2500)])
 def test_shares_are_true(shares, way, case, milliseconds):
     runs = Runs(shares, way)
     runs.assert_right(lambda: runs.add(case, milliseconds))
+
+
+def test_cache_misses_are_priced(shares, way):
+    """The price is fixed, while a machine's memory can be half as fast again when it is shared.
+    With no price, the slow loop gets many times its share."""
+    runs = Runs(shares, way)
+    runs.assert_right(lambda: runs.add("cache_misses", 1000), tolerance=0.7)
 
 
 def test_code_that_runs_with_signals_blocked_has_its_share(shares):

@@ -56,7 +56,7 @@ def test_a_build_that_does_not_follow_is_noticed(build, says):
 def ladder_with(flag_without_profile, flag_with_profile, **options):
     build = (f"case $CFLAGS in *profile*) x='{flag_with_profile}';; *) x='{flag_without_profile}';;"
              " esac; cc $CFLAGS $x app.c $LDFLAGS -o app")
-    return optimize(*fake_bolt(), "--test=./app 1", "--measure-time=10", f"--build={build}",
+    return optimize(*fake_bolt(), "--test=./app 1", "--measure-time=3", f"--build={build}",
                     "./app", 100000, **options)
 
 

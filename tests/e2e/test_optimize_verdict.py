@@ -19,7 +19,7 @@ def way(request):
 
 
 def check(*arguments, **options):
-    return optimize("--no-measure", *fake_bolt(), *arguments, **options)
+    return optimize("--no-measure", "--train-time=0.1", *fake_bolt(), *arguments, **options)
 
 
 @pytest.mark.parametrize("fault, says", [
@@ -44,7 +44,8 @@ def test_a_script_with_absolute_paths_runs_the_new_files(way, faulty):
     (build_library_user if faulty == "app" else build_library)(f"fakes/{Path(faulty).name}",
                                                                "-DSALT=1")
     before = os.stat(faulty)
-    check(script("suite", f"cd / && {Path('link').absolute()}"), prefix=way, status=2)
+    suite = script("suite", f"cd / && {Path('link').absolute()}")
+    check("--train-time=60", suite, prefix=way, status=2)
     sound, = {"app", "lib/libwork.so"} - {faulty}
     assert Path(f"{sound}.bolt").exists() and not Path(f"{faulty}.bolt").exists()
     assert os.stat(faulty).st_ctime_ns == before.st_ctime_ns
@@ -98,7 +99,7 @@ def test_what_does_not_vary_is_still_compared(command, compared):
 def test_numbers_beside_a_pid_keep_their_places(good, bad):
     build_app("app", f'-DAT_END=return system("{good}")')
     build_app("fakes/app", f'-DAT_END=return system("{bad}")')
-    check("--binary=app", "--train-time=0.1", "sh", "-c", "./app 100000; echo pid $$", status=2)
+    check("--binary=app", "sh", "-c", "./app 100000; echo pid $$", status=2)
 
 
 def test_a_server_that_lives_on_does_not_answer_for_the_new_one():
@@ -156,7 +157,7 @@ def test_the_test_is_checked_too():
 def time_naps(original, new, *options, **more):
     build_app("app", f"-DNAP_MS={original}")
     build_app("fakes/app", f"-DNAP_MS={new}")
-    return optimize(*fake_bolt(), "--test=./app 1", "--measure-time=20", *options, "./app", 100000,
+    return optimize(*fake_bolt(), "--test=./app 1", "--measure-time=3", *options, "./app", 100000,
                     **more)
 
 

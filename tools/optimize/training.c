@@ -104,8 +104,11 @@ struct error *training_run(struct job *job, const char *directory, bool only_fin
         TRY(selection_read(selection, job, directory));
         shortfall = selection_shortfall(selection, job);
         bool is_done = only_finds_binaries ? isfinite(shortfall) : shortfall <= 1;
-        goes_on = !is_done && !is_hopeless(selection, runs) && job->command.runs_left > reserve &&
-                  monotonic_ns() - started_at < job->options->train_ns;
+        // A short command may need a few runs for its first samples.
+        bool has_time =
+            monotonic_ns() - started_at < job->options->train_ns || !selection->chosen.count;
+        goes_on = !is_done && has_time && !is_hopeless(selection, runs) &&
+                  job->command.runs_left > reserve;
     }
     TRY(selection_require(selection, job));
     if (only_finds_binaries)

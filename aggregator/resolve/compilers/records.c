@@ -110,9 +110,10 @@ static void divide(uint64_t *count, uint64_t divisor)
 
 void source_profile_limit(struct source_profile *profile, uint64_t most)
 {
-    uint64_t divisor = largest_count(profile);
-    divide(&divisor, most);
-    if (divisor <= 1)
+    uint64_t divisor = 1;
+    for (uint64_t largest = largest_count(profile); largest > most; divide(&largest, 2))
+        divisor *= 2;
+    if (divisor == 1)
         return;
     profile->observed_share *= (double)divisor;
     vector_each (record, &profile->records) {
