@@ -181,6 +181,13 @@ def test_a_file_of_the_users_under_the_output_name_is_kept():
     assert Path("app.bolt.old").read_text() == "notes" and is_bolted("app.bolt")
 
 
+def test_an_interrupt_between_two_runs_ends_it_by_that_signal():
+    """The stopped p2b-optimize finds its child ended before it sees the signal."""
+    build_app()
+    late = script("late", "kill -STOP $PPID; (sleep 0.3; kill -INT $PPID; kill -CONT $PPID) &")
+    run(OPTIMIZE, "--bolt", late, "./app", status=-signal.SIGINT, **QUIET)
+
+
 @pytest.mark.parametrize("moment", ["training", "rewriting", "checking"])
 def test_an_interrupt_leaves_nothing(moment, monkeypatch):
     os.mkdir("tmp")

@@ -132,8 +132,9 @@ double children_end_leftovers(void)
 
 struct error *children_check_interruption(void)
 {
-    if (!interruption)
-        interruption = MAX(sigtimedwait(&ending_signals, NULL, &(struct timespec){0}), 0);
+    int pending = sigtimedwait(&ending_signals, NULL, &(struct timespec){0});
+    if (pending > 0)
+        interruption = pending;
     if (!interruption)
         return NULL;
     end_descendants();
