@@ -225,7 +225,8 @@ static void write_build_id(FILE *out, const struct binary *binary, const char *p
     bool in_kernel = binary_is_kernel_code(binary);
     if (in_kernel && binary->id.origin != ORIGIN_MODULE)
         path = "[kernel.kallsyms]";
-    size_t length = strnlen(path, PATH_MAX), room = roundup(length + 1, sizeof padding);
+    size_t whole = strlen(path), length = MIN(whole, PATH_MAX);
+    size_t room = roundup(length + 1, sizeof padding);
     struct perf_build_id entry = {
         .header = {0,
                    PERF_MISC_BUILD_ID_SIZE |
