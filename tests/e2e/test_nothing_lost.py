@@ -171,7 +171,9 @@ def test_snapshots_keep_the_earlier_run_and_not_each_other(earlier, service):
                                               target.pid) as recorder:
         recorder.send_signal(signal.SIGUSR1)
         assert "no snapshot" in recorder.stderr.readline()
-        assert contents("p2b-out") == earlier
+        # The next snapshot may have its temporary file there by now.
+        assert {name: Path("p2b-out", name).read_bytes() for name in os.listdir("p2b-out")
+                if not name.startswith(".")} == earlier
         target.tell("spin 200")
         wait_until(Path("p2b-out/service.fdata").exists)
         recorder.finish()
