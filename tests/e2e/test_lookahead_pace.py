@@ -44,8 +44,9 @@ def test_attaching_keeps_to_two_percent(service):
 
 
 def test_windows_are_sized_for_the_longest_stop(service):
+    # A fast CPU gets most of the way to the default depth within a millisecond.
     short, long = (attached_for_a_while(service, "--overhead=10", *options)
-                   for options in (["--max-stop=1ms"], ["--max-stop=20ms"]))
+                   for options in (["--max-stop=500us"], ["--max-stop=20ms"]))
     assert 2 * short["branches"] / short["taken"] < long["branches"] / long["taken"]
     assert 0 < short["stop_us"]["median"] <= short["stop_us"]["p99"] <= short["stop_us"]["longest"]
 
