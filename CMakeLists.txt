@@ -43,7 +43,7 @@ endif()
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(library libelf libdw libmd capstone jansson zlib libzstd)
+foreach(library libelf libdw libmd capstone jansson zlib libzstd libprotobuf-c)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
@@ -75,7 +75,17 @@ add_subdirectory(bpf)
 p2b_library(elf p2b_base PkgConfig::libelf PkgConfig::libdw PkgConfig::capstone PkgConfig::zlib
             PkgConfig::libzstd PkgConfig::libmd ${ZYDIS_LIBRARY} ${ZYCORE_LIBRARY})
 target_include_directories(p2b_elf SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
-p2b_library(aggregator p2b_elf PkgConfig::jansson Threads::Threads m ${CMAKE_DL_LIBS})
+find_program(PROTOC protoc-c REQUIRED)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(OUTPUT ${generated}/pprof.pb-c.c ${generated}/pprof.pb-c.h
+                   COMMAND ${PROTOC} --c_out=${generated} pprof.proto
+                   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/aggregator/formats
+                   DEPENDS aggregator/formats/pprof.proto)
+add_library(p2b_protobuf STATIC ${generated}/pprof.pb-c.c)
+target_include_directories(p2b_protobuf SYSTEM PUBLIC ${generated})
+target_link_libraries(p2b_protobuf PUBLIC PkgConfig::libprotobuf-c)
+p2b_library(aggregator p2b_elf p2b_protobuf PkgConfig::jansson Threads::Threads m ${CMAKE_DL_LIBS})
 p2b_library(collector p2b_aggregator p2b_bpf PkgConfig::libzstd)
 
 p2b_library(tools/common p2b_collector)

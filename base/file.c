@@ -46,6 +46,13 @@ struct error *file_read_all(int fd, size_t limit, char **bytes, size_t *size)
     return NULL;
 }
 
+struct error *file_read_whole(const char *path, char **bytes, size_t *size)
+{
+    AUTO_CLOSE int fd = -1;
+    TRY(file_open_regular(AT_FDCWD, path, &fd));
+    return file_read_all(fd, INT32_MAX, bytes, size);
+}
+
 bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

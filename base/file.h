@@ -15,6 +15,9 @@ MUST_USE struct error *file_open_regular(int at, const char *path, int *fd);
 // result is followed by a NUL that `size` leaves out.
 MUST_USE struct error *file_read_all(int fd, size_t limit, char **bytes, size_t *size);
 
+// The same for the regular file at `path`, of up to 2 GiB.
+MUST_USE struct error *file_read_whole(const char *path, char **bytes, size_t *size);
+
 // False unless all `size` bytes were read.
 bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size);
 

@@ -32,9 +32,13 @@
         typeof(*(vector)->items) inserted = (__VA_ARGS__);                                         \
         vector_reserve(vector, (vector)->count + 1);                                               \
         memmove((void *)&(vector)->items[(index) + 1], (void *)&(vector)->items[index],            \
-                ((vector)->count++ - (index)) * sizeof inserted);                                  \
+                ((vector)->count++ - (index)) * sizeof *(vector)->items);                          \
         (vector)->items[index] = inserted;                                                         \
     } while (0)
+
+#define vector_remove(vector, index)                                                               \
+    memmove((void *)&(vector)->items[index], (void *)&(vector)->items[(index) + 1],                \
+            (--(vector)->count - (index)) * sizeof *(vector)->items)
 
 // `item` points at each element in turn.
 #define vector_each(item, vector)                                                                  \

@@ -19,7 +19,7 @@ _p2b() {
     --source) choices="auto hardware spe lookahead ip" ;;
     --tracker) choices="auto bpf perf" ;;
     --format)
-        choices="fdata preagg llvm gcc"
+        choices="fdata preagg yaml llvm extbinary gcc propeller pprof"
         [[ $1 == *record ]] || choices+=" p2b"
         ;;
     *)

@@ -1,7 +1,7 @@
 #compdef p2b-optimize p2b-record p2b-convert p2b-perf2bolt p2b-profgen p2b-report
 # The options come from --help.
 
-local formats='fdata preagg llvm gcc' dashes=${words[(i)--]}
+local formats='fdata preagg yaml llvm extbinary gcc propeller pprof' dashes=${words[(i)--]}
 if [[ $service != p2b-(record|optimize) ]]; then
     formats+=' p2b'
 elif ((dashes < CURRENT)); then

@@ -109,10 +109,11 @@ unpack_for_arm64() {
 }
 
 LIBRARIES=(libc6-dev libelf-dev libdw-dev libbpf-dev libcapstone-dev libzydis-dev libjansson-dev
-    zlib1g-dev libzstd-dev libmd-dev libiberty-dev)
+    zlib1g-dev libzstd-dev libmd-dev libiberty-dev libprotobuf-c-dev)
 
 need_to_build() {
-    need gcc g++ make cmake pkg-config clang-22 bpftool help2man "${LIBRARIES[@]}" "$@"
+    need gcc g++ make cmake pkg-config clang-22 bpftool help2man protobuf-c-compiler \
+        "${LIBRARIES[@]}" "$@"
 }
 
 # build DIRECTORY [CMAKE OPTION...], from the top of the tree.

@@ -15,15 +15,15 @@ struct error *export_binary(struct resolved_binary *resolved, struct binary_resu
                             struct destination destination)
 {
     struct error *error = NULL;
-    AUTO_ERROR struct error *problem = NULL;
+    struct format_input input = {resolved, result, .options = options};
     format_each (format, formats) {
         struct error *objection = prepare(format, resolved, result, options);
         if (!objection)
-            error = error_first(error,
-                                destination.write(destination.context, format, resolved, result));
-        problem = error_first(problem, objection);
+            error = error_first(error, destination.write(destination.context, format, &input));
+        input.objection = error_first(input.objection, objection);
     }
-    if (error || problem)
-        result->problem = xstrdup((error ?: problem)->message);
+    if (error || input.objection)
+        result->problem = xstrdup((error ?: input.objection)->message);
+    error_free(input.objection);
     return error;
 }

@@ -4,9 +4,9 @@
 #include "aggregator/formats/format.h"
 
 struct destination {
-    // Has the format write its file, and adds that to the result's `files`.
+    // Calls format_write(), and if that succeeds adds the file to the result's `files`.
     struct error *(*write)(const void *context, const struct format *format,
-                           struct resolved_binary *resolved, struct binary_result *result);
+                           struct format_input *input);
     const void *context;
 };
 

@@ -284,14 +284,16 @@ static void choose_image(const struct publish_options *options, struct binary *b
 }
 
 static struct error *write_file(const void *context, const struct format *format,
-                                struct resolved_binary *resolved, struct binary_result *result)
+                                struct format_input *input)
 {
     const struct publisher *publisher = context;
+    struct binary_result *result = input->result;
     AUTO_FREE char *name = xasprintf("%s%s", result->name, format->extension);
     AUTO(output_file_deinit) struct output_file file = {0};
     struct error *error = directory_begin(&publisher->directory, name, &file);
     if (!error) {
-        format->write(file.stream, resolved);
+        if (!format_write(format, file.stream, input))
+            return NULL;
         error = finish_and_commit(publisher, &file);
     }
     string_list *list = error ? &result->unwritten : &result->files;

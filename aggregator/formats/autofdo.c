@@ -1,5 +1,6 @@
 #include "aggregator/formats/autofdo.h"
 
+#include "aggregator/resolve/compilers/count_summary.h"
 #include "aggregator/resolve/compilers/gcc_version.h"
 #include "base/text.h"
 
@@ -55,39 +56,20 @@ static void put_position(const struct writer *writer, source_key key)
 
 // GCC derives its threshold between hot and cold from this summary.
 static void put_summary(const struct writer *writer, const struct source_profile *profile,
-                        size_t functions)
+                        const record_list *records)
 {
-    static const uint32_t millionths[] = {10000,  100000, 200000, 300000, 400000, 500000,
-                                          600000, 700000, 800000, 900000, 950000, 990000,
-                                          999000, 999900, 999990, 999999};
-    AUTO_VECTOR VECTOR(uint64_t) counts = {0};
-    uint64_t total = 0, largest_head = 0;
-    vector_each (record, &profile->records) {
-        largest_head = MAX(largest_head, (*record)->head);
-        vector_each (line, &(*record)->lines) {
-            vector_push(&counts, line->count);
-            total += line->count;
-        }
-    }
-    vector_sort(&counts, counts_largest_first);
+    struct count_summary summary = count_summary_of(profile, records);
     put_u32(writer, TAG_SUMMARY);
-    put_u64(writer, total);
-    put_u64(writer, counts.count ? counts.items[0] : 0);
-    put_u64(writer, largest_head);
-    put_u64(writer, counts.count);
-    put_u64(writer, functions);
-    put_u64(writer, COUNT_OF(millionths));
-    uint64_t sum = 0, smallest = 0;
-    size_t taken = 0;
-    for (size_t i = 0; i < COUNT_OF(millionths); i++) {
-        double wanted = (double)total * millionths[i] / 1e6;
-        while (taken < counts.count && ((double)sum < wanted || counts.items[taken] == smallest)) {
-            smallest = counts.items[taken++];
-            sum += smallest;
-        }
-        put_u32(writer, millionths[i]);
-        put_u64(writer, smallest);
-        put_u64(writer, taken);
+    put_u64(writer, summary.total);
+    put_u64(writer, summary.largest);
+    put_u64(writer, summary.largest_head);
+    put_u64(writer, summary.lines);
+    put_u64(writer, summary.functions);
+    put_u64(writer, CUTOFF_COUNT);
+    for (size_t i = 0; i < CUTOFF_COUNT; i++) {
+        put_u32(writer, summary.cutoffs[i].millionths);
+        put_u64(writer, summary.cutoffs[i].smallest);
+        put_u64(writer, summary.cutoffs[i].lines);
     }
 }
 
@@ -96,19 +78,11 @@ static uint64_t index_of(const struct writer *writer, const char *name)
     return u64_map_find(&writer->indexes, (uintptr_t)name)->count;
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static void put_names(struct writer *writer, const struct source_profile *profile)
 {
     // GCC takes index 0 for no name.
-    AUTO_VECTOR VECTOR(const char *) names = {0};
-    vector_push(&names, "");
-    u64_map_each (slot, &profile->names)
-        vector_push(&names, (const char *)slot->pointer);
-    vector_sort(&names, compare_names);
+    AUTO_VECTOR name_list names = source_profile_sorted_names(profile);
+    vector_insert(&names, 0, "");
     put_section(writer, TAG_NAMES);
     // A source file that GCC knows by another name would lose its counts, so we name none.
     if (writer->version >= 3)
@@ -144,16 +118,16 @@ static void put_instance(const struct writer *writer, const struct record *recor
     }
 }
 
-static void write_autofdo(FILE *out, struct resolved_binary *resolved)
+static struct error *write_autofdo(FILE *out, const struct format_input *input)
 {
-    const struct source_profile *profile = &resolved->source;
+    const struct source_profile *profile = &input->resolved->source;
     struct writer writer = {out, .version = gcc_format_version(profile->gcc_version)};
     AUTO_VECTOR record_list records = source_profile_outermost(profile);
     put_u32(&writer, MAGIC);
     put_u32(&writer, writer.version);
     put_u32(&writer, 0);
     if (writer.version >= 3)
-        put_summary(&writer, profile, records.count);
+        put_summary(&writer, profile, &records);
     put_names(&writer, profile);
     put_section(&writer, TAG_FUNCTIONS);
     put_u32(&writer, records.count);
@@ -166,6 +140,7 @@ static void write_autofdo(FILE *out, struct resolved_binary *resolved)
     put_section(&writer, TAG_MODULES);
     put_u32(&writer, 0);
     u64_map_clear(&writer.indexes);
+    return NULL;
 }
 
 static void advise(struct next_step *step, const char *path, const struct binary_result *result)
@@ -177,7 +152,7 @@ static void advise(struct next_step *step, const char *path, const struct binary
         next_step_note(step, "%s is a Rust program, whose compiler reads --format llvm",
                        result->name);
     else
-        next_step_rebuild(step, result, xasprintf("gcc -fauto-profile=%s", word));
+        next_step_rebuild(step, result, xasprintf("gcc -fauto-profile=%s " AUTOFDO_FLAGS, word));
 }
 
 const struct format AUTOFDO_FORMAT = {

@@ -41,11 +41,17 @@ char *bolt_program_name(void)
     return version ? xasprintf("llvm-bolt-%d", version) : xstrdup("llvm-bolt");
 }
 
+bool bolt_is_installed(void)
+{
+    AUTO_FREE char *name = bolt_program_name();
+    return is_on_search_path(name);
+}
+
 const char *bolt_rewriting_objection(const struct binary_result *result)
 {
     if (result->language == LANGUAGE_GO)
         return "it has Go's runtime, whose tables llvm-bolt does not update, so the output would "
-               "crash; Go's own optimiser is go build -pgo, with a profile from runtime/pprof";
+               "crash; Go's own optimiser is go build -pgo, which reads --format pprof";
     if (binary_is_kernel_code(result->binary) && !binary_is_kernel_core(result->binary))
         return "it is a kernel module, which llvm-bolt cannot rewrite; --format llvm gives a "
                "profile for clang";

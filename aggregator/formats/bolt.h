@@ -3,12 +3,16 @@
 
 #include "aggregator/formats/format.h"
 
+#define INSTALLING_BOLT "install it, on Debian or Ubuntu with sudo apt install bolt-22"
+
 enum {
-    OLDEST_BOLT = 15
+    OLDEST_BOLT = 15,
+    FIRST_BOLT_WITH_STALE_MATCHING = 17,
 };
 
 // The name under which PATH has it, as a new string; "llvm-bolt" if it has none.
 char *bolt_program_name(void);
+bool bolt_is_installed(void);
 
 // As `objection` in struct format.
 const char *bolt_profile_objection(const struct resolved_binary *resolved);

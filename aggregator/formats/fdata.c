@@ -47,12 +47,18 @@ void fdata_write_symbolized(FILE *out, struct symbolized_profile *profile)
     }
 }
 
-static void write_fdata(FILE *out, struct resolved_binary *resolved)
+void fdata_write(FILE *out, const struct resolved_binary *resolved)
 {
     AUTO(symbolized_profile_clear) struct symbolized_profile named = {0};
     // Cannot fail: one binary never has both branches and plain samples.
     error_free(symbolized_profile_add_linked(&named, &resolved->linked, &resolved->edges));
     fdata_write_symbolized(out, &named);
+}
+
+static struct error *write_fdata(FILE *out, const struct format_input *input)
+{
+    fdata_write(out, input->resolved);
+    return NULL;
 }
 
 static void advise(struct next_step *step, const char *path, const struct binary_result *result)

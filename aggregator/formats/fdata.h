@@ -6,5 +6,6 @@
 
 extern const struct format FDATA_FORMAT;
 
+void fdata_write(FILE *out, const struct resolved_binary *resolved);
 // Tidies the profile first.
 void fdata_write_symbolized(FILE *out, struct symbolized_profile *profile);

@@ -2,12 +2,33 @@
 
 #include "aggregator/formats/autofdo.h"
 #include "aggregator/formats/fdata.h"
+#include "aggregator/formats/llvm_binary.h"
 #include "aggregator/formats/llvm_text.h"
+#include "aggregator/formats/pprof.h"
 #include "aggregator/formats/preagg.h"
+#include "aggregator/formats/propeller.h"
+#include "aggregator/formats/yaml.h"
 #include "base/text.h"
 
-static const struct format *const FORMATS[] = {&FDATA_FORMAT, &PREAGG_FORMAT, &LLVM_TEXT_FORMAT,
-                                               &AUTOFDO_FORMAT};
+static const struct format *const FORMATS[] = {
+    &FDATA_FORMAT,
+    &PREAGG_FORMAT,
+    &YAML_FORMAT,
+    &LLVM_TEXT_FORMAT,
+    &LLVM_BINARY_FORMAT,
+    &AUTOFDO_FORMAT,
+    &PROPELLER_CLUSTERS_FORMAT,
+    &PROPELLER_ORDER_FORMAT,
+    &PPROF_FORMAT,
+};
+
+bool format_write(const struct format *format, FILE *out, struct format_input *input)
+{
+    struct error *objection = format->write(out, input);
+    bool is_written = !objection;
+    input->objection = error_first(input->objection, objection);
+    return is_written;
+}
 
 format_set format_bit(const struct format *format)
 {
@@ -37,20 +58,21 @@ const struct format *format_of_file(const char *name)
     return NULL;
 }
 
-static const struct format *format_named(const char *name)
+static format_set formats_named(const char *name)
 {
-    format_each (format, ALL_FORMATS) {
-        if (strcmp(name, format->name) == 0)
-            return format;
-    }
-    return NULL;
+    format_set set = 0;
+    format_each (format, ALL_FORMATS)
+        set |= strcmp(name, format->name) == 0 ? format_bit(format) : 0;
+    return set;
 }
 
 char *format_names(void)
 {
     AUTO(string_list_free) string_list names = {0};
-    format_each (format, ALL_FORMATS)
-        vector_push(&names, xstrdup(format->name));
+    format_each (format, ALL_FORMATS) {
+        if (format == format_next(formats_named(format->name), NULL))
+            vector_push(&names, xstrdup(format->name));
+    }
     return text_join(&names, ", ");
 }
 
@@ -58,10 +80,12 @@ struct error *format_set_parse(const char *list, format_set *set)
 {
     AUTO_FREE char *copy = xstrdup(list), *names = format_names();
     for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
-        const struct format *format = format_named(name);
-        if (!format)
+        format_set named = formats_named(name);
+        if (!named)
             return error_new("unknown format '%s'; choose from %s", name, names);
-        *set |= format_bit(format);
+        format_each (format, named)
+            TRY(format->check_tools ? format->check_tools() : NULL);
+        *set |= named;
     }
     return NULL;
 }
@@ -77,7 +101,7 @@ format_set format_set_of_files(const string_list *names)
 bool format_set_has_compiler(format_set set)
 {
     format_each (format, set) {
-        if (format->compiler)
+        if (format->compiler || format->needs_build_flags)
             return true;
     }
     return false;

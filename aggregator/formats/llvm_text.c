@@ -1,5 +1,7 @@
 #include "aggregator/formats/llvm_text.h"
 
+#include "aggregator/formats/llvm.h"
+#include "aggregator/formats/llvm_binary.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -64,7 +66,7 @@ static void write_body(struct writer *writer, const struct record *record, int i
         fputc_unlocked('\n', out);
     }
     vector_each (callee, &record->callees) {
-        if (writer->profile->has_contexts || !(*callee)->is_written)
+        if (!source_profile_nests(writer->profile, *callee))
             continue;
         fprintf(out, "%*s", indent, "");
         write_key(out, (*callee)->site);
@@ -75,8 +77,8 @@ static void write_body(struct writer *writer, const struct record *record, int i
     }
     if (writer->profile->has_probes)
         fprintf(out, "%*s!CFGChecksum: %" PRIu64 "\n", indent, "", record->checksum);
-    if (record->was_inlined)
-        fprintf(out, "%*s!Attributes: 1\n", indent, "");
+    if (llvm_attributes(record))
+        fprintf(out, "%*s!Attributes: %u\n", indent, "", llvm_attributes(record));
 }
 
 static void write_context(struct writer *writer, const struct record *record)
@@ -92,9 +94,9 @@ static void write_context(struct writer *writer, const struct record *record)
 
 // NOLINTEND(misc-no-recursion)
 
-static void write_llvm_text(FILE *out, struct resolved_binary *resolved)
+static struct error *write_llvm_text(FILE *out, const struct format_input *input)
 {
-    const struct source_profile *profile = &resolved->source;
+    const struct source_profile *profile = &input->resolved->source;
     struct writer writer = {out, .profile = profile};
     AUTO_VECTOR record_list records = source_profile_outermost(profile);
     vector_each (record, &records) {
@@ -107,28 +109,7 @@ static void write_llvm_text(FILE *out, struct resolved_binary *resolved)
     u64_map_each (slot, &writer.spellings)
         free(slot->pointer);
     u64_map_clear(&writer.spellings);
-}
-
-static char *command_for(const char *path, const struct binary_result *result)
-{
-    // Cargo and the kernel's make run the compiler in other directories.
-    AUTO_FREE char *real_path = realpath(path, NULL);
-    AUTO_FREE char *word = text_shell_word(path), *absolute = text_shell_word(real_path ?: path);
-    if (binary_is_kernel_code(result->binary))
-        return xasprintf("make LLVM=1 CLANG_AUTOFDO_PROFILE=%s", absolute);
-    // Only a nightly rustc takes -Z options without that variable.
-    if (result->language == LANGUAGE_RUST)
-        return xasprintf("RUSTC_BOOTSTRAP=1 rustc -Zprofile-sample-use=%s", absolute);
-    return xasprintf(
-        "clang -fprofile-sample-use=%s%s%s", word,
-        result->has_probes ? " -fpseudo-probe-for-profiling" : "",
-        result->is_flow_sensitive ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs" : "");
-}
-
-static void advise(struct next_step *step, const char *path, const struct binary_result *result)
-{
-    if (!next_step_declines_go(step, result))
-        next_step_rebuild(step, result, command_for(path, result));
+    return NULL;
 }
 
 const struct format LLVM_TEXT_FORMAT = {
@@ -136,6 +117,7 @@ const struct format LLVM_TEXT_FORMAT = {
     .extension = ".prof",
     .compiler = COMPILER_LLVM,
     .has_contexts = true,
+    .preferred = &LLVM_BINARY_FORMAT,
     .write = write_llvm_text,
-    .advise = advise,
+    .advise = llvm_advise,
 };

@@ -17,9 +17,6 @@ bool next_step_declines_go(struct next_step *step, const struct binary_result *r
 {
     if (result->language != LANGUAGE_GO)
         return false;
-    next_step_note(step,
-                   "%s is a Go program, and go build -pgo reads only profiles from "
-                   "runtime/pprof",
-                   result->name);
+    next_step_note(step, "%s is a Go program, whose compiler reads --format pprof", result->name);
     return true;
 }

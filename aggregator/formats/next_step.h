@@ -14,5 +14,5 @@ void next_step_deinit(struct next_step *step);
 
 // Takes over `command`, which has the compiler's flags for the profile.
 void next_step_rebuild(struct next_step *step, const struct binary_result *result, char *command);
-// True, with a note, if it is a Go program, whose compiler reads none of our formats.
+// True, with a note, if it is a Go program, whose compiler reads pprof alone.
 bool next_step_declines_go(struct next_step *step, const struct binary_result *result);

@@ -36,9 +36,8 @@ static void write_note(FILE *out, bool is_plain, enum preagg_note note, double v
             is_plain ? " 0" : " X:0 0 0");
 }
 
-static void write_preagg(FILE *out, struct resolved_binary *resolved)
+void preagg_write(FILE *out, struct linked_profile *linked)
 {
-    struct linked_profile *linked = &resolved->linked;
     bool is_plain = linked->samples.count;
     if (is_plain)
         fputs("E " PLAIN_SAMPLE_EVENT "\n", out);
@@ -66,6 +65,12 @@ static void write_preagg(FILE *out, struct resolved_binary *resolved)
 
     vector_each (sample, &linked->samples)
         fprintf(out, "S %" PRIx64 " %" PRIu64 "\n", sample->site.address.v, sample->count);
+}
+
+static struct error *write_preagg(FILE *out, const struct format_input *input)
+{
+    preagg_write(out, &input->resolved->linked);
+    return NULL;
 }
 
 static const char *find_objection(const struct resolved_binary *resolved)

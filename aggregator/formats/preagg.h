@@ -6,6 +6,9 @@
 
 extern const struct format PREAGG_FORMAT;
 
+// At the addresses of the binary that ran, even if llvm-bolt wrote that.
+void preagg_write(FILE *out, struct linked_profile *linked);
+
 // The format has no comments, so the scale of our counts goes ahead of them in dummy records. These
 // have a count of 0, and an address outside the binary made of one of these tags and a value.
 enum preagg_note {

@@ -128,6 +128,24 @@ double binary_sampled_nanoseconds(const struct binary *binary)
     return count * (double)(binary->worth.nanoseconds ?: 1);
 }
 
+const char *binary_lack_of_contexts(const struct binary *binary)
+{
+    const struct context_tree *tree = &binary->contexts;
+    if (!tree->offered)
+        return "it has no call chains";
+    double all = 0, counted = 0;
+    trace_table_each (trace, &binary->traces)
+        all += trace->key.end.v == NO_OFFSET ? 0 : (double)trace->count;
+    trace_table_each (trace, &tree->ranges)
+        counted += (double)trace->count;
+    if ((double)tree->offered < 0.9 * all)
+        return "only some of its runs have call chains";
+    if (counted < 0.2 * all)
+        return "few of its call chains fit their branch stacks, or its file was not at hand as "
+               "they were read; name it, and give a perf.data";
+    return NULL;
+}
+
 bool binary_was_hit(const struct binary *binary)
 {
     return binary->samples || binary->traces.count || binary->plain_samples.count;

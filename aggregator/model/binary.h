@@ -99,6 +99,8 @@ struct branch_totals {
 struct branch_totals binary_branch_totals(const struct binary *binary);
 // The CPU time that its plain samples stand for.
 double binary_sampled_nanoseconds(const struct binary *binary);
+// Why its contexts cannot stand for its counts, or NULL if they can.
+const char *binary_lack_of_contexts(const struct binary *binary);
 bool binary_was_hit(const struct binary *binary);
 // Prepares to add counts of another worth: rescales the binary's counts to the greatest common
 // divisor of both worths, so nothing is rounded. Returns the multipliers for the new counts.

@@ -168,6 +168,7 @@ static struct scope scope_of(struct debug_info *info, const struct unit *unit, D
     if (!scope.first_line && unit->compiler == COMPILER_LLVM &&
         !inherited(info, die, DW_AT_artificial, &found))
         scope.name = "";
+    scope.is_wrapper = unit->compiler == COMPILER_OTHER && dwarf_hasattr(die, DW_AT_trampoline);
     scope.call.line = number_in(dwarf_attr(die, DW_AT_call_line, &found));
     scope.call.discriminator = number_in(dwarf_attr(die, AT_DISCRIMINATOR, &found));
     return scope;

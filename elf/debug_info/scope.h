@@ -1,6 +1,7 @@
 // Where in the source an instruction comes from, as line tables and pseudo probes both tell it.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // As the binary states it. For a probe, `line` is its index.
@@ -15,6 +16,7 @@ struct scope {
     const char *name;     // the linkage name if there is one; never NULL
     uint32_t first_line;  // 0 for probes
     unsigned gcc_version; // the major one, if GCC compiled it; or 0
+    bool is_wrapper;      // made by the compiler, only to pass a call on
     uint64_t checksum;    // of its control flow; 0 except for probes
 };
 

@@ -2,11 +2,10 @@
 import collections
 import io
 import re
-import shutil
 import struct
 from pathlib import Path
 
-from harness import ROOT, give_up, run
+from harness import from_conda_forge, run
 
 
 class Profile:
@@ -55,14 +54,8 @@ def gcc(version, driver="gcc"):
     """Debian's GCC 12, or another from conda-forge, which is installed when first needed."""
     if version == 12:
         return f"{driver}-12"
-    prefix = ROOT / f"build/gcc/{version}"
-    path = prefix / f"bin/x86_64-conda-linux-gnu-{driver}"
-    if not path.exists():
-        if not shutil.which("micromamba"):
-            give_up(f"GCC {version} is installed with micromamba, which is not here")
-        run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge",
-            f"gxx_impl_linux-64={version}", timeout=1200)
-    return path
+    return from_conda_forge(f"gcc/{version}", f"gxx_impl_linux-64={version}",
+                            f"bin/x86_64-conda-linux-gnu-{driver}")
 
 
 def calls_counted(compiler, profile, *arguments):

@@ -23,7 +23,7 @@ def record(*arguments, depth=200, **options):
 
 
 def ours(app, *arguments):
-    run(PROFGEN, f"--binary={app}", "--output=ours.prof", *arguments)
+    run(PROFGEN, f"--binary={app}", "--format=text", "--output=ours.prof", *arguments)
     return Path("ours.prof")
 
 

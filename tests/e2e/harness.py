@@ -3,6 +3,7 @@ import collections
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -32,6 +33,16 @@ def run(*command, status=0, timeout=240, **options):
                           errors="replace", timeout=timeout, **options)
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def from_conda_forge(folder, package, program):
+    """The path of a program that Debian lacks, which is installed when first needed."""
+    prefix = ROOT / "build" / folder
+    if not (prefix / program).exists():
+        if not shutil.which("micromamba"):
+            give_up(f"{package} is installed with micromamba, which is not here")
+        run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package, timeout=1200)
+    return prefix / program
 
 
 def build(output, *arguments, compiler="gcc"):

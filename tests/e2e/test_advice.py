@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from converting import CONVERT, REPORT, refusal
-from harness import PROGRAMS, ROOT, build, build_hot, build_id, record, run
+from harness import PROGRAMS, build, build_hot, build_id, record, run
 
 QUICK = ("--source=ip", "--tracker=perf")
 RELOCATIONS = "-Wl,--emit-relocs"
@@ -148,13 +148,4 @@ def test_profile_format_names_the_format(recorded):
         run(CONVERT, "-p", recorded.data, option, "-o", name, recorded.app)
     assert Path("theirs").read_bytes() == Path("ours").read_bytes()
     said = refusal("-p", recorded.data, "--profile-format=other", "-o", "out", recorded.app)
-    assert "choose fdata or preagg" in said and "YAML" not in said
-
-
-def test_the_manual_makes_a_symbol_list(recorded):
-    shutil.copy(recorded.app, "app")
-    run(CONVERT, "-p", recorded.data, "--format=llvm", "-o", "app.prof", "app")
-    recipe = re.search(r"```sh\n(.*?)```", (ROOT / "docs/migrating.md").read_text(), re.S)[1]
-    run("sh", "-ec", recipe, env={**os.environ, "PATH": f"/usr/lib/llvm-22/bin:{os.defpath}"})
-    listing = run("llvm-profdata-22", "show", "--sample", "--show-prof-sym-list", "app.extbin")
-    assert {"main", "_start"} <= set(listing.stdout.partition("symbol list")[2].split())
+    assert "choose fdata, preagg or yaml" in said

@@ -31,7 +31,7 @@ def entry_counts(flags):
 def test_clang_takes_the_profile(flags, contexts):
     app = build("app", "callers.c", *flags)
     output = compiling.record("--format=llvm", *contexts, app)
-    assert ("[" in Path("p2b-out/app.prof").read_text()) == bool(contexts)
+    assert ("!Attributes" in Path("p2b-out/app.prof").read_text()) == bool(contexts)
     counts = entry_counts([*flags[:1], *suggested_flags(output), "-Werror"])
     assert counts["work"] > counts["sort"] > 10
 
@@ -197,18 +197,21 @@ def test_a_binary_that_bolt_rewrote_is_refused(recorded):
 
 def test_each_name_has_its_defaults(recorded):
     run("cmake", "--install", BUILD, "--prefix", "installed")
-    start = {name: run(f"installed/bin/{name}", "-p", recorded.data, "-o", "-", recorded.app).stdout
-             for name in ("p2b-convert", "p2b-perf2bolt", "p2b-profgen")}
-    assert start["p2b-convert"] == start["p2b-perf2bolt"] != start["p2b-profgen"]
-    for words in (("--binary", recorded.app), ("--format=text", recorded.app)):
-        assert run(CONVERT, "-p", recorded.data, "-o", "-", *words).stdout == start["p2b-profgen"]
+    run("installed/bin/p2b-profgen", "-p", recorded.data, "-o", "profgen", recorded.app)
+
+    def written(program, *words):
+        run(program, "-p", recorded.data, "-o", "out", *words)
+        return Path("out").read_bytes()
+    assert (written("installed/bin/p2b-perf2bolt", recorded.app) == written(CONVERT, recorded.app)
+            == written(CONVERT, "--format=fdata", recorded.app))
+    assert Path("profgen").read_bytes() == written(CONVERT, "--format=extbinary", recorded.app)
+    assert written(CONVERT, "--binary", recorded.app) == written(CONVERT, "--format=text",
+                                                                 recorded.app)
 
 
-@pytest.mark.parametrize("option, complaint", [
-    ("--format=extbinary", "llvm-profdata merge"), ("--csspgo-preinliner", "leave this out"),
-    ("--up=x", "cannot be mixed")])
-def test_options_that_cannot_be_honoured(recorded, option, complaint):
-    assert complaint in refusal("--binary", recorded.app, "-p", recorded.data, "-o", "x", option)
+def test_an_unsymbolized_profile_stands_alone(recorded):
+    assert "cannot be mixed" in refusal("--binary", recorded.app, "-p", recorded.data, "-o", "x",
+                                        "--up=x")
 
 
 @pytest.mark.parametrize("text, complaint", [

@@ -1,5 +1,6 @@
 """Context-sensitive profiles, against what the program can do; and addresses that llvm-profgen gets
 wrong."""
+import collections
 import re
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from compiling import LINES, PROFGEN, build, count_at, facts, ours
 from converting import CONVERT
 from harness import run
 
-KEEP_COLD = "--csprof-merge-cold-context=0"
+EVERY_CONTEXT = ("--csspgo-preinliner=0", "--csprof-merge-cold-context=0")
 
 
 def contexts(path):
@@ -48,7 +49,7 @@ def test_look_ahead_knows_every_caller(flags, depth):
     for _ in range(100):
         harness.record("--source=lookahead", "--overhead=100", f"--depth={depth}", "--call-graph",
                        "--append", app)
-        found = contexts(ours(app, "-p", "p2b-out", KEEP_COLD))
+        found = contexts(ours(app, "-p", "p2b-out", *EVERY_CONTEXT))
         if expected <= found.keys():
             break
     assert_true_to_callers(found)
@@ -74,7 +75,7 @@ def test_a_caller_that_frame_pointers_skip_is_restored(chained):
     app, script = chained
     Path("script").write_text(drop_frames(script, lambda frames: frames[:1] + frames[2:]))
     Path("whole").write_text(script)
-    found, expected = (contexts(ours(app, f"--ps={name}", KEEP_COLD))
+    found, expected = (contexts(ours(app, f"--ps={name}", *EVERY_CONTEXT))
                        for name in ("script", "whole"))
     assert_true_to_callers(found)
     assert found["main left inlined work"] == expected["main left inlined work"]
@@ -83,7 +84,7 @@ def test_a_caller_that_frame_pointers_skip_is_restored(chained):
 def test_chains_that_do_not_fit_give_a_flat_profile_and_a_warning(chained):
     app, script = chained
     Path("script").write_text(drop_frames(script, lambda frames: ["\t1234\n"] + frames[1:]))
-    done = run(PROFGEN, "-q", "--binary", app, "--ps=script", "-o", "-")
+    done = run(PROFGEN, "-q", "--binary", app, "--ps=script", "--format=text", "-o", "-")
     assert "has no contexts" in done.stderr
     assert done.stdout == ours(app, "--ps=script", "--ignore-stack-samples").read_text()
 
@@ -105,10 +106,10 @@ def test_contexts_are_stored_and_added(chained):
     run(CONVERT, "-p", stored, "-p", app.parent / "perf.data", "-o", "one.p2b")
     run(CONVERT, "-p", app.parent / "perf.data", "-p", stored, "-o", "other.p2b")
     assert Path("one.p2b").read_bytes() == Path("other.p2b").read_bytes()
-    once = contexts(ours(app, "-p", stored, KEEP_COLD))["main left inlined work"][0]
+    once = contexts(ours(app, "-p", stored, *EVERY_CONTEXT))["main left inlined work"][0]
     run(CONVERT, "-p", stored, "-p", stored, "-o", "twice.p2b")
     assert contexts(ours(app, "-p", "twice.p2b",
-                         KEEP_COLD))["main left inlined work"][0] == 2 * once
+                         *EVERY_CONTEXT))["main left inlined work"][0] == 2 * once
     run(CONVERT, "-p", stored, "-o", "again.p2b")
     assert Path("again.p2b").read_bytes() == (stored / "profile.p2b").read_bytes()
 
@@ -118,6 +119,36 @@ def test_a_run_without_chains_is_not_lost_among_contexts(chained):
     compiling.record("--call-graph", app)
     output = compiling.record("--format=llvm", "--append", app)
     assert "only some of its runs" in output.stderr and ("work",) in facts("p2b-out/app.prof")
+
+
+def counts_by_line(path):
+    """Of `work` and `compare`, wherever they are inlined, less the copies in their own records."""
+    profile, sums = facts(path), collections.Counter()
+    for place in profile:
+        copied = any(int(profile.get((*place[:depth], "!Attributes"), 0)) & 4
+                     for depth in range(len(place)))
+        function = re.split(r"[][ ]", place[-2].strip("]"))[-1] if len(place) > 1 else ""
+        if function in ("work", "compare") and place[-1][0].isdigit() and not copied:
+            sums[function, place[-1]] += count_at(profile, *place)
+    return sums
+
+
+@pytest.mark.parametrize("flags", [LINES, compiling.PROBES], ids="".join)
+def test_the_preinliner_keeps_every_count_and_clang_follows_it(flags):
+    app = build("app", "callers.c", *flags, "-DOUTLINED=__attribute__((weak))")
+    compiling.record("--call-graph", app, depth=64)
+    expected = counts_by_line(ours(app, "-p", "perf.data", *EVERY_CONTEXT))
+    assert len(expected) > 3
+    assert counts_by_line(ours(app, "-p", "perf.data", "--gen-cs-nested-profile=0")) == expected
+    assert counts_by_line(ours(app, "-p", "perf.data")) == expected
+    # A file that cannot inline it still learns that it is hot.
+    profile = facts("ours.prof")
+    assert sum(count_at(profile, *place) for place in profile
+               if len(place) == 2 and place[0] == "work" and place[1][0].isdigit()) == sum(
+                   count for (function, _), count in expected.items() if function == "work")
+    remarks = run("clang-22", "-O2", *flags, "-DOUTLINED=", "-fprofile-sample-use=ours.prof",
+                  "-Rpass=sample-profile-inline", "-c", harness.PROGRAMS / "callers.c").stderr
+    assert re.search(r"'work' inlined into 'main'.*preinliner", remarks), remarks
 
 
 def hot_functions(path):
@@ -150,6 +181,7 @@ def test_a_segment_in_pieces_and_a_second_load_elsewhere(chained):
     moved = re.sub(rf"(?<=[x ]){start >> 32:x}(?=\w{{8}}\b)", "1234",
                    script.replace(line[0], pieces))
     Path("twice").write_text(script + moved)
-    once, twice = (contexts(ours(app, f"--ps={name}", KEEP_COLD)) for name in ("once", "twice"))
+    once, twice = (contexts(ours(app, f"--ps={name}", *EVERY_CONTEXT))
+                   for name in ("once", "twice"))
     assert once["main left inlined work"][0] > 0
     assert twice == {names: (2 * a, 2 * b) for names, (a, b) in once.items()}

@@ -48,7 +48,7 @@ def test_spellings(recorded):
 
 
 @pytest.mark.parametrize("words, complaint", [
-    (["-w", "x.yaml"], "llvm-bolt BINARY -data"), (["--profile-format=yaml"], "-w FILE.yaml"),
+    (["-w", "app"], "is a binary"), (["--format=binary"], "use extbinary"),
     (["--itrace=b"], "perf inject"), (["--frob"], "unrecognized option"),
     (["--pid=x"], "whole number"),
     (["--format=gcov"], "choose from"), (["--ba=2"], "no value but"), (["other"], "one binary"),

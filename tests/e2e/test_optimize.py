@@ -60,8 +60,7 @@ def test_a_profile_from_elsewhere_needs_no_command():
     assert "not checked" in optimize("--profile=copied", "--binary=app")["said"]
     assert is_bolted("app.bolt")
     build_app("app", "-DSALT=1")
-    assert "no samples of this build" in optimize("--profile=copied", "--binary=app",
-                                                  status=1)["error"]
+    assert "give --search" in optimize("--profile=copied", "--binary=app", status=1)["said"]
 
 
 @pytest.mark.parametrize("version", [15, 19])

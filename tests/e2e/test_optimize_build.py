@@ -21,8 +21,8 @@ def kept(report):
 
 
 @pytest.mark.parametrize("compiler, name, flag", [
-    ("gcc", "GCC", "-fauto-profile="),
-    ("clang-22", "clang", "-fdebug-info-for-profiling -fprofile-sample-use="),
+    ("gcc", "GCC", "-fprofile-partial-training -fauto-profile="),
+    ("clang-22", "clang", "-fpseudo-probe-for-profiling -fprofile-sample-use="),
 ])
 def test_the_whole_ladder(compiler, name, flag):
     Path("Makefile").write_text(f"CC = {compiler}\n")

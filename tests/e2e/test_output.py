@@ -131,7 +131,7 @@ def test_planted_symlinks_are_replaced_not_followed(hot):
 @pytest.mark.parametrize("arguments, says", [
     ([], "no program to run"),
     (["--source=lbr", "true"], "choose from auto, hardware"),
-    (["--format=yaml", "true"], "choose from fdata, preagg"),
+    (["--format=json", "true"], "choose from fdata, preagg"),
     (["-F", "0", "true"], "above 0"),
     (["-F", "9", "-c", "9", "true"], "give one of them"),
     (["--nonsense", "true"], "unrecognized option"),

@@ -55,7 +55,7 @@ def test_contexts_overlap(built, program, flags):
     # The tools differ on an odd stack, which must not be a percent of them all.
     record("--call-graph", app, *[5000][:program == CPP], depth=32)
     Path("script").write_text(perf_data.script_with_chains(Path("perf.data")))
-    profile = ours(app, "--perfscript=script")
+    profile = ours(app, "--perfscript=script", *WITHOUT_PREINLINER)
     assert profile.read_text().count(" @ ") > 10
     assert overlap(profile, theirs(app, "--perfscript=script", *WITHOUT_PREINLINER)) >= 99
 

@@ -4,6 +4,7 @@
 #include "aggregator/export/ranking.h"
 #include "aggregator/formats/raw.h"
 #include "aggregator/formats/summary.h"
+#include "aggregator/formats/yaml.h"
 #include "aggregator/resolve/heat.h"
 #include "elf/frames.h"
 #include "elf/module.h"
@@ -23,10 +24,10 @@ static FILE *nowhere(void)
 }
 
 static struct error *write_nowhere(const void *context, const struct format *format,
-                                   struct resolved_binary *resolved, struct binary_result *result)
+                                   struct format_input *input)
 {
-    (void)context, (void)result;
-    format->write(nowhere(), resolved);
+    (void)context;
+    error_free(format->write(nowhere(), input));
     return NULL;
 }
 
@@ -37,7 +38,8 @@ static void write_all_formats(struct binary_result *result)
         return;
     AUTO(heat_deinit) struct heat heat;
     heat_measure(&heat, result->binary, &resolved.linked.functions);
-    error_free(export_binary(&resolved, result, ALL_FORMATS,
+    // YAML would test llvm-bolt.
+    error_free(export_binary(&resolved, result, ALL_FORMATS & ~format_bit(&YAML_FORMAT),
                              (struct compiler_options){.debug_directories = &NO_DIRECTORIES},
                              (struct destination){.write = write_nowhere}));
 }

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef OUTLINED
 #define OUTLINED __attribute__((noinline))
+#endif
 #ifndef OUTLINED_WORK
 #define OUTLINED_WORK
 #endif

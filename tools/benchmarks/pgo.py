@@ -1,99 +1,71 @@
-"""What each compiler gains from our profiles, beside its own instrumentation. The program is
-Duktape, a JavaScript engine of 100,000 lines that Debian ships as source."""
-import shutil
-import statistics
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+"""What each compiler gains from our profiles, beside its own instrumentation."""
 from pathlib import Path
 
-from .report import show, spread
-from .workloads import RECORD, ROOT, SCRATCH, Word, need, race, run
+from .sources import Program
+from .workloads import RECORD, Word, from_conda_forge, run
 
-SOURCE = Path("/usr/share/duktape")
-OURS = ROOT / "tools/benchmarks/duktape"
-FOLDER = SCRATCH / "pgo"
-TRAIN, TEST = ("1", "400"), ("2", "100")
-LINES = ["-g", "-fdebug-info-for-profiling"]
-PROBES = ["-g", "-fpseudo-probe-for-profiling"]
-RECORDINGS = 3
+LINES: list[Word] = ["-g", "-fdebug-info-for-profiling"]
+PROBES: list[Word] = ["-g", "-fpseudo-probe-for-profiling"]
+RECORDINGS = range(3)
+NEWEST_GCC = 16
 
-
-def build(compiler: str, label: str, flags: Sequence[str]) -> Path:
-    binary = FOLDER / label / "duk"
-    binary.parent.mkdir(parents=True, exist_ok=True)
-    run(compiler, "-O2", *flags, f"-I{SOURCE}", SOURCE / "duktape.c", OURS / "main.c", "-lm",
-        "-Wl,--emit-relocs", "-o", binary)
-    return binary
+Builds = list[list[Word]]
 
 
-def command(binary: Path, data: Sequence[str]) -> list[Word]:
-    return [binary, OURS / "work.js", *data]
+def compare_builds(program: Program, compiler: Word, base: Path, counted: list[Word],
+                   kinds: dict[str, Builds], target: float, rounds: int) -> None:
+    """The first kind is the recipe that we advise, and has the target."""
+    built = program.build_all(compiler, {"instrumented": counted} | {
+        f"{kind} {index}": flags for kind in kinds for index, flags in enumerate(kinds[kind])})
+    reference, *gains = program.gains(base, list(built.values()), rounds)
+    for number, kind in enumerate(kinds):
+        own = gains[number * len(RECORDINGS):][:len(RECORDINGS)]
+        program.show_share(kind, own, reference, 0 if number else target)
 
 
-def record(binary: Path, label: str, *options: Word) -> Path:
-    """The stem of the profiles of one run."""
-    run(RECORD, "-q", "-o", FOLDER / label, *options, *command(binary, TRAIN))
-    return FOLDER / label / "duk"
-
-
-def record_often(binary: Path, kind: str, *options: Word) -> list[Path]:
-    return [record(binary, f"{binary.parent.name}-{kind}{index}", *options)
-            for index in range(RECORDINGS)]
-
-
-def compare_builds(compiler: str, base: Path, flags: dict[str, list[list[str]]],
-                   rounds: int) -> None:
-    """The first kind of build is the instrumented one."""
-    with ThreadPoolExecutor(2) as pool:
-        jobs = {kind: [pool.submit(build, compiler, f"{compiler} {kind} {index}", each)
-                       for index, each in enumerate(builds)] for kind, builds in flags.items()}
-    counted = [jobs[next(iter(jobs))][0].result()]
-    for kind in list(jobs)[1:]:
-        binaries = [base, *counted, *(job.result() for job in jobs[kind])]
-        (reference, _), *gains = race([command(binary, TEST) for binary in binaries], rounds)
-        show(compiler[:5], f"{kind}: gain, %",
-             f"{spread([gain for gain, _ in gains])} beside {reference:.1f}")
-        share = 100 * statistics.median(gain for gain, _ in gains) / reference
-        show(compiler[:5], "  share of instrumentation's, %", f"{share:.0f}",
-             "85" if kind.startswith(("lines", "probes")) else "", share >= 85)
-
-
-def with_clang(rounds: int) -> None:
-    raw, counts = FOLDER / "raw", FOLDER / "duk.profdata"
-    run(*command(build("clang-22", "counting", [f"-fprofile-generate={raw}"]), TRAIN))
+def with_clang(program: Program, rounds: int) -> None:
+    raw, counts = program.path("raw"), program.path("counts.profdata")
+    first = program.build_all(program.clang, {"counting": [f"-fprofile-generate={raw}"],
+                                              "lines": LINES, "probes": PROBES})
+    run(first["counting"], *program.train)
     run("llvm-profdata-22", "merge", raw, "-o", counts)
-    lines, probes = build("clang-22", "lines", LINES), build("clang-22", "probes", PROBES)
-    flags = {"instrumented": [[f"-fprofile-use={counts}"]]}
-    for kind, binary, own, options in (
-            ("lines", lines, LINES, ["--source=lookahead"]),
-            ("lines, 20% overhead", lines, LINES, ["--source=lookahead", "--overhead=20"]),
-            ("probes", probes, PROBES, ["--source=lookahead"]),
-            ("probes, contexts", probes, PROBES, ["--source=lookahead", "--call-graph"]),
-            ("probes, contexts, 20% overhead", probes, PROBES,
-             ["--source=lookahead", "--call-graph", "--overhead=20"]),
-            ("plain samples", lines, LINES, ["--source=ip"])):
-        flags[kind] = [[*own, f"-fprofile-sample-use={stem}.prof"]
-                       for stem in record_often(binary, kind, "--format=llvm", *options)]
-    compare_builds("clang-22", lines, flags, rounds)
+    kinds: dict[str, Builds] = {}
+
+    def add(kind: str, flags: list[Word], profile: Word) -> None:
+        kinds.setdefault(kind, []).append([*flags, f"-fprofile-sample-use={profile}"])
+    for index in RECORDINGS:
+        data = program.path(f"{index}.data")
+        stem = program.record(first["probes"], f"recording{index}", "--format=extbinary",
+                              "--call-graph", "--perf-data", data)
+        add("probes and contexts", PROBES, f"{stem}.extbin")
+        run("llvm-profgen-22", "--binary", first["probes"], "--perfdata", data,
+            "-o", f"{stem}.peer")
+        add("the same by llvm-profgen", PROBES, f"{stem}.peer")
+        for kind, option in (("no pre-inliner", "--csspgo-preinliner=0"),
+                             ("probes alone", "--ignore-stack-samples")):
+            run(RECORD.with_name("p2b-profgen"), "-p", stem.parent, option, "-o", f"{stem}.{kind}",
+                first["probes"])
+            add(kind, PROBES, f"{stem}.{kind}")
+        stem = program.record(first["lines"], f"recording{index}", "--format=extbinary")
+        add("lines", LINES, f"{stem}.extbin")
+    compare_builds(program, program.clang, first["lines"], [f"-fprofile-use={counts}"], kinds, 90,
+                   rounds)
 
 
-def with_gcc(rounds: int) -> None:
+def with_gcc(program: Program, rounds: int) -> None:
+    gcc = from_conda_forge(f"gcc/{NEWEST_GCC}", f"gxx_impl_linux-64={NEWEST_GCC}",
+                           f"bin/x86_64-conda-linux-gnu-{'g++' if program.is_cpp else 'gcc'}")
     # The names of the counts' files follow from this, and must be the same in both builds.
-    shared = ["-dumpbase", f"{FOLDER}/counts"]
-    run(*command(build("gcc", "gcc-counting", ["-fprofile-generate", *shared]), TRAIN))
-    base, unsplit = build("gcc", "gcc", ["-g"]), build("gcc", "unsplit",
-                                                       ["-g", "-fno-partial-inlining"])
-    flags = {"instrumented": [["-fprofile-use", "-Werror=missing-profile", *shared]]}
-    for kind, options in (("lines", ["--source=lookahead"]),
-                          ("lines, 20% overhead", ["--source=lookahead", "--overhead=20"]),
-                          ("plain samples", ["--source=ip"])):
-        flags[kind] = [["-g", f"-fauto-profile={stem}.afdo"]
-                       for stem in record_often(unsplit, kind, "--format=gcc", *options)]
-    compare_builds("gcc", base, flags, rounds)
+    shared: list[Word] = ["-dumpbase", program.path("counts")]
+    first = program.build_all(gcc, {"counting": ["-fprofile-generate", *shared], "plain": ["-g"],
+                                    "whole": ["-g", "-fno-partial-inlining", "-fno-ipa-icf"]})
+    run(first["counting"], *program.train)
 
-
-def compare(rounds: int) -> None:
-    need("duktape-dev", "llvm-22", "libclang-rt-22-dev")
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    with_clang(rounds)
-    with_gcc(rounds)
+    def builds(label: str, *flags: str) -> Builds:
+        return [["-g", *flags, "-fauto-profile={}.afdo".format(
+            program.record(first[label], f"recording{index}", "--format=gcc"))]
+            for index in RECORDINGS]
+    kinds = {"with the advised flags": builds("whole", "-fprofile-partial-training"),
+             "with -g alone": builds("plain")}
+    compare_builds(program, gcc, first["plain"],
+                   ["-fprofile-use", "-Werror=missing-profile", *shared], kinds, 70, rounds)

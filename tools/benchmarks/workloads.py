@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,16 @@ def run(*command: Word) -> subprocess.CompletedProcess[str]:
 
 def need(*packages: str) -> None:
     run("bash", "-ec", '. tools/packages.sh; need "$@"', "bash", *packages)
+
+
+def from_conda_forge(folder: str, package: str, program: str) -> Path:
+    """The path of a program that Debian lacks, which is installed when first needed."""
+    prefix = ROOT / "build" / folder
+    if not (prefix / program).exists():
+        if not shutil.which("micromamba"):
+            sys.exit(f"bench: {package} comes from conda-forge; install micromamba first")
+        run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package)
+    return prefix / program
 
 
 def compiled(source: Path, *flags: str) -> Path:

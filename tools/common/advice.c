@@ -65,11 +65,12 @@ char *advice_on_shortfall(const struct binary_result *result)
     return *flaws ? xasprintf("biased: %s", flaws) : describe_thinness(result);
 }
 
-// The binary that the user most likely builds: their own hottest, or else the hottest of all.
+// The binary that the user most likely builds: the hottest that is no library of the system, or
+// else the hottest of all.
 static const struct binary_result *own_program(const result_list *results)
 {
     vector_each (result, results) {
-        if (binary_result_is_the_users(result))
+        if (!path_is_system_library(result->path))
             return result;
     }
     return results->count ? results->items : NULL;

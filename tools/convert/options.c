@@ -1,30 +1,21 @@
 #include "tools/convert/options.h"
 
 #include "aggregator/formats/fdata.h"
+#include "aggregator/formats/llvm_binary.h"
 #include "aggregator/formats/llvm_text.h"
+#include "aggregator/formats/yaml.h"
 #include "aggregator/resolve/compilers/gcc_version.h"
 #include "base/text.h"
 #include "tools/common/arguments.h"
 
 #include <inttypes.h>
 
-#define YAML_ADVICE                                                                                \
-    "YAML needs BOLT's own view of the code; write .fdata, then run llvm-bolt BINARY -data "       \
-    "FILE.fdata -w FILE.yaml -o /dev/null"
-
-#define BINARY_ADVICE                                                                              \
-    "p2b writes LLVM's profiles as text, which clang reads too; llvm-profdata merge --sample "     \
-    "converts it"
-
-#define SYMBOL_LIST_ADVICE                                                                         \
-    BINARY_ADVICE " with --extbinary --prof-sym-list=FILE, where FILE has the names of the "       \
-                  "binary's functions, one on each line"
-
 // Values that are parsed once all are known.
 struct texts {
     string_list inputs, unsymbolized, formats, functions;
     const char *pid, *max_samples, *jobs, *profile_format, *binary, *gcc_version;
     bool uses_offsets, counts_from_first_segment, merges_cold_contexts, shows_mappings;
+    bool lists_symbols, preinlines, nests;
 };
 
 static void texts_deinit(struct texts *texts)
@@ -33,6 +24,18 @@ static void texts_deinit(struct texts *texts)
     string_list_free(&texts->unsymbolized);
     string_list_free(&texts->functions);
     string_list_free(&texts->formats);
+}
+
+static struct error *parse_by(const struct argument *arguments, char **argv)
+{
+    const struct command_line command = {
+        DIALECT_LLVM, "p2b-convert -p INPUT -o FILE BINARY\n  or:  p2b-convert -p INPUT -o DIR",
+        "Turn perf.data, perf script, pre-aggregated, .p2b and .fdata files into profiles for "
+        "llvm-bolt, clang, GCC and Go.\n"
+        "It takes the options of perf2bolt and llvm-profgen, with one dash or two.\n"
+        "The default format is fdata; or extbinary as p2b-profgen, and else llvm with --binary.",
+        arguments};
+    return arguments_parse(&command, argv);
 }
 
 static struct error *read_words(struct options *options, struct texts *texts, char **argv)
@@ -81,7 +84,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {"dwp", "FILE", "The package of its split DWARF", .text = &input->package},
         {"ignore-stack-samples", NULL, "Leave out calling contexts",
          .flag = &options->compiler.ignores_contexts},
-        {"csprof-merge-cold-context", NULL, "With =0, keep the contexts that are cold",
+        {"csprof-merge-cold-context", NULL,
+         "With =0 and no pre-inliner, keep the contexts that are cold",
          .flag = &texts->merges_cold_contexts},
         {"use-dwarf-correlation", NULL, "Go by lines, even if there are pseudo probes",
          .flag = &options->compiler.ignores_probes},
@@ -100,17 +104,21 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .flag = &options->listing.source_locations},
         {"show-canonical-fname", NULL, "With names as profiles have them",
          .flag = &options->listing.canonical_names},
-        {"csspgo-preinliner gen-cs-nested-profile",
-         .refusal =
-             "p2b leaves inlining to clang, and writes each context by itself; leave this out"},
-        {"use-md5", .refusal = BINARY_ADVICE " with --extbinary --use-md5"},
-        {"populate-profile-symbol-list", .refusal = SYMBOL_LIST_ADVICE},
+        {"csspgo-preinliner", NULL, "With =0, write each context, and leave inlining to clang",
+         .flag = &texts->preinlines},
+        {"gen-cs-nested-profile", NULL, "With =0, write the contexts to inline each by itself",
+         .flag = &texts->nests},
+        {"use-md5", NULL, "In extbinary, give functions by the hashes of their names",
+         .flag = &options->compiler.hashes_names},
+        {"populate-profile-symbol-list", NULL, "With =0, extbinary does not mark functions as cold",
+         .flag = &texts->lists_symbols},
         {.names = "show-detailed-warning"},
         {.names = "pa strict allow-stripped aggregate-only ignore-interrupt-lbr time-aggr "
                   "bolt-info parse-mem-profile filter-mem-profile"},
         {.names = "v profile-density-threshold profile-density-cutoff-hot", .value = "N"},
-        {"profile-format", "NAME", "perf2bolt's fdata or preagg", .text = &texts->profile_format},
-        {"w", "FILE", .refusal = YAML_ADVICE},
+        {"profile-format", "NAME", "perf2bolt's fdata, preagg or yaml",
+         .text = &texts->profile_format},
+        {"w", "FILE", "Write YAML too, to this file", .text = &options->yaml},
         {"itrace", "OPTIONS",
          .refusal = "p2b decodes no traces but SPE's, which needs no option; give the output of "
                     "perf inject --itrace=OPTIONS"},
@@ -118,14 +126,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .refusal = "p2b guesses no ranges; give llvm-bolt --infer-fall-throughs instead"},
         {0},
     };
-    const struct command_line command = {
-        DIALECT_LLVM, "p2b-convert -p INPUT -o FILE BINARY\n  or:  p2b-convert -p INPUT -o DIR",
-        "Turn perf.data, perf script, pre-aggregated, .p2b and .fdata files into profiles for "
-        "llvm-bolt, clang and GCC.\n"
-        "It takes the options of perf2bolt and llvm-profgen, with one dash or two.\n"
-        "The default format is fdata; or llvm, as p2b-profgen or with --binary.",
-        arguments};
-    return arguments_parse(&command, argv);
+    return parse_by(arguments, argv);
 }
 
 // Splits `list` at commas, unless the whole of it names an existing file.
@@ -148,10 +149,10 @@ static struct error *parse_formats(struct options *options, const string_list *l
                 options->writes_raw = true;
             else if (strcmp(name, "text") == 0)
                 options->formats |= format_bit(&LLVM_TEXT_FORMAT);
-            else if (strcmp(name, "extbinary") == 0 || strcmp(name, "binary") == 0)
-                return error_new("--format=%s: " BINARY_ADVICE, name);
+            else if (strcmp(name, "binary") == 0)
+                return error_new("--format=binary is LLVM's older binary format; use extbinary");
             else
-                TRY(error_append(format_set_parse(name, &options->formats), ", p2b"));
+                TRY(format_set_parse(name, &options->formats));
         }
     }
     if (lists->count || !options->output)
@@ -167,12 +168,10 @@ static struct error *add_profile_format(struct texts *texts)
     const char *name = texts->profile_format;
     if (!name)
         return NULL;
-    if (strcmp(name, "yaml") == 0)
-        return error_new("--profile-format=yaml: " YAML_ADVICE);
-    if (strcmp(name, "fdata") != 0 && strcmp(name, "preagg") != 0)
-        return error_new("--profile-format=%s: choose fdata or preagg", name);
+    if (strcmp(name, "fdata") != 0 && strcmp(name, "preagg") != 0 && strcmp(name, "yaml") != 0)
+        return error_new("--profile-format=%s: choose fdata, preagg or yaml", name);
     // fdata is perf2bolt's default, and so asks for nothing.
-    if (strcmp(name, "preagg") == 0)
+    if (strcmp(name, "fdata") != 0)
         vector_push(&texts->formats, xstrdup(name));
     return NULL;
 }
@@ -210,6 +209,7 @@ static struct error *settle_binary(struct options *options, const struct texts *
     } need_binary[] = {
         {"--heatmap", options->heatmap},
         {"--show-density", options->show_density},
+        {"-w", options->yaml},
         {"--debug-binary", options->input.debug_file},
         {"--dwp", options->input.package},
         {"--unsymbolized-profile", texts->unsymbolized.count},
@@ -246,6 +246,9 @@ static struct error *settle_profgen_options(struct options *options, struct text
     reading->call_chains = (format_set_has_contexts(options->formats) || options->writes_raw) &&
                            !options->compiler.ignores_contexts;
     reading->on_mapping = texts->shows_mappings ? print_mapping : NULL;
+    options->compiler.omits_symbol_list = !texts->lists_symbols;
+    options->compiler.skips_preinliner = !texts->preinlines;
+    options->compiler.keeps_contexts_apart = !texts->nests;
     options->compiler.keeps_cold_contexts = !texts->merges_cold_contexts;
     options->compiler.debug_directories = &options->input.debug_directories;
     return NULL;
@@ -256,13 +259,22 @@ static format_set default_format(const char *program, const struct options *opti
                                  const struct texts *texts)
 {
     const char *name = basename(program);
-    bool is_profgen = strstr(name, "profgen") || texts->binary || options->writes_unsymbolized;
-    return format_bit(is_profgen && !strstr(name, "perf2bolt") ? &LLVM_TEXT_FORMAT : &FDATA_FORMAT);
+    if (strstr(name, "perf2bolt"))
+        return format_bit(&FDATA_FORMAT);
+    if (strstr(name, "profgen") && !options->writes_unsymbolized)
+        return format_bit(&LLVM_BINARY_FORMAT);
+    return format_bit(texts->binary || options->writes_unsymbolized ? &LLVM_TEXT_FORMAT
+                                                                    : &FDATA_FORMAT);
 }
 
 struct error *options_parse(struct options *options, char **argv)
 {
-    AUTO(texts_deinit) struct texts texts = {.uses_offsets = true, .merges_cold_contexts = true};
+    AUTO(texts_deinit)
+    struct texts texts = {.uses_offsets = true,
+                          .merges_cold_contexts = true,
+                          .lists_symbols = true,
+                          .preinlines = true,
+                          .nests = true};
     TRY(read_words(options, &texts, argv));
     uint64_t pid = 0, jobs = 0;
     TRY(parse_number("--pid", texts.pid, INT32_MAX, &pid));
@@ -275,6 +287,8 @@ struct error *options_parse(struct options *options, char **argv)
     options->input.jobs = jobs;
     TRY(add_profile_format(&texts));
     TRY(parse_formats(options, &texts.formats, default_format(argv[0], options, &texts)));
+    if (options->yaml)
+        TRY(format_set_parse(YAML_FORMAT.name, &options->formats));
     vector_each (list, &texts.inputs)
         add_paths(*list, &options->paths);
 
@@ -284,7 +298,8 @@ struct error *options_parse(struct options *options, char **argv)
         return NULL;
     if (!options->paths.count)
         return error_new("no input; try p2b-convert -p perf.data -o app.fdata ./app");
-    if (options->output ? !*options->output : !options->heatmap && !options->summary)
+    if (options->output ? !*options->output
+                        : options->yaml || (!options->heatmap && !options->summary))
         return error_new("no output; name one with -o");
     return NULL;
 }

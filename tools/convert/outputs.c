@@ -2,13 +2,17 @@
 
 #include "aggregator/formats/fdata.h"
 #include "aggregator/formats/heatmap.h"
+#include "aggregator/formats/yaml.h"
 
 #include <libgen.h>
 
 char *outputs_path_for(const struct options *options, const char *extension)
 {
     const char *output = options->output, *dot = strrchr(output, '.');
-    if (__builtin_popcount(options->formats) + options->writes_raw == 1)
+    if (options->yaml && strcmp(extension, YAML_FORMAT.extension) == 0)
+        return xstrdup(options->yaml);
+    format_set sharing = options->formats & ~(options->yaml ? format_bit(&YAML_FORMAT) : 0);
+    if (__builtin_popcount(sharing) + options->writes_raw == 1)
         return xstrdup(output);
     bool has_extension = format_of_file(output) || (dot && strcmp(dot, ".p2b") == 0);
     return xasprintf("%.*s%s", (int)(has_extension ? (size_t)(dot - output) : strlen(output)),

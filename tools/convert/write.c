@@ -64,16 +64,18 @@ static struct error *write_unsymbolized(const struct options *options,
 }
 
 static struct error *write_file(const void *context, const struct format *format,
-                                struct resolved_binary *resolved, struct binary_result *result)
+                                struct format_input *input)
 {
     const struct conversion *conversion = context;
+    struct binary_result *result = input->result;
     const struct options *options = conversion->options;
     if (conversion->loaded->fdata_inputs)
-        return write_merged(conversion, resolved, &result->files);
+        return write_merged(conversion, input->resolved, &result->files);
     AUTO_FREE char *path = outputs_path_for(options, format->extension);
     AUTO(output_file_deinit) struct output_file file = {0};
     TRY(output_file_open(&file, path));
-    format->write(file.stream, resolved);
+    if (!format_write(format, file.stream, input))
+        return NULL;
     TRY(output_file_commit(&file));
     vector_push(&result->files, TAKE(path));
     return NULL;

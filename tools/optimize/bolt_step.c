@@ -31,9 +31,9 @@ static struct error *plan_products(struct job *job, const struct selection *sele
                     "%s and %s would both go to %s; leave out -o, or choose one with --binary",
                     product->original, chosen->path, destination);
         }
-        json_t *row = json_pack("{so sf sb sn sn}", "path", json_text(chosen->path), "share",
+        json_t *row = json_pack("{so sf sb sn sn sn}", "path", json_text(chosen->path), "share",
                                 chosen->result->share, "relocations",
-                                chosen->traits.has_relocations, "output", "problem");
+                                chosen->traits.has_relocations, "output", "problem", "stale");
         job_report(job, "binaries", row);
         char *file =
             xasprintf("%s/bolt/%zu/%s", job->scratch, products->count, basename(chosen->path));
@@ -147,7 +147,7 @@ struct error *bolt_step_run(struct bolt_step *bolt, struct job *job, struct sele
     bolt->step.name = "bolt";
     TRY(plan_products(job, selection, &bolt->products));
     TRY(rewrite_all(bolt, job, selection, &bolt->products));
-    TRY(selection_keep_optimised(selection, job));
+    TRY(selection_keep_profiled(selection, job));
     selection_deinit(selection);
     TRY(judge(bolt, job, &bolt->products));
 

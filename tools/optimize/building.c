@@ -1,5 +1,6 @@
 #include "tools/optimize/building.h"
 
+#include "aggregator/formats/autofdo.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "tools/optimize/running/progress.h"
@@ -44,17 +45,32 @@ static void add_flags(string_list *environment, const char *name, const char *us
     vector_push(environment, xasprintf("%s=%s %s", name, getenv(name) ?: usual, ours));
 }
 
-static void list_flags(enum toolchain toolchain, const char *profile, string_list *environment)
+// What makes the profile more exact. The first build is the measure of the gain, and so has none.
+static const char *exactness_flags(const struct build *build, enum build_purpose purpose)
 {
-    static const char *const PROFILE_FLAGS[] = {[TOOLCHAIN_GCC] = "-fauto-profile",
+    if (build->toolchain == TOOLCHAIN_CLANG && purpose != BUILD_PLAINLY)
+        return build->goes_by_lines ? " -fdebug-info-for-profiling"
+                                    : " -fpseudo-probe-for-profiling";
+    // The copies that these make or merge are not there yet when GCC reads its profile.
+    if (build->toolchain == TOOLCHAIN_GCC && purpose == BUILD_FOR_RECORDING)
+        return " -fno-partial-inlining -fno-ipa-icf";
+    return "";
+}
+
+static void list_flags(const struct build *build, enum build_purpose purpose,
+                       string_list *environment)
+{
+    static const char *const PROFILE_FLAGS[] = {[TOOLCHAIN_GCC] = AUTOFDO_FLAGS " -fauto-profile",
                                                 [TOOLCHAIN_CLANG] = "-fprofile-sample-use",
                                                 [TOOLCHAIN_RUSTC] = "-Zprofile-sample-use"};
-    AUTO_FREE char *use =
-        profile ? xasprintf(" %s=%s", PROFILE_FLAGS[toolchain], profile) : xstrdup("");
-    const char *c_use = toolchain == TOOLCHAIN_RUSTC ? "" : use;
+    enum toolchain toolchain = build->toolchain;
+    AUTO_FREE char *use = purpose == BUILD_WITH_PROFILE
+                              ? xasprintf(" %s=%s", PROFILE_FLAGS[toolchain], build->profile)
+                              : xstrdup("");
+    AUTO_FREE char *c_use =
+        xasprintf("%s%s", exactness_flags(build, purpose), toolchain == TOOLCHAIN_RUSTC ? "" : use);
     const char *rust_use = toolchain == TOOLCHAIN_RUSTC ? use : "";
-    AUTO_FREE char *compiling = xasprintf(
-        "-g%s%s", toolchain == TOOLCHAIN_CLANG ? " -fdebug-info-for-profiling" : "", c_use);
+    AUTO_FREE char *compiling = xasprintf("-g%s", c_use);
     // With link-time optimisation, the profile is read again when linking.
     AUTO_FREE char *linking = xasprintf("-Wl,--emit-relocs -Wl,--build-id%s", c_use);
     AUTO_FREE char *rust = xasprintf(
@@ -69,10 +85,11 @@ static void list_flags(enum toolchain toolchain, const char *profile, string_lis
         vector_push(environment, xstrdup("RUSTC_BOOTSTRAP=1"));
 }
 
-struct error *building_run(struct build *build, const struct job *job, const char *profile)
+struct error *building_run(struct build *build, const struct job *job, enum build_purpose purpose)
 {
+    const char *profile = purpose == BUILD_WITH_PROFILE ? build->profile : NULL;
     AUTO(string_list_free) string_list environment = {0};
-    list_flags(build->toolchain, profile, &environment);
+    list_flags(build, purpose, &environment);
     AUTO(watch_deinit) struct watch watch = {.fd = -1};
     if (profile)
         TRY(watch_add(&watch, profile));

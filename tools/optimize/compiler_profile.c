@@ -2,6 +2,7 @@
 
 #include "aggregator/export/export.h"
 #include "aggregator/formats/autofdo.h"
+#include "aggregator/formats/llvm_binary.h"
 #include "aggregator/formats/llvm_text.h"
 #include "base/output_file.h"
 #include "elf/debug_info/debug_info.h"
@@ -59,11 +60,9 @@ struct error *compiler_profile_find_toolchain(const struct chosen *chosen,
 }
 
 static struct error *append(const void *out, const struct format *format,
-                            struct resolved_binary *resolved, struct binary_result *result)
+                            struct format_input *input)
 {
-    (void)result;
-    format->write((FILE *)out, resolved);
-    return NULL;
+    return format->write((FILE *)out, input);
 }
 
 static struct error *add_binary(FILE *out, const struct format *format, const struct chosen *chosen)
@@ -82,7 +81,7 @@ static struct error *add_binary(FILE *out, const struct format *format, const st
     return NULL;
 }
 
-// LLVM's text profiles can be joined, and GCC's cannot.
+// LLVM's text profiles can be joined, and no others.
 static struct error *add_binaries(FILE *out, const struct format *format,
                                   const struct selection *selection)
 {
@@ -104,10 +103,17 @@ static struct error *add_binaries(FILE *out, const struct format *format,
     return NULL;
 }
 
-struct error *compiler_profile_write(const struct job *job, const struct selection *selection,
-                                     enum toolchain toolchain, char **path)
+static const struct format *format_for(enum toolchain toolchain, const struct selection *selection)
 {
-    const struct format *format = toolchain == TOOLCHAIN_GCC ? &AUTOFDO_FORMAT : &LLVM_TEXT_FORMAT;
+    if (toolchain == TOOLCHAIN_GCC)
+        return &AUTOFDO_FORMAT;
+    return selection->chosen.count == 1 ? &LLVM_BINARY_FORMAT : &LLVM_TEXT_FORMAT;
+}
+
+struct error *compiler_profile_write(const struct job *job, const struct selection *selection,
+                                     struct build *build)
+{
+    const struct format *format = format_for(build->toolchain, selection);
     AUTO_FREE char *bytes = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&bytes, &size);
@@ -116,10 +122,11 @@ struct error *compiler_profile_write(const struct job *job, const struct selecti
     struct error *error = add_binaries(out, format, selection);
     fclose(out);
     TRY(error);
-    *path = xasprintf("%s/%08lx%s", job->logs, crc32_z(0, (const Bytef *)bytes, size),
-                      format->extension);
+    build->goes_by_lines = !selection->chosen.items->result->has_probes;
+    build->profile = xasprintf("%s/%08lx%s", job->logs, crc32_z(0, (const Bytef *)bytes, size),
+                               format->extension);
     AUTO(output_file_deinit) struct output_file file = {0};
-    TRY(output_file_open(&file, *path));
+    TRY(output_file_open(&file, build->profile));
     fwrite(bytes, 1, size, file.stream);
     return output_file_commit(&file);
 }

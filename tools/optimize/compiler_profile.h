@@ -6,8 +6,8 @@
 // Tells from the debug information of its hot code what built a binary. Fails if there is none.
 MUST_USE struct error *compiler_profile_find_toolchain(const struct chosen *chosen,
                                                        enum toolchain *toolchain);
-// `path` gets a new string. The file lasts, since the build's configuration may refer to it, and
+// Notes it in `build`. The file lasts, since the build's configuration may refer to it, and
 // its name depends on its content, so that no cache takes it for an earlier one.
 MUST_USE struct error *compiler_profile_write(const struct job *job,
                                               const struct selection *selection,
-                                              enum toolchain toolchain, char **path);
+                                              struct build *build);

@@ -73,3 +73,10 @@ struct error *destination_write(const char *destination, const char *file)
             destination);
     return NULL;
 }
+
+char *destination_without_suffix(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return xstrndup(path,
+                    dot && strcmp(dot, OUTPUT_SUFFIX) == 0 ? (size_t)(dot - path) : strlen(path));
+}

@@ -2,26 +2,21 @@
 
 #include "aggregator/export/directory.h"
 #include "aggregator/formats/fdata.h"
-#include "tools/optimize/running/files.h"
+#include "base/scratch.h"
 
 #include <errno.h>
 
 static struct error *make_directories(struct job *job)
 {
     const struct options *options = job->options;
-    const char *temporary = getenv("TMPDIR");
-    AUTO_FREE char *scratch =
-        xasprintf("%s/p2b-optimize-XXXXXX", temporary && *temporary ? temporary : P_tmpdir);
-    if (!mkdtemp(scratch))
-        return error_append(error_errno(errno, "cannot create %s", scratch), "; set TMPDIR");
-    job->scratch = realpath(scratch, NULL);
+    TRY(scratch_make("p2b-optimize", &job->scratch));
 
     AUTO_FREE char *logs = xasprintf("%s/optimize", options->keep);
     AUTO(directory_close) struct directory directory;
     TRY(error_append(directory_open(&directory, logs), "; choose another directory with --keep"));
     directory_close(&directory);
     job->logs = realpath(logs, NULL);
-    if (!job->scratch || !job->logs)
+    if (!job->logs)
         return error_errno(errno, "cannot find the path of %s", logs);
 
     // The profile that the user gave may be the one in that directory.
@@ -68,8 +63,7 @@ void job_deinit(struct job *job)
 {
     input_replay_deinit(&job->replay);
     publication_close(&job->publication);
-    if (job->scratch)
-        files_remove_tree(job->scratch);
+    scratch_remove(&job->scratch);
     workload_deinit(&job->command);
     workload_deinit(&job->test);
     vector_free(&job->plan.checked);
@@ -77,7 +71,6 @@ void job_deinit(struct job *job)
     json_decref(job->report);
     free(job->bolt.path);
     free(job->program);
-    free(job->scratch);
     free(job->logs);
 }
 

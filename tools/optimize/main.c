@@ -51,7 +51,7 @@ static void announce(const struct job *job)
     const char *test = options->test ? ", and the test many times" : "";
     if (options->build)
         progress_say(
-            "this builds two or three times, and runs %s many times%s, with all their side effects",
+            "this builds several times, and runs %s many times%s, with all their side effects",
             name, test);
     else if (name && options->runs == UINT64_MAX)
         progress_say("this runs %s many times%s, with all its side effects; --runs 1 forbids that",
@@ -148,7 +148,7 @@ static struct error *optimize(struct job *job, int *status)
     AUTO_FREE char *profile =
         trains ? xasprintf("%s/before", job->scratch) : xstrdup(options->profile);
     if (trains) {
-        TRY(training_run(job, profile, false, &selection));
+        TRY(training_run(job, profile, TRAIN_PLAINLY, &selection));
         TRY(training_keep(job, profile));
     } else {
         TRY(selection_read(&selection, job, profile));

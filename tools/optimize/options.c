@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "tools/common/arguments.h"
 
+#include <errno.h>
+
 // Values that take more than a number's parser.
 struct texts {
     const char *exit_status, *ignore, *required_gain;
@@ -27,6 +29,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .duration_ns = &options->train_ns},
         {"profile", "DIR", "Do not train, but use this directory or file",
          .text = &options->profile},
+        {"search", "DIR", "Look here for the earlier build that such a profile is of; repeatable",
+         .list = &options->search_directories},
         {"record-option", "OPTION", "For p2b-record; repeatable", .list = &options->record_options},
         {"", .help = "Checking and timing:"},
         {"test", "COMMAND", "Check this shell command too, and time it instead",
@@ -99,6 +103,10 @@ static struct error *check_combination(const struct options *options)
 {
     if (!options->command && !(options->profile && options->binaries.count))
         return error_new("no command to run; try p2b-optimize -- ./app");
+    vector_each (directory, &options->search_directories) {
+        if (access(*directory, R_OK) < 0)
+            return error_errno(errno, "--search %s", *directory);
+    }
     if (options->build && (!options->command || options->runs != UINT64_MAX))
         return error_new("--build needs a command to train with, and no limit of --runs");
     if (options->page && (!options->command || options->runs != UINT64_MAX))
@@ -129,6 +137,7 @@ struct error *options_parse(struct options *options, char **argv)
 void options_deinit(struct options *options)
 {
     string_list_free(&options->binaries);
+    string_list_free(&options->search_directories);
     string_list_free(&options->record_options);
     string_list_free(&options->bolt_options);
     string_list_free(&options->compared_files);

@@ -12,7 +12,7 @@ struct options {
     char **command; // NULL only with `profile`
     string_list binaries;
     const char *output, *profile, *build, *test, *keep, *page, *bolt;
-    string_list record_options, bolt_options, compared_files;
+    string_list search_directories, record_options, bolt_options, compared_files;
     uint64_t runs; // of `command`
     uint64_t train_ns, measure_ns;
     int exit_status;

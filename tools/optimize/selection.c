@@ -2,10 +2,12 @@
 
 #include "aggregator/export/ranking.h"
 #include "aggregator/model/build_id.h"
+#include "aggregator/model/counter_names.h"
 #include "aggregator/model/match.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "tools/optimize/destination.h"
+#include "tools/optimize/earlier_build.h"
 #include "tools/optimize/running/files.h"
 #include "tools/optimize/running/progress.h"
 
@@ -43,28 +45,56 @@ static void list_known_files(const struct job *job, string_list *paths)
         string_set_add(paths, job->program);
 }
 
-// The file that the counts are for, as a new string; NULL if it is not to be had.
-static char *original_of(const struct binary_result *result, const string_list *known)
+static bool is_original_of(const struct binary *binary, const char *path)
 {
-    const struct binary *binary = result->binary;
+    AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(path);
+    return image && (binary_matches(binary, image) || was_made_from(binary, image));
+}
+
+// The file to optimise with the counts, as a new string; NULL if it is not to be had. With
+// --profile it may be a later build.
+static char *file_for(const struct binary *binary, const struct job *job, const string_list *known)
+{
     vector_each (path, known) {
-        AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(*path);
-        if (image && (binary_matches(binary, image) || was_made_from(binary, image)))
+        if (is_original_of(binary, *path))
             return xstrdup(*path);
     }
+    char *namesake = job->options->profile ? earlier_build_namesake(binary, known) : NULL;
+    if (namesake)
+        return namesake;
     vector_each (path, &binary->paths) {
-        AUTO_FREE char *unsuffixed = xstrdup(*path);
-        char *dot = strrchr(unsuffixed, '.');
-        if (dot && strcmp(dot, OUTPUT_SUFFIX) == 0)
-            *dot = '\0';
-        AUTO(elf_image_cleanup) struct elf_image *image = elf_image_try_open(*path);
-        AUTO(elf_image_cleanup) struct elf_image *other = elf_image_try_open(unsuffixed);
-        if (other && was_made_from(binary, other))
+        AUTO_FREE char *unsuffixed = destination_without_suffix(*path);
+        if (is_original_of(binary, unsuffixed))
             return realpath(unsuffixed, NULL);
-        if (image && binary_matches(binary, image))
+    }
+    char *replacement = job->options->profile ? earlier_build_replacement(binary) : NULL;
+    if (replacement)
+        return replacement;
+    vector_each (path, &binary->paths) {
+        if (is_original_of(binary, *path))
             return realpath(*path, NULL);
     }
     return NULL;
+}
+
+static struct error *check_earlier_build(struct chosen *chosen, const struct job *job,
+                                         const char *path)
+{
+    const struct binary *binary = chosen->result->binary;
+    if (binary->image)
+        return NULL;
+    // Compilers do not read YAML.
+    if (!job->options->build &&
+        (chosen->stored_yaml = earlier_build_stored_yaml(job, chosen->result)))
+        return NULL;
+    if (!*binary->id.build_id)
+        return error_new(
+            "the profile is of an earlier build of %s, which has no build ID to find it "
+            "by; record this build, and link with -Wl,--build-id",
+            path);
+    return error_new("the profile is of an earlier build of %s, whose file is needed to read it; "
+                     "give --search the place of the one with build ID %s, or record this build",
+                     path, binary->id.build_id);
 }
 
 static const struct chosen *chosen_at(const struct selection *selection, const char *path)
@@ -94,16 +124,19 @@ static void consider(struct selection *selection, const struct job *job,
                      struct binary_result *result, const string_list *known)
 {
     AUTO_FREE char *path =
-        binary_is_kernel_code(result->binary) ? NULL : original_of(result, known);
+        binary_is_kernel_code(result->binary) ? NULL : file_for(result->binary, job, known);
     if (!eligibility_is_wanted(job, path ?: result->path, result->share) ||
         (path && chosen_at(selection, path)))
         return;
-    struct chosen chosen = {.result = result};
+    struct chosen chosen = {.result = result,
+                            .is_stale = path && !is_original_of(result->binary, path)};
     AUTO_ERROR struct error *error = NULL;
     if (!path)
         error = error_new("the %s that was recorded is gone or has been rebuilt; record the build "
                           "that you want optimised",
                           result->path);
+    else if (chosen.is_stale)
+        error = eligibility_check(path, &chosen.traits) ?: check_earlier_build(&chosen, job, path);
     else if (!result->binary->image)
         error =
             error_new("the profile is of the optimised %s, which is needed to read it; put that "
@@ -127,12 +160,14 @@ static char *kept_copy_of(const struct job *job, const struct binary *binary)
     return xasprintf("%s/%s" OUTPUT_SUFFIX, job->logs, binary->id.build_id);
 }
 
-struct error *selection_keep_optimised(const struct selection *selection, const struct job *job)
+struct error *selection_keep_profiled(const struct selection *selection, const struct job *job)
 {
+    bool was_trained = job->options->build || !job->options->profile;
     vector_each (chosen, &selection->chosen) {
         const struct binary_result *result = chosen->result;
-        AUTO_FREE char *copy = kept_copy_of(job, result->binary);
-        if (result->translated && strcmp(copy, result->path) != 0)
+        AUTO_FREE char *copy = was_trained ? xasprintf("%s/%s.profiled", job->logs, result->name)
+                                           : kept_copy_of(job, result->binary);
+        if ((was_trained || result->translated) && strcmp(copy, result->path) != 0)
             TRY(files_copy_to(result->path, copy));
     }
     return NULL;
@@ -163,6 +198,8 @@ struct error *selection_read(struct selection *selection, const struct job *job,
     profile_tidy(counts);
     vector_each (binary, &counts->binaries)
         binary_refresh_image(*binary);
+    if (job->options->profile)
+        TRY(earlier_build_find_all(counts, job, &known));
     ranking_build(counts, &selection->results);
     vector_each (result, &selection->results)
         consider(selection, job, result, &known);
@@ -172,6 +209,7 @@ struct error *selection_read(struct selection *selection, const struct job *job,
 void chosen_deinit(struct chosen *chosen)
 {
     free(chosen->path);
+    free(chosen->stored_yaml);
     string_list_free(&chosen->aliases);
 }
 
@@ -201,7 +239,7 @@ struct error *selection_require(const struct selection *selection, const struct 
         progress_warn("%s", *refusal);
     vector_each (path, &job->named) {
         if (!chosen_at(selection, *path))
-            return error_new("the profile has no samples of this build of %s; train with a command "
+            return error_new("the profile has no usable samples of %s; train with a command "
                              "that spends time in it",
                              *path);
     }
@@ -220,4 +258,9 @@ struct error *selection_require(const struct selection *selection, const struct 
     return error_new("none of your own binaries carries weight; the time went to %s. Train with "
                      "other work, or name a file with --binary",
                      list);
+}
+
+bool selection_is_by_lookahead(const struct selection *selection)
+{
+    return counters_get(&selection->inputs.loaded.profile.counters, COUNTER_WINDOWS);
 }

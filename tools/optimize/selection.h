@@ -10,6 +10,8 @@ struct chosen {
     struct binary_traits traits;
     // Its counts. They may be those of the version that llvm-bolt made from it earlier.
     struct binary_result *result;
+    bool is_stale;     // they are of an earlier build
+    char *stored_yaml; // that stands in for the file of that build, if it is gone; or NULL
 };
 
 void chosen_deinit(struct chosen *chosen);
@@ -26,12 +28,13 @@ MUST_USE struct error *selection_read(struct selection *selection, const struct 
                                       const char *profile);
 void selection_deinit(struct selection *selection);
 
-// A profile of an optimised binary can be read only with that file, which the new output is about
-// to replace. This keeps a copy where selection_read() finds it. Call once the results are
-// analysed.
-MUST_USE struct error *selection_keep_optimised(const struct selection *selection,
-                                                const struct job *job);
+// A profile can be read only with the file that ran, which the new output or the next build will
+// replace. This keeps a copy where selection_read() finds it, of what was trained and of an
+// optimised binary. Call once the results are analysed.
+MUST_USE struct error *selection_keep_profiled(const struct selection *selection,
+                                               const struct job *job);
 
+bool selection_is_by_lookahead(const struct selection *selection);
 // How many times as many samples the thinnest of the chosen needs; infinite while one that was
 // named has none, or none is chosen.
 double selection_shortfall(const struct selection *selection, const struct job *job);

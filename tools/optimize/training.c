@@ -20,8 +20,12 @@ enum {
     RUNS_TO_GIVE_UP = 50,
 };
 
+struct recording {
+    bool has_contexts, is_hurried;
+};
+
 // `substitution` may be NULL.
-static struct error *record_once(struct job *job, const char *directory,
+static struct error *record_once(struct job *job, const char *directory, struct recording how,
                                  const struct substitution *substitution)
 {
     AUTO_FREE char *recorder = files_own_tool("p2b-record");
@@ -29,6 +33,10 @@ static struct error *record_once(struct job *job, const char *directory,
     char *const start[] = {recorder, "--quiet", "--append", "--output", (char *)directory};
     for (size_t i = 0; i < COUNT_OF(start); i++)
         vector_push(&argv, start[i]);
+    if (how.has_contexts)
+        vector_push(&argv, "--call-graph");
+    if (how.is_hurried)
+        vector_push(&argv, "--overhead=100");
     vector_each (option, &job->options->record_options)
         vector_push(&argv, *option);
     vector_push(&argv, "--");
@@ -64,12 +72,12 @@ static struct error *record_once(struct job *job, const char *directory,
 }
 
 // A command that never runs a named file would otherwise be repeated until the time is up.
-static struct error *record_first(struct job *job, const char *directory)
+static struct error *record_first(struct job *job, const char *directory, struct recording how)
 {
     AUTO(watch_deinit) struct watch watch = {.fd = -1};
     vector_each (path, &job->named)
         TRY(watch_add(&watch, *path));
-    TRY(record_once(job, directory, NULL));
+    TRY(record_once(job, directory, how, NULL));
     for (size_t i = 0; i < job->named.count; i++) {
         if (!watch_saw(&watch, i))
             return error_new("the command never runs %s; train with one that does",
@@ -85,9 +93,19 @@ static bool is_hopeless(const struct selection *selection, uint64_t runs)
     return !selection->chosen.count && (samples >= SAMPLES_TO_GIVE_UP || runs >= RUNS_TO_GIVE_UP);
 }
 
-struct error *training_run(struct job *job, const char *directory, bool only_finds_binaries,
+// Slowing a run down for three times the windows is quicker than three runs. The default pace is
+// already the densest for the first moments, and so for a short run.
+static bool should_hurry(const struct selection *selection, double runs_to_go, uint64_t run_ns)
+{
+    return isfinite(runs_to_go) && runs_to_go > 1 && run_ns > NS_PER_SECOND &&
+           selection_is_by_lookahead(selection);
+}
+
+struct error *training_run(struct job *job, const char *directory, enum training_kind kind,
                            struct selection *selection)
 {
+    bool only_finds_binaries = kind == TRAIN_TO_FIND_BINARIES;
+    struct recording how = {.has_contexts = kind == TRAIN_WITH_CONTEXTS};
     uint64_t started_at = monotonic_ns(), runs = 0;
     job->training_started_at = clock_ns(CLOCK_REALTIME_COARSE);
     // Without a test, the check takes two runs of the command.
@@ -99,7 +117,9 @@ struct error *training_run(struct job *job, const char *directory, bool only_fin
                          ceil((double)runs * shortfall));
         else
             progress_set("training, run %" PRIu64, runs + 1);
-        TRY(runs++ ? record_once(job, directory, NULL) : record_first(job, directory));
+        how.is_hurried = runs && should_hurry(selection, (double)runs * (shortfall - 1),
+                                              (monotonic_ns() - started_at) / runs);
+        TRY(runs++ ? record_once(job, directory, how, NULL) : record_first(job, directory, how));
         selection_deinit(selection);
         TRY(selection_read(selection, job, directory));
         shortfall = selection_shortfall(selection, job);
@@ -127,7 +147,7 @@ struct error *training_record_variant(struct job *job, const char *directory,
     AUTO(substitution_deinit) struct substitution substitution = {0};
     TRY(substitution_begin(&substitution, variant, job->scratch));
     progress_set("recording %s", variant->title);
-    return record_once(job, directory, &substitution);
+    return record_once(job, directory, (struct recording){0}, &substitution);
 }
 
 struct error *training_keep(struct job *job, const char *directory)

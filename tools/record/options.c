@@ -56,7 +56,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {"format", "LIST", formats, .list = &texts->formats},
         {"gcc-version", "N", "Write for this GCC, not the one that built the binary",
          .text = &texts->gcc_version},
-        {"call-graph", NULL, "Count by calling context too, for --format llvm",
+        {"call-graph", NULL, "Count by calling context too, for LLVM's formats and pprof",
          .flag = &source->call_chains},
         {"binary", "PATH", "Write a profile for this file only; repeatable",
          .list = &texts->binaries},

@@ -1,61 +1,29 @@
 #include "aggregator/resolve/compilers/build.h"
 
+#include "aggregator/resolve/compilers/count_summary.h"
 #include "aggregator/resolve/compilers/gcc_version.h"
 #include "aggregator/resolve/compilers/names.h"
+#include "aggregator/resolve/compilers/preinline.h"
 
 #define LINE_FLAGS "-g (or -gline-tables-only with -fdebug-info-for-profiling)"
-#define HOT_SHARE 0.99 // of all counts, as LLVM draws the line
+#define HOT_MILLIONTHS 990000 // of all counts, as LLVM draws the line
 // LLVM cuts each branch weight off at 32 bits, which would make two large ones equal, and GCC
 // compiles differently by 2^42. This leaves room for the sums that they make as they inline.
 #define LARGEST_COUNT (UINT64_C(1) << 28)
 
 static bool should_use_contexts(struct source_profile *profile, const struct binary *binary)
 {
-    const struct context_tree *tree = &binary->contexts;
-    if (!tree->offered)
-        return false;
-    double all = 0, counted = 0;
-    trace_table_each (trace, &binary->traces)
-        all += trace->key.end.v == NO_OFFSET ? 0 : (double)trace->count;
-    trace_table_each (trace, &tree->ranges)
-        counted += (double)trace->count;
-    const char *lack;
-    if ((double)tree->offered < 0.9 * all)
-        lack = "only some of its runs have call chains";
-    else if (counted < 0.2 * all)
-        lack = "few of its call chains fit their branch stacks, or its file was not at hand as "
-               "they were read; name it, and give a perf.data";
-    else
-        return true;
-    vector_push(&profile->notes, xasprintf("the profile has no contexts, as %s", lack));
-    return false;
-}
-
-// The lowest count of a hot line, with all contexts of a function taken together.
-static uint64_t hot_threshold(const struct source_profile *profile)
-{
-    AUTO(source_profile_clear) struct source_profile plain = {0};
-    vector_each (record, &profile->records)
-        record_add(source_profile_callee(&plain, &plain.root, 0, (*record)->name), *record);
-    AUTO_VECTOR VECTOR(uint64_t) counts = {0};
-    double total = 0, sum = 0;
-    vector_each (record, &plain.records) {
-        vector_each (line, &(*record)->lines) {
-            vector_push(&counts, line->count);
-            total += (double)line->count;
-        }
-    }
-    vector_sort(&counts, counts_largest_first);
-    vector_each (count, &counts) {
-        if ((sum += (double)*count) >= HOT_SHARE * total)
-            return *count;
-    }
-    return 0;
+    const char *lack = binary_lack_of_contexts(binary);
+    if (lack && binary->contexts.offered)
+        vector_push(&profile->notes, xasprintf("the profile has no contexts, as %s", lack));
+    return !lack;
 }
 
 static void merge_cold_contexts(struct source_profile *profile)
 {
-    uint64_t threshold = hot_threshold(profile);
+    AUTO_VECTOR record_list written = source_profile_outermost(profile);
+    struct count_summary summary = count_summary_of(profile, &written);
+    uint64_t threshold = count_summary_smallest(&summary, HOT_MILLIONTHS);
     for (size_t i = 0, count = profile->records.count; i < count; i++) {
         struct record *record = profile->records.items[i];
         if (!record->is_written || record->total >= threshold || record->caller == &profile->root)
@@ -75,18 +43,6 @@ static void raise_lines_to_their_calls(struct record *record)
     }
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the depth of scopes is limited
-static void add_with_inlined(struct source_profile *profile, struct record *sum,
-                             const struct record *from)
-{
-    record_add(sum, from);
-    for (size_t i = 0; !profile->has_contexts && i < from->callees.count; i++) {
-        const struct record *callee = from->callees.items[i];
-        add_with_inlined(profile, source_profile_callee(profile, sum, callee->site, callee->name),
-                         callee);
-    }
-}
-
 // Copies records to the short names that clang looks up. The full name stays too, because call
 // sites and contexts are matched by it.
 static void add_under_short_names(struct source_profile *profile)
@@ -101,7 +57,7 @@ static void add_under_short_names(struct source_profile *profile)
             profile, &profile->root, 0, source_profile_name(profile, record->name, length));
         // The probes of different bodies do not correspond.
         if (!sum->checksum || sum->checksum == record->checksum)
-            add_with_inlined(profile, sum, record);
+            source_profile_add_with_inlined(profile, sum, record);
     }
 }
 
@@ -112,15 +68,19 @@ static bool is_initialiser(const char *name)
 }
 
 // Returns whether any count is left.
-static bool finish_records(struct source_profile *profile, bool merges_cold_contexts)
+static bool finish_records(struct source_profile *profile, const struct compiler_options *options)
 {
     // llvm-profgen leaves inlined records as they are.
     vector_each (record, &profile->records) {
         if (profile->has_contexts || (*record)->caller == &profile->root)
             raise_lines_to_their_calls(*record);
     }
-    if (profile->has_contexts && merges_cold_contexts)
+    if (profile->has_contexts && !options->skips_preinliner)
+        preinline_decide(profile);
+    else if (profile->has_contexts && !options->keeps_cold_contexts)
         merge_cold_contexts(profile);
+    if (profile->is_preinlined && !options->keeps_contexts_apart)
+        preinline_nest(profile);
     bool any = false;
     vector_each (slot, &profile->records) {
         struct record *record = *slot;
@@ -215,7 +175,7 @@ struct error *source_profile_build(struct source_profile *profile, struct linked
     if (options->reader == COMPILER_GCC)
         gcc_fit_discriminators(profile);
     TRY(check_reach(&source_keys, &runs));
-    bool has_counts = finish_records(profile, !options->keeps_cold_contexts);
+    bool has_counts = finish_records(profile, options);
     if (options->reader == COMPILER_LLVM &&
         (!source_keys.lines || debug_info_compilers(source_keys.lines) & COMPILER_LLVM))
         add_under_short_names(profile);

@@ -1,5 +1,7 @@
 #include "aggregator/resolve/compilers/context_names.h"
 
+#include <sys/param.h>
+
 // False if no call comes before that address, as when frame pointers led astray.
 static bool find_call(struct flow_cache *flows, file_off return_address, struct site *call)
 {
@@ -86,6 +88,36 @@ static size_t remove_repeats(struct source_frame *frames, size_t count)
     return count;
 }
 
+static void measure_by_probes(struct context_names *names, const struct function *function)
+{
+    const struct probe_table *table = &names->source_keys->probes;
+    uint64_t end = function->start.v + function->size;
+    // The code up to the next probe is taken to belong to the last one before it.
+    for (size_t i = probe_table_from(table, function->start);
+         i < table->probes.count && table->probes.items[i].address.v < end; i++) {
+        const struct probe *probe = &table->probes.items[i];
+        uint64_t next = i + 1 < table->probes.count ? MIN(probe[1].address.v, end) : end;
+        u64_map_insert(&names->sizes, (uintptr_t)probe->place.scope)->count +=
+            next - probe->address.v;
+    }
+}
+
+static uint32_t size_of(struct context_names *names, link_addr address, const struct scope *scope)
+{
+    struct source_keys *source_keys = names->source_keys;
+    const struct function *function = function_table_find(source_keys->flows->table, address);
+    if (function && !u64_map_insert(&names->measured, (uintptr_t)function)->count++) {
+        measure_by_probes(names, function);
+        for (uint32_t at = 0; source_keys->lines && at < function->size; at++) {
+            link_addr byte = {function->start.v + at};
+            u64_map_insert(&names->sizes,
+                           (uintptr_t)debug_info_place(source_keys->lines, byte).scope)
+                ->count++;
+        }
+    }
+    return (uint32_t)u64_map_insert(&names->sizes, (uintptr_t)scope)->count;
+}
+
 static struct record *find_record(struct context_names *names, link_addr address,
                                   const struct scope *scope)
 {
@@ -116,6 +148,8 @@ static struct record *find_record(struct context_names *names, link_addr address
     record = source_profile_callee(source_keys->profile, record, site,
                                    source_keys_name(source_keys, scope->name));
     record->was_inlined |= scope->caller != NULL;
+    uint32_t size = size_of(names, address, scope);
+    record->size = MAX(record->size, size);
     record->is_written = true;
     record->checksum = scope->checksum;
     return record;
@@ -137,5 +171,7 @@ void context_names_deinit(struct context_names *names)
     tail_calls_deinit(&names->tail_calls);
     vector_free(&names->calls);
     vector_free(&names->frames);
+    u64_map_clear(&names->sizes);
+    u64_map_clear(&names->measured);
     u64_map_clear(&names->records);
 }

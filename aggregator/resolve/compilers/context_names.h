@@ -19,6 +19,7 @@ struct context_names {
     VECTOR(struct site) calls;          // of the selected context, innermost first
     VECTOR(struct source_frame) frames; // outermost first
     struct u64_map records;             // in that context, by scope
+    struct u64_map sizes, measured;     // bytes by scope, and the functions whose scopes those are
 };
 
 void context_names_select(struct context_names *names, context_id context);

@@ -14,6 +14,20 @@ const char *source_profile_name(struct source_profile *profile, const char *text
     }
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+name_list source_profile_sorted_names(const struct source_profile *profile)
+{
+    name_list names = {0};
+    u64_map_each (slot, &profile->names)
+        vector_push(&names, (const char *)slot->pointer);
+    vector_sort(&names, compare_names);
+    return names;
+}
+
 static int compare_with(const struct record *record, source_key site, const char *name)
 {
     if (record->site != site)
@@ -21,25 +35,55 @@ static int compare_with(const struct record *record, source_key site, const char
     return record->name == name ? 0 : strcmp(record->name, name);
 }
 
-struct record *source_profile_callee(struct source_profile *profile, struct record *caller,
-                                     source_key site, const char *name)
+// NULL if there is none. `*index` is where it is, or else would be.
+static struct record *find_callee(const struct record *caller, source_key site, const char *name,
+                                  size_t *index)
 {
     size_t low = 0, high = caller->callees.count;
     while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        int order = compare_with(caller->callees.items[middle], site, name);
+        *index = low + (high - low) / 2;
+        int order = compare_with(caller->callees.items[*index], site, name);
         if (!order)
-            return caller->callees.items[middle];
+            return caller->callees.items[*index];
         if (order < 0)
-            low = middle + 1;
+            low = *index + 1;
         else
-            high = middle;
+            high = *index;
     }
-    struct record *record = xcalloc(1, sizeof *record);
+    *index = low;
+    return NULL;
+}
+
+struct record *source_profile_callee(struct source_profile *profile, struct record *caller,
+                                     source_key site, const char *name)
+{
+    size_t index;
+    struct record *record = find_callee(caller, site, name, &index);
+    if (record)
+        return record;
+    record = xcalloc(1, sizeof *record);
     *record = (struct record){caller, site, .name = name};
-    vector_insert(&caller->callees, low, record);
+    vector_insert(&caller->callees, index, record);
     vector_push(&profile->records, record);
     return record;
+}
+
+struct record *record_adopt_callee(struct record *caller, struct record *callee)
+{
+    size_t index;
+    struct record *namesake = find_callee(caller, callee->site, callee->name, &index);
+    if (namesake)
+        return namesake;
+    callee->caller = caller;
+    vector_insert(&caller->callees, index, callee);
+    return callee;
+}
+
+void record_detach(struct record *record)
+{
+    size_t index;
+    if (find_callee(record->caller, record->site, record->name, &index))
+        vector_remove(&record->caller->callees, index);
 }
 
 struct source_line *record_line(struct record *record, source_key key)
@@ -85,6 +129,21 @@ void record_add(struct record *record, const struct record *from)
         struct source_line *sum = record_line(record, line->key);
         sum->count += line->count;
         source_line_add_targets(sum, line);
+    }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth of scopes is limited
+void source_profile_add_with_inlined(struct source_profile *profile, struct record *sum,
+                                     const struct record *from)
+{
+    record_add(sum, from);
+    for (size_t i = 0; !profile->has_contexts && i < from->callees.count; i++) {
+        const struct record *callee = from->callees.items[i];
+        struct record *copy = source_profile_callee(profile, sum, callee->site, callee->name);
+        copy->was_inlined |= callee->was_inlined;
+        copy->should_be_inlined |= callee->should_be_inlined;
+        copy->is_also_own |= callee->is_also_own;
+        source_profile_add_with_inlined(profile, copy, callee);
     }
 }
 
@@ -204,6 +263,7 @@ void source_profile_clear(struct source_profile *profile)
     u64_map_each (slot, &profile->names)
         free(slot->pointer);
     u64_map_clear(&profile->names);
+    string_list_free(&profile->idle_functions);
     string_list_free(&profile->notes);
     *profile = (struct source_profile){0};
 }

@@ -9,7 +9,10 @@ struct compiler_options {
     enum compiler reader; // of the profile: GCC or LLVM
     unsigned gcc_version; // of that reader; 0 for the one that built the binary
     const string_list *debug_directories;
-    bool ignores_probes, ignores_contexts, keeps_cold_contexts;
+    bool ignores_probes, ignores_contexts;
+    bool skips_preinliner, keeps_cold_contexts; // the second matters only with the first
+    bool keeps_contexts_apart;                  // and does not nest those that should be inlined
+    bool omits_symbol_list, hashes_names;       // in LLVM's binary format
 };
 
 struct source_keys {

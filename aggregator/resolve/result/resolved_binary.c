@@ -58,7 +58,10 @@ bool resolved_binary_init(struct resolved_binary *resolved, struct binary_result
     linked->dropped = (counter_set){0};
     if (resolved->edges.count || linked->samples.count)
         return true;
-    result->problem = xstrdup("none of its counts fall in a function");
+    bool is_stripped_go = result->language == LANGUAGE_GO && result->symbols == SYMBOLS_NONE;
+    result->problem =
+        xstrdup(is_stripped_go ? "it is a stripped Go program; build it without -ldflags=-s"
+                               : "none of its counts fall in a function");
     return false;
 }
 

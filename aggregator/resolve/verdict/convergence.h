@@ -19,7 +19,7 @@ struct convergence convergence_measure(const struct binary *binary);
 
 uint64_t convergence_samples_wanted(struct convergence convergence);
 // docs/figures.md has the gain that goes with it.
-#define NOVELTY_LIMIT 0.02
+#define NOVELTY_LIMIT 0.01
 
 // The factor by which the samples must grow; at most 1 if they suffice. Invalid if `is_blind`.
 double convergence_shortfall(struct convergence convergence);

@@ -14,4 +14,3 @@ char *files_own_tool(const char *name);
 MUST_USE struct error *files_copy(const char *source, int fd, const char *path);
 // The same for a path, in place of any file there.
 MUST_USE struct error *files_copy_to(const char *source, const char *path);
-void files_remove_tree(const char *directory);
