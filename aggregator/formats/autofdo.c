@@ -148,11 +148,14 @@ static void advise(struct next_step *step, const char *path, const struct binary
     if (next_step_declines_go(step, result))
         return;
     AUTO_FREE char *word = text_shell_word(path);
-    if (result->language == LANGUAGE_RUST)
+    if (result->language == LANGUAGE_RUST) {
         next_step_note(step, "%s is a Rust program, whose compiler reads --format llvm",
                        result->name);
-    else
-        next_step_rebuild(step, result, xasprintf("gcc -fauto-profile=%s " AUTOFDO_FLAGS, word));
+        return;
+    }
+    next_step_note(step,
+                   "GCC gains most if the build that was recorded had " AUTOFDO_RECORDING_FLAGS);
+    next_step_rebuild(step, result, xasprintf("gcc -fauto-profile=%s " AUTOFDO_FLAGS, word));
 }
 
 const struct format AUTOFDO_FORMAT = {

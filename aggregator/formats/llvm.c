@@ -20,6 +20,12 @@ static char *command_for(const char *path, const struct binary_result *result)
 
 void llvm_advise(struct next_step *step, const char *path, const struct binary_result *result)
 {
-    if (!next_step_declines_go(step, result))
-        next_step_rebuild(step, result, command_for(path, result));
+    if (next_step_declines_go(step, result))
+        return;
+    next_step_rebuild(step, result, command_for(path, result));
+    if (!result->has_probes && !result->is_flow_sensitive && result->branches &&
+        result->language == LANGUAGE_OTHER && !binary_is_kernel_code(result->binary))
+        next_step_note(step,
+                       "clang gains most with -fpseudo-probe-for-profiling in both builds, and "
+                       "a recording with --call-graph");
 }

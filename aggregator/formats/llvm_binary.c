@@ -294,7 +294,10 @@ static void llvm_binary_write(FILE *out, const struct source_profile *profile,
 static struct error *write_llvm_binary(FILE *out, const struct format_input *input)
 {
     struct source_profile *profile = &input->resolved->source;
-    if (!input->options.omits_symbol_list)
+    // A thin profile has missed code that is hot.
+    struct convergence convergence = input->result->convergence;
+    if (!input->options.omits_symbol_list && !convergence.is_blind &&
+        convergence_shortfall(convergence) <= 1)
         idle_functions_list(&input->resolved->linked, &profile->idle_functions);
     llvm_binary_write(out, profile, &input->options);
     return NULL;

@@ -123,7 +123,8 @@ static const char *find_objection(const struct resolved_binary *resolved)
         return "llvm-bolt has rewritten it, so its basic-block address map is wrong; record the "
                "linker's own output";
     if (!block_map_is_present(table))
-        return "Propeller needs it built with clang's -fbasic-block-address-map";
+        return "Propeller needs it built with clang's -fbasic-block-address-map, and under LTO "
+               "linked with -Wl,--lto-basic-block-address-map";
     if (table->symbol_source == SYMBOLS_NONE)
         return "it is stripped, and Propeller goes by names; name an unstripped copy with --binary";
     return NULL;
@@ -138,11 +139,12 @@ static void advise(struct next_step *step, const char *path, const struct binary
     AUTO_FREE char *word = text_shell_word(stem);
     const char *order = PROPELLER_ORDER_FORMAT.extension,
                *list = PROPELLER_CLUSTERS_FORMAT.extension;
-    next_step_rebuild(step, result,
-                      xasprintf("clang -ffunction-sections -fbasic-block-sections=list=%s%s "
-                                "-fuse-ld=lld -Xlinker --symbol-ordering-file=%s%s "
-                                "-Wl,--no-warn-symbol-ordering",
-                                word, list, word, order));
+    next_step_rebuild(
+        step, result,
+        xasprintf("clang -ffunction-sections -fbasic-block-sections=list=%s%s "
+                  "-fuse-ld=lld -Xlinker --symbol-ordering-file=%s%s "
+                  "-Xlinker --lto-basic-block-sections=%s%s -Wl,--no-warn-symbol-ordering",
+                  word, list, word, order, word, list));
     next_step_note(step,
                    "blocks go by number, so %s must be built from the same source, with "
                    "the same compiler",

@@ -22,6 +22,15 @@ def symbol_list(path):
     return set(text.partition("symbol list ========")[2].split())
 
 
+def record_enough(*command, **options):
+    for _ in range(30):
+        output = record("--source=lookahead", "--overhead=100", "--append", "--format=extbinary",
+                        *command, **options)
+        if " is thin" not in output.stderr:
+            break
+    return output
+
+
 def compiled(program, flags, profile):
     run("clang-22", "-O2", *flags, f"-fprofile-sample-use={profile}", "-S", "-emit-llvm",
         PROGRAMS / program, "-o", "out.ll")
@@ -56,24 +65,25 @@ def test_it_holds_what_the_text_does(flags, options):
 def test_clang_takes_what_never_ran_for_cold_and_what_is_new_for_unknown():
     Path("idle.c").write_text("int idle(int n) { return n + 1; }\n")
     app = compiling.build("app", "callers.c", *LINES, str(Path("idle.c").absolute()))
-    assert "-fprofile-sample-use=p2b-out/app.extbin" in compiling.record("--format=extbinary",
-                                                                         app).stderr
+    assert "-fprofile-sample-use=p2b-out/app.extbin" in record_enough(app).stderr
     assert "idle" in symbol_list("p2b-out/app.extbin") and "left" not in symbol_list(
         "p2b-out/app.extbin")
     with Path("idle.c").open("a") as source:
         source.write("int added(int n) { return n + 2; }\n")
     counts = entry_counts(compiled(Path("idle.c").absolute(), LINES, "p2b-out/app.extbin"))
     assert counts == {"idle": 0, "added": -1}
-    record("--source=ip", "--format=extbinary", app)
-    counts = entry_counts(compiled(Path("idle.c").absolute(), LINES, "p2b-out/app.extbin"))
-    assert counts == {"idle": -1, "added": -1}
+    for too_little in (["--source=ip"], ["--source=lookahead", "--overhead=5"]):
+        record(*too_little, "--format=extbinary", app, directory="thin")
+        counts = entry_counts(compiled(Path("idle.c").absolute(), LINES, "thin/app.extbin"))
+        assert counts == {"idle": -1, "added": -1}
 
 
 def test_code_that_ran_without_lines_is_not_cold():
     run("clang-22", "-O2", "-DLIBRARY", "-c", PROGRAMS / "optimizee.c", "-o", "work.o")
     app = compiling.build("app", "optimizee.c", "-DUSES_LIBRARY", "work.o", *LINES)
-    compiling.record("--format=extbinary", app, input="")
-    assert "library_work" not in symbol_list("p2b-out/app.extbin")
+    record_enough(app, 100000, input="")
+    listed = symbol_list("p2b-out/app.extbin")
+    assert listed and "library_work" not in listed
 
 
 def test_profgen_writes_it_by_default():

@@ -45,7 +45,8 @@ def test_it_starts_from_a_profile_of_the_present_build():
     ("true", "left ./app as it was"),
     ("cc -O2 app.c -o app", "ignored CFLAGS"),
     ("cc -O2 -g app.c $LDFLAGS -o app -fno-auto-profile", "did not read the profile"),
-    ("rm -f app.o; [ -e once ] || rm app; touch once; make app", "did not read the profile"),
+    ("rm -f app.o; case $CFLAGS in *auto-profile*) ;; *) rm app; esac; make app",
+     "did not read the profile"),
     ("echo oops; false", "the build exited with status 1"),
 ])
 def test_a_build_that_does_not_follow_is_noticed(build, says):

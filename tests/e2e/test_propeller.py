@@ -43,11 +43,13 @@ def taken_jumps(binary):
                 if row["name"] == Path(binary).name)["jumps_per_1000"]
 
 
-@pytest.mark.parametrize("program", ["lopsided.c", "throws.cpp"])
-def test_clang_and_lld_lay_the_code_out_as_written(program):
-    app = compiling.build("app", program, *MAPPED)
+@pytest.mark.parametrize("program, flags", [
+    ("lopsided.c", ()), ("throws.cpp", ()),
+    ("lopsided.c", ("-flto=thin", "-fuse-ld=lld", "-Wl,--lto-basic-block-address-map"))])
+def test_clang_and_lld_lay_the_code_out_as_written(program, flags):
+    app = compiling.build("app", program, *MAPPED, *flags)
     before = record(*QUICK, "--format=propeller", "--binary", app, app)
-    after = compiling.build("after", program, *MAPPED, *advised_flags(before.stderr))
+    after = compiling.build("after", program, *MAPPED, *flags, *advised_flags(before.stderr))
     assert run(after).stdout == before.stdout
     layout, wanted = blocks(after), clusters()
     # clang gathers landing pads by itself.

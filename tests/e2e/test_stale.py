@@ -58,6 +58,7 @@ def test_perf2bolts_options_write_what_llvm_bolt_does(recorded):
     assert (Path("beside").read_text().partition("functions:")[2]
             == Path("theirs").read_text().partition("functions:")[2])
     assert "two outputs" in refusal(*convert[1:], "-o", "out", "-w", "out")
+    assert "twice" in refusal(*convert[1:], "-o", "out", "-w", "other", "--format=yaml")
 
 
 def test_yaml_of_plain_samples_and_of_a_deleted_binary():
@@ -127,6 +128,31 @@ def test_optimize_with_the_earlier_build_elsewhere(way):
         options.append("--search=archive")
     assert_matched(optimize(*options, "./app"))
     assert not list(Path().glob("*/app.bolt"))
+
+
+def test_optimize_prefers_enough_counts_of_the_present_build():
+    record(*QUICK, "--depth=100", "sh", "-c", '"$0"; "$0"; "$0"', build_app(), directory="all")
+    shutil.copy("app", "all/earlier")
+    build_app("-DEDITED")
+    options = ("--no-measure", "--profile=all/profile.p2b", "--binary=app")
+    record("--source=lookahead", "--overhead=5", "--append", "./app", directory="all")
+    assert optimize(*options)["binaries"][0]["stale"]
+    for _ in range(20):
+        record(*QUICK, "--depth=100", "--append", "./app", directory="all")
+        report = optimize(*options)
+        if not report["binaries"][0]["stale"]:
+            break
+    assert report["binaries"][0]["enough"] and "an earlier one are left out" in report["said"]
+
+
+def test_the_shares_of_plain_samples_and_of_functions_that_lto_renumbers():
+    build_app("-Dsteady=first")
+    run("objcopy", "--redefine-sym=first=steady.llvm.1", "app")
+    record("--source=ip", "--format=yaml", "sh", "-c", "./app; ./app; ./app")
+    build_app("-Dsteady=second", "-Wl,--build-id=0x1234567812345678")
+    run("objcopy", "--redefine-sym=second=steady.llvm.2", "app")
+    assert optimize("--no-measure", "--profile=p2b-out", "./app")["binaries"][0]["stale"] == {
+        "exact": 1, "inferred": 0, "lost": 0}
 
 
 def test_optimize_takes_a_rebuilt_library():

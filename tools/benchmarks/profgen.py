@@ -40,16 +40,17 @@ def compare(rounds: int) -> None:
     run("sh", "-c", 'perf script --show-mmap-events -F ip,brstack -i "$0" >"$1"', data, script)
     show("jvm", "perf script, MB", f"{script.stat().st_size / 1e6:.0f}")
     ours, theirs = SCRATCH / "jvm.ours", SCRATCH / "jvm.theirs"
-    words = (f"--binary={binary}", f"--perfscript={script}", "--format=text")
-    results = [(measure(PROFGEN, *words, "-o", ours),
-                measure("llvm-profgen-22", *words, "-o", theirs))
-               for _ in range(rounds)]
-    for index, (unit, target) in enumerate((("seconds", 10), ("MB", 4))):
-        for side, name in enumerate(("p2b-profgen", "llvm-profgen")):
-            show("jvm", f"{unit}, {name}", spread([row[side][index] for row in results]))
-        ratios = [peer[index] / own[index] for own, peer in results]
-        show("jvm", f"{unit}, the peer's over ours", spread(ratios), f"{target}",
-             statistics.median(ratios) >= target)
+    words = (f"--binary={binary}", f"--perfscript={script}")
+    for kind in ("extbinary", "text"):
+        results = [(measure(PROFGEN, *words, f"--format={kind}", "-o", ours),
+                    measure("llvm-profgen-22", *words, f"--format={kind}", "-o", theirs))
+                   for _ in range(rounds)]
+        for index, (unit, target) in enumerate((("seconds", 10), ("MB", 4))):
+            for side, name in enumerate(("p2b-profgen", "llvm-profgen")):
+                show(kind, f"{unit}, {name}", spread([row[side][index] for row in results]))
+            ratios = [peer[index] / own[index] for own, peer in results]
+            show(kind, f"{unit}, the peer's over ours", spread(ratios), f"{target}",
+                 statistics.median(ratios) >= target)
     own, peer = totals(ours), totals(theirs)
     show("jvm", "functions: ours, the peer's, equal totals",
          f"{len(own)}, {len(peer)}, {len(own.items() & peer.items())}")

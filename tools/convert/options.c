@@ -118,7 +118,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {.names = "v profile-density-threshold profile-density-cutoff-hot", .value = "N"},
         {"profile-format", "NAME", "perf2bolt's fdata, preagg or yaml",
          .text = &texts->profile_format},
-        {"w", "FILE", "Write YAML too, to this file", .text = &options->yaml},
+        {"w yaml-output", "FILE", "Write YAML too, to this file", .text = &options->yaml},
         {"itrace", "OPTIONS",
          .refusal = "p2b decodes no traces but SPE's, which needs no option; give the output of "
                     "perf inject --itrace=OPTIONS"},
@@ -287,6 +287,8 @@ struct error *options_parse(struct options *options, char **argv)
     options->input.jobs = jobs;
     TRY(add_profile_format(&texts));
     TRY(parse_formats(options, &texts.formats, default_format(argv[0], options, &texts)));
+    if (options->yaml && options->formats & format_bit(&YAML_FORMAT))
+        return error_new("YAML is asked for twice, as the format of -o and with -w; leave one out");
     if (options->yaml)
         TRY(format_set_parse(YAML_FORMAT.name, &options->formats));
     vector_each (list, &texts.inputs)

@@ -51,9 +51,8 @@ static const char *exactness_flags(const struct build *build, enum build_purpose
     if (build->toolchain == TOOLCHAIN_CLANG && purpose != BUILD_PLAINLY)
         return build->goes_by_lines ? " -fdebug-info-for-profiling"
                                     : " -fpseudo-probe-for-profiling";
-    // The copies that these make or merge are not there yet when GCC reads its profile.
     if (build->toolchain == TOOLCHAIN_GCC && purpose == BUILD_FOR_RECORDING)
-        return " -fno-partial-inlining -fno-ipa-icf";
+        return " " AUTOFDO_RECORDING_FLAGS;
     return "";
 }
 

@@ -1,10 +1,13 @@
 #include "tools/optimize/earlier_build.h"
 
+#include "aggregator/formats/raw.h"
 #include "aggregator/formats/yaml.h"
 #include "aggregator/model/match.h"
 #include "aggregator/resolve/file_search.h"
 #include "base/file.h"
 #include "tools/optimize/destination.h"
+
+#include <libgen.h>
 
 char *earlier_build_namesake(const struct binary *binary, const string_list *known)
 {
@@ -27,13 +30,21 @@ char *earlier_build_replacement(const struct binary *binary)
     return NULL;
 }
 
+// A new string: --profile itself, or the directory of a p2b-record that it is the counts of.
+static char *directory_of_profile(const struct job *job)
+{
+    AUTO_FREE char *copy = xstrdup(job->options->profile);
+    const char *slash = strrchr(copy, '/');
+    return xstrdup(strcmp(slash ? slash + 1 : copy, RAW_FILE_NAME) == 0 ? dirname(copy) : copy);
+}
+
 struct error *earlier_build_find_all(struct profile *profile, const struct job *job,
                                      const string_list *known)
 {
     AUTO(string_list_free) string_list directories = {0};
     vector_each (directory, &job->options->search_directories)
         vector_push(&directories, xstrdup(*directory));
-    vector_push(&directories, xstrdup(job->options->profile));
+    vector_push(&directories, directory_of_profile(job));
     vector_push(&directories, xstrdup(job->logs));
     const string_list none = {0};
     AUTO(file_search_deinit)
@@ -59,8 +70,8 @@ struct error *earlier_build_find_all(struct profile *profile, const struct job *
 
 char *earlier_build_stored_yaml(const struct job *job, const struct binary_result *result)
 {
-    AUTO_FREE char *path =
-        xasprintf("%s/%s%s", job->options->profile, result->name, YAML_FORMAT.extension);
+    AUTO_FREE char *directory = directory_of_profile(job);
+    AUTO_FREE char *path = xasprintf("%s/%s%s", directory, result->name, YAML_FORMAT.extension);
     AUTO_FREE char *text = file_read_text("%s", path);
     const char *id = result->binary->id.build_id;
     return text && *id && strstr(text, id) ? TAKE(path) : NULL;

@@ -120,16 +120,51 @@ static void find_aliases(struct chosen *chosen, const struct job *job)
     }
 }
 
+// Of several builds of one file, the first in this order is used.
+enum preference {
+    PRESENT_AND_ENOUGH,
+    EARLIER,
+    PRESENT_BUT_THIN,
+};
+
+static enum preference preference_of(const struct chosen *chosen)
+{
+    if (chosen->is_stale)
+        return EARLIER;
+    return convergence_shortfall(chosen->result->convergence) <= 1 ? PRESENT_AND_ENOUGH
+                                                                   : PRESENT_BUT_THIN;
+}
+
+static size_t place_for(const struct selection *selection, const struct job *job,
+                        const struct chosen *chosen)
+{
+    size_t place = 0;
+    vector_each (other, &selection->chosen) {
+        place += (job->program && strcmp(other->path, job->program) == 0) ||
+                 other->result->share >= chosen->result->share;
+    }
+    return job->program && strcmp(chosen->path, job->program) == 0 ? 0 : place;
+}
+
 static void consider(struct selection *selection, const struct job *job,
-                     struct binary_result *result, const string_list *known)
+                     struct binary_result *result, const string_list *known, enum preference wanted)
 {
     AUTO_FREE char *path =
         binary_is_kernel_code(result->binary) ? NULL : file_for(result->binary, job, known);
-    if (!eligibility_is_wanted(job, path ?: result->path, result->share) ||
-        (path && chosen_at(selection, path)))
-        return;
     struct chosen chosen = {.result = result,
                             .is_stale = path && !is_original_of(result->binary, path)};
+    if (preference_of(&chosen) != wanted ||
+        !eligibility_is_wanted(job, path ?: result->path, result->share))
+        return;
+    const struct chosen *rival = path ? chosen_at(selection, path) : NULL;
+    if (rival && (rival->is_stale || chosen.is_stale))
+        vector_push(
+            &selection->refusals,
+            xasprintf("the profile has several builds of %s, and the counts of %s are left out",
+                      path,
+                      chosen.is_stale ? "an earlier one" : "the present one, which are too few,"));
+    if (rival)
+        return;
     AUTO_ERROR struct error *error = NULL;
     if (!path)
         error = error_new("the %s that was recorded is gone or has been rebuilt; record the build "
@@ -148,8 +183,8 @@ static void consider(struct selection *selection, const struct job *job,
         vector_push(&selection->refusals, TAKE(error->message));
         return;
     }
-    size_t place = job->program && strcmp(path, job->program) == 0 ? 0 : selection->chosen.count;
     chosen.path = TAKE(path);
+    size_t place = place_for(selection, job, &chosen);
     if (!job->options->profile)
         find_aliases(&chosen, job);
     vector_insert(&selection->chosen, place, chosen);
@@ -201,8 +236,10 @@ struct error *selection_read(struct selection *selection, const struct job *job,
     if (job->options->profile)
         TRY(earlier_build_find_all(counts, job, &known));
     ranking_build(counts, &selection->results);
-    vector_each (result, &selection->results)
-        consider(selection, job, result, &known);
+    for (enum preference wanted = PRESENT_AND_ENOUGH; wanted <= PRESENT_BUT_THIN; wanted++) {
+        vector_each (result, &selection->results)
+            consider(selection, job, result, &known, wanted);
+    }
     return NULL;
 }
 
@@ -238,8 +275,10 @@ struct error *selection_require(const struct selection *selection, const struct 
     vector_each (refusal, &selection->refusals)
         progress_warn("%s", *refusal);
     vector_each (path, &job->named) {
+        if (!chosen_at(selection, *path) && selection->refusals.count)
+            return error_new("%s cannot be optimised with this profile", *path);
         if (!chosen_at(selection, *path))
-            return error_new("the profile has no usable samples of %s; train with a command "
+            return error_new("the profile has no samples of %s; train with a command "
                              "that spends time in it",
                              *path);
     }

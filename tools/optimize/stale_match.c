@@ -6,17 +6,32 @@
 
 struct profiled_function {
     uint64_t name, hash; // the first is a hash too
-    double weight;       // its branches and calls
+    double weight;       // its branches and calls, or its plain samples
 };
 
 typedef VECTOR(struct profiled_function) function_list;
 
-// Without the file and the number of a local function, which may differ between builds.
+// Without the file and number of a local function, or the number that LTO gave it. These may differ
+// between builds, and llvm-bolt overlooks that.
 static uint64_t hash_name(const char *value)
 {
     value += strspn(value, " '\"");
     AUTO_FREE char *name = xstrndup(value, strcspn(value, "/('\""));
+    static const char *const SUFFIXES[] = {".__uniq.", ".lto_priv.", ".constprop.", ".llvm."};
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++) {
+        char *suffix = strstr(name, SUFFIXES[i]);
+        if (suffix)
+            suffix[strlen(SUFFIXES[i])] = '\0';
+    }
     return hash_text(name);
+}
+
+static double sum_of(const char *line, const char *key)
+{
+    double sum = 0;
+    for (const char *at = line; (at = strstr(at, key)); at++)
+        sum += strtod(at + strlen(key), NULL);
+    return sum;
 }
 
 // llvm-bolt always lays its YAML out alike, so a function's own fields are known by their
@@ -26,7 +41,7 @@ static struct error *read_functions(const char *path, function_list *functions)
     AUTO_FREE char *text = NULL;
     size_t size;
     TRY(file_read_whole(path, &text, &size));
-    static const char NAME[] = "  - name:", HASH[] = "    hash:", COUNT[] = " cnt:";
+    static const char NAME[] = "  - name:", HASH[] = "    hash:";
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         if (text_starts_with(line, NAME)) {
             vector_push(functions,
@@ -38,8 +53,7 @@ static struct error *read_functions(const char *path, function_list *functions)
         struct profiled_function *function = &functions->items[functions->count - 1];
         if (text_starts_with(line, HASH))
             function->hash = strtoull(line + strlen(HASH), NULL, 0);
-        for (const char *at = line; (at = strstr(at, COUNT)); at++)
-            function->weight += strtod(at + strlen(COUNT), NULL);
+        function->weight += sum_of(line, " cnt:") + sum_of(line, " events:");
     }
     return NULL;
 }
@@ -62,6 +76,6 @@ struct error *stale_match_measure(const char *given, const char *used, struct st
             inferred += function->weight;
     }
     *match = all ? (struct stale_match){exact / all, inferred / all, (all - exact - inferred) / all}
-                 : (struct stale_match){0};
+                 : (struct stale_match){.lost = 1};
     return NULL;
 }

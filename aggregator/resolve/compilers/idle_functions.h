@@ -1,4 +1,5 @@
-// The functions that a binary has and that never ran, which clang then takes for cold and not new.
+// The functions that a binary has and that no branch stack reached, which clang then takes for cold
+// and not new.
 #pragma once
 
 #include "aggregator/resolve/linked.h"
