@@ -1,6 +1,7 @@
 """What Go's compiler makes of our profile, beside one from runtime/pprof, on its own formatter."""
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .report import show
@@ -26,11 +27,12 @@ def compare(rounds: int) -> None:
     FOLDER.mkdir(exist_ok=True)
     base = FOLDER / "app"
     run(go, "build", "-o", base, SOURCE)
-    train: list[Word] = [base, library / "net/http", "30"]
+    train: list[Word] = [base, library / "net/http"]
     profiles = {label: FOLDER / f"{label}.pprof" for label in ("own", "own again")}
-    for profile in profiles.values():
-        run(*train, profile)
-    run(RECORD, "-q", "--format=pprof", "-o", FOLDER / "recording", *train)
+    # At its 100 samples a second, Go's profiler needs far longer to find the same calls.
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda profile: run(*train, "300", profile), profiles.values()))
+    run(RECORD, "-q", "--format=pprof", "-o", FOLDER / "recording", *train, "30")
     profiles["ours"] = FOLDER / "recording/app.pprof"
     decisions = {label: build(go, label, profile) for label, profile in profiles.items()}
     for label, made in decisions.items():

@@ -1,5 +1,5 @@
-"""Programs that the benchmarks compile themselves: Duktape, a JavaScript engine of 100,000 lines of
-C, and nlohmann's JSON library with std::regex, in C++. Debian ships both as source."""
+"""Programs that the benchmarks compile themselves, from Debian's source: Duktape, a JavaScript
+engine of 100,000 lines of C; nlohmann's JSON library with std::regex, in C++; and SQLite."""
 import shutil
 import statistics
 from collections.abc import Sequence
@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .report import show, spread
-from .workloads import RECORD, ROOT, SCRATCH, Word, need, race, run
+from .workloads import RECORD, ROOT, SCRATCH, SHARED, Word, need, race, run
 
 OURS = ROOT / "tools/benchmarks"
 DUKTAPE = Path("/usr/share/duktape")
+SQLITE = ROOT / "build/sqlite-source"
+SCRIPTS = SHARED / "workloads/sqlite"
 FOLDER = SCRATCH / "compiled"
 
 
@@ -65,10 +67,18 @@ PROGRAMS = {program.name: program for program in (
             [f"-I{DUKTAPE}", DUKTAPE / "duktape.c", OURS / "duktape/main.c", "-lm"],
             [OURS / "duktape/work.js", "1", "400"], [OURS / "duktape/work.js", "2", "60"]),
     Program("json", True, ["-idirafter", "/usr/include", OURS / "json/main.cpp"],
-            ["1", "50000"], ["2", "6000"]))}
+            ["1", "50000"], ["2", "6000"]),
+    Program("sqlite", False, [f"-I{SQLITE}", "-DSQLITE_ENABLE_MATH_FUNCTIONS", SQLITE / "sqlite3.c",
+                              SCRIPTS / "main.c", "-lm"],
+            [SCRIPTS / "train.sql", *[SCRIPTS / "round.sql"] * 200],
+            [SCRIPTS / "test.sql", *[SCRIPTS / "round.sql"] * 80]))}
 
 
 def prepare(name: str) -> Program:
     need("duktape-dev", "nlohmann-json3-dev", "llvm-22", "lld-22", "libclang-rt-22-dev")
+    if name == "sqlite" and not (SQLITE / "sqlite3.c").exists():
+        shutil.rmtree(SQLITE, ignore_errors=True)
+        run("bash", "-ec", '. tools/packages.sh; need tcl; unpack_source sqlite3 "$0"; cd "$0"; '
+            "./configure --disable-tcl; make sqlite3.c", SQLITE)
     shutil.rmtree(FOLDER / name, ignore_errors=True)
     return PROGRAMS[name]
