@@ -73,8 +73,9 @@ def test_clang_takes_what_never_ran_for_cold_and_what_is_new_for_unknown():
     counts = entry_counts(compiled(Path("idle.c").absolute(), LINES, "p2b-out/app.extbin"))
     assert counts == {"idle": 0, "added": -1}
     for too_little in (["--source=ip"], ["--source=lookahead", "--overhead=5"]):
-        record(*too_little, "--format=extbinary", app, directory="thin")
-        counts = entry_counts(compiled(Path("idle.c").absolute(), LINES, "thin/app.extbin"))
+        thin = too_little[0].removeprefix("--source=")
+        record(*too_little, "--format=extbinary", app, directory=thin)
+        counts = entry_counts(compiled(Path("idle.c").absolute(), LINES, f"{thin}/app.extbin"))
         assert counts == {"idle": -1, "added": -1}
 
 
