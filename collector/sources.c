@@ -7,12 +7,12 @@
 #include <errno.h>
 #include <string.h>
 
-#ifndef __x86_64__
+#if !defined(__x86_64__) && !defined(__aarch64__)
 struct error *lookahead_source_open(const struct source_options *options,
                                     const struct target *target, struct source **source)
 {
     (void)options, (void)target, (void)source;
-    return error_new("it exists for x86-64 only");
+    return error_new("it exists for x86-64 and AArch64 only");
 }
 #endif
 

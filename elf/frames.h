@@ -12,7 +12,7 @@ enum frame_base {
 struct frame_rule {
     enum frame_base base;
     int32_t size; // from that register to the caller's stack pointer
-    // Where these are saved, from the caller's stack pointer; `frame_pointer` is 0 if unchanged.
+    // Where these are saved, from the caller's stack pointer; 0 if still in their registers.
     int32_t return_address, frame_pointer;
 };
 

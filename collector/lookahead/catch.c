@@ -84,14 +84,17 @@ static enum skip await_timer(struct capture *capture, struct user_timer *timer, 
             return skip;
         bool is_ours = user_timer_stopped(timer, hold);
         hold->signal = is_ours ? 0 : hold->signal;
+        memset(&state->general, 0, sizeof state->general);
         bool is_settled = passage_settle(hold, state, &capture->mending);
         if (hold->state == HOLD_LOST)
             return SKIP_NOT_RUNNING;
-        struct system_call call;
-        bool in_call = !is_settled || thread_state_system_call(state, &call);
+        struct system_call call = {.number = -1};
+        bool in_call = thread_state_system_call(state, &call) || !is_settled;
         if (is_ours) {
-            // The timer fires only in user mode, so a stop in a call means its signal was blocked.
-            history_note_timer(&capture->history, in_call);
+            // The timer fires only in user mode, so a stop in a call means its signal was blocked;
+            // or, on AArch64, that it fired at the instruction next to the call.
+            history_note_timer(&capture->history, in_call && passage_may_unblock_signals(&call) &&
+                                                      call.result != RESTART_UNSEEN);
             return !in_call && user_timer_was_punctual(timer) ? SKIP_NONE : SKIP_IN_SYSTEM_CALL;
         }
         // To give up here would rob the threads that get many signals of their windows.

@@ -64,28 +64,38 @@ static bool read_stack(const struct piece *piece, uint64_t address, run_addr *va
 static bool step_out(struct frame_registers *frame, struct frame_rule rule,
                      const struct piece *piece)
 {
+    run_addr link = frame->link;
+    frame->link.v = 0; // only the innermost frame's is known
     run_addr base =
         rule.base == FRAME_BY_FRAME_POINTER ? frame->frame_pointer : frame->stack_pointer;
     uint64_t outer = base.v + (uint64_t)rule.size, saved = outer + (uint64_t)rule.frame_pointer;
-    if (rule.base == FRAME_UNKNOWN || outer <= frame->stack_pointer.v)
+    if (rule.base == FRAME_UNKNOWN || outer < frame->stack_pointer.v ||
+        (rule.return_address ? outer == frame->stack_pointer.v : !link.v))
         return false;
     // Tables still name the slot after an epilogue has popped it.
     if (rule.frame_pointer && saved >= frame->stack_pointer.v &&
         !read_stack(piece, saved, &frame->frame_pointer))
         return false;
     frame->stack_pointer.v = outer;
-    return read_stack(piece, outer + (uint64_t)rule.return_address, &frame->ip);
+    if (rule.return_address && !read_stack(piece, outer + (uint64_t)rule.return_address, &link))
+        return false;
+    frame->ip.v = link.v & ~frame->signature_bits;
+    return true;
 }
 
 // PLT stubs have no unwind tables, or need DWARF expressions. But right after a call, the return
-// address is on top of the stack.
-static bool has_just_called(const struct piece *piece)
+// address is in the link register or on top of the stack.
+static struct frame_rule rule_after_call(const struct piece *piece)
 {
     const struct branch *newest = piece->branches.count ? piece->branches.items : NULL;
-    run_addr top;
-    return newest && newest->to.v == piece->registers.ip.v &&
-           read_stack(piece, piece->registers.stack_pointer.v, &top) &&
-           top.v - newest->from.v - 1 < LONGEST_CALL;
+    run_addr back = piece->registers.link;
+    int32_t pushed = back.v ? 0 : sizeof back;
+    bool has_just_called =
+        newest && newest->to.v == piece->registers.ip.v &&
+        (!pushed || read_stack(piece, piece->registers.stack_pointer.v, &back)) &&
+        back.v - newest->from.v - 1 < LONGEST_CALL;
+    return has_just_called ? (struct frame_rule){FRAME_BY_STACK_POINTER, pushed, -pushed, 0}
+                           : (struct frame_rule){0};
 }
 
 struct call_chain unwinder_chain(struct unwinder *unwinder, const struct layout *layout,
@@ -98,9 +108,8 @@ struct call_chain unwinder_chain(struct unwinder *unwinder, const struct layout 
         run_addr within = {frame.ip.v - (unwinder->chain.count > 0)};
         vector_push(&unwinder->chain, frame.ip);
         struct frame_rule rule = rule_at(unwinder, layout, within);
-        if (!rule.base && unwinder->chain.count == 1 && has_just_called(piece))
-            rule = (struct frame_rule){FRAME_BY_STACK_POINTER, sizeof(run_addr),
-                                       -(int32_t)sizeof(run_addr), 0};
+        if (!rule.base && unwinder->chain.count == 1)
+            rule = rule_after_call(piece);
         more = step_out(&frame, rule, piece);
     }
     return (struct call_chain){true, true, unwinder->chain.count, unwinder->chain.items};

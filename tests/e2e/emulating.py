@@ -65,3 +65,40 @@ class Trace:
             records.update(tuple(ends[i:i + 3]) for i in range(0, 2 * len(stack), 2))
         Path(path).write_text("".join(f"T {' '.join(key)} {count}\n"
                                       for key, count in records.items() if key[:2] != ("0", "0")))
+
+
+# Counts each taken branch with the source of the next, from QEMU's log of every instruction.
+COUNTER = r"""
+function number(text,    i, value) {
+    if (text in numbers) return numbers[text]
+    for (i = 1; i <= length(text); i++)
+        value = value * 16 + index("123456789abcdef", substr(text, i, 1))
+    return numbers[text] = value
+}
+/^start_code/ { sub(/.*0x/, ""); print "start", $0 }
+/^Trace/ {
+    if (number($2) != number(pc) + 4) {
+        if (source) counts[source " " target " " pc]++
+        source = pc; target = $2
+    }
+    pc = $2
+}
+END { for (key in counts) print key, counts[key] }
+"""
+
+
+def count_whole_run(app, path, *arguments, stdin):
+    """Writes BOLT's T records for all of a run, which is too long to keep."""
+    with open(stdin) as source:
+        text = run("sh", "-c", '"$@" 3>&1 >/dev/null | awk -F/ "$0"', COUNTER, "qemu-aarch64", "-L",
+                   "/usr/aarch64-linux-gnu", "-singlestep", "-d", "exec,nochain,page", "-D",
+                   "/dev/fd/3", app, *arguments, stdin=source, timeout=1200).stdout
+    (_, start), *rows = (line.split() for line in text.splitlines())
+    first, size = (int(word, 16) for word in re.search(
+        r"LOAD +\w+ (\w+) \w+ (\w+) \w+ R E", run("readelf", "-lW", app).stdout).groups())
+    with open(path, "w") as output:
+        for *addresses, count in rows:
+            offsets = (int(address, 16) - int(start, 16) for address in addresses)
+            ends = [first + offset if 0 <= offset < size else 0 for offset in offsets]
+            if ends[0] or ends[1]:
+                print("T", *(f"{end:x}" for end in ends), count, file=output)

@@ -10,7 +10,7 @@ import pytest
 
 from attaching import children_of
 from harness import PROGRAMS, RECORD, build, denying, record, run, state_of, wait_until
-from torturing import PERF_EVENT_OPEN, RELENTLESS, torture
+from torturing import LIFECYCLES, PERF_EVENT_OPEN, RELENTLESS, SERVERS, torture
 
 pytestmark = pytest.mark.alone
 
@@ -22,8 +22,7 @@ def programs(tmp_path_factory):
             for name in ("lifecycle", "calls", "threads", "no_strays", "bystanders")}
 
 
-@pytest.mark.parametrize("case", ["signal_storm", "churn", "exec_from_thread", "leader_exits_first",
-                                  "vforks", "job_control"])
+@pytest.mark.parametrize("case", LIFECYCLES)
 def test_lifecycle(programs, case, stopping):
     windows = torture(programs["lifecycle"], case, stopping, 1200)
     # On a slow machine, most of these threads are gone before they can be stopped.
@@ -38,8 +37,7 @@ def test_thread_under_a_debugger_is_left_alone(programs, stopping):
     assert windows["skipped"]["traced_by_another"] > 10
 
 
-@pytest.mark.parametrize("case", ["epoll_server", "futex_server", "sendfile_to_a_pipe",
-                                  "socket_transfers"])
+@pytest.mark.parametrize("case", SERVERS)
 def test_calls_are_undisturbed(programs, case, stopping):
     windows = torture(programs["calls"], case, stopping)
     # The timer waits in vain for a thread that all but never leaves the kernel.

@@ -5,18 +5,10 @@ import os
 import pytest
 
 from harness import BUILD, build, denying, give_up, run
-from torturing import torture
+from torturing import CALLS, SOCKET_COUNTS, WAITS, torture
 
 PIDFD_GETFD = 438
 UNSUPPORTED = 77
-
-# Those of tests/programs/waits.c and counts.c, which can endure what hardships.h describes.
-WAITS = ["sleeps", "polls", "semaphores", "socket_timeouts", "ring_waits", "handled_signals"]
-SOCKET_COUNTS = ["unix_receives", "tcp_receives", "peeks", "datagram_batches", "unix_sends",
-                 "tcp_sends", "broken_connections", "stalled_peer"]
-OTHER_COUNTS = ["room_for_descriptors", "low_water_mark", "terminal_reads", "pipe_writes",
-                "terminal_writes", "file_copies", "endless_reads", "event_batches"]
-CALLS = WAITS + SOCKET_COUNTS + OTHER_COUNTS
 
 
 @pytest.fixture(scope="module")

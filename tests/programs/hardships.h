@@ -2,6 +2,7 @@
 //   numbers    a filter that kills on any call but the case's own, as systemd's SystemCallFilter=
 //   arguments  one that also tests descriptors and flags, as OpenSSH's sandbox
 //   signals    a stream of signals that the program ignores
+//   slowly     makes that stream one that an emulator can keep up with
 //   no_borrowing  only tells the case that pidfd_getfd is denied
 #pragma once
 
@@ -14,6 +15,15 @@
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+
+#ifdef __x86_64__
+#define OUR_ARCHITECTURE AUDIT_ARCH_X86_64
+#else
+#define OUR_ARCHITECTURE AUDIT_ARCH_AARCH64
+// The C library makes these of the newer calls.
+#define SYS_poll SYS_ppoll
+#define SYS_epoll_wait SYS_epoll_pwait
+#endif
 
 struct rule {
     unsigned number;
@@ -69,7 +79,7 @@ static inline void start_ignored_signals(void)
         return;
     closefrom(0);
     for (unsigned i = 0; kill(target, i % 2 ? SIGWINCH : SIGUSR1) == 0; i++)
-        usleep(50 + i % 7 * 50);
+        usleep((50 + i % 7 * 50) * (has_hardship("slowly") ? 20 : 1));
     _exit(0);
 }
 
@@ -85,7 +95,7 @@ static inline void install_filter(const struct rule *rules, size_t count, bool t
         unsigned tested = tests_arguments ? rule->tested : 0;
         int left = 2 * __builtin_popcount(tested) + 1;
         *at++ = LOAD(offsetof(struct seccomp_data, arch));
-        *at++ = SKIP_UNLESS(AUDIT_ARCH_X86_64, left + 2);
+        *at++ = SKIP_UNLESS(OUR_ARCHITECTURE, left + 2);
         *at++ = LOAD(offsetof(struct seccomp_data, nr));
         *at++ = SKIP_UNLESS(rule->number, left);
         for (unsigned i = 0; i < 6; i++) {

@@ -105,14 +105,21 @@ APART void called_by_new_code(void)
     work(10);
 }
 
-// A loop that calls `callee` a million times is written over the last, in the same page.
+// A loop that calls `callee` many times is written over the last, in the same page.
 static void run_generated(unsigned char *page, void (*callee)(void), long until)
 {
+#ifdef __x86_64__
     unsigned char code[] = {0x53, 0xbb, 0x40, 0x42, 0x0f, 0,    0x48, 0xb8, 0,    0,    0,    0,
                             0,    0,    0,    0,    0xff, 0xd0, 0xff, 0xcb, 0x75, 0xf0, 0x5b, 0xc3};
     memcpy(code + 8, (const void *)&callee, sizeof callee);
+#else
+    unsigned code[10] = {0xa9bf7bf3, 0x52a00053, 0x580000c0, 0xd63f0000,
+                         0x71000673, 0x54ffffa1, 0xa8c17bf3, 0xd65f03c0};
+    memcpy(code + 8, (const void *)&callee, sizeof callee);
+#endif
     mprotect(page, 4096, PROT_READ | PROT_WRITE);
     memcpy(page, code, sizeof code);
+    __builtin___clear_cache((char *)page, (char *)page + sizeof code);
     mprotect(page, 4096, PROT_READ | PROT_EXEC);
     while (now_ms() < until)
         ((void (*)(void))page)();

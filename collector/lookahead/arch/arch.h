@@ -5,15 +5,22 @@
 
 #include <sys/types.h>
 
+// Each has struct thread_state, of which `general` is all that thread_state_read_general() fills,
+// and the same constants and inline functions.
 #ifdef __x86_64__
 #include "collector/lookahead/arch/x86_64_thread_state.h"
+#else
+#include "collector/lookahead/arch/aarch64_thread_state.h"
 #endif
 
 // ---- In the collector, on a thread that it holds stopped. False if the thread is gone.
 
 bool thread_state_read_general(struct thread_state *state, pid_t thread);
-// The vector, x87 and other state, which only a window needs.
+// The vector and other state, which only a window needs.
 bool thread_state_read_extended(struct thread_state *state, pid_t thread);
+// A stop at the edge of a system call may hide a register. This takes it from `foreseen`, which is
+// the state before that call. False if that is needed and NULL; any other kind of stop shows all.
+bool thread_state_complete(struct thread_state *state, const struct thread_state *foreseen);
 
 struct system_call {
     long number; // a SYS_* value
@@ -22,6 +29,8 @@ struct system_call {
     uint32_t mark; // from thread_restart_call(), or 0
     // When the call began, on CLOCK_MONOTONIC, if our caller knows that; else 0.
     uint64_t entered_at;
+    // A signal handler may have run since, in which case the first argument is wrong.
+    bool is_doubtful;
 };
 
 // Results that the kernel acts on before the thread sees them. Unless it says otherwise here, the
@@ -30,6 +39,9 @@ enum {
     RESTART_AS_HANDLER_ASKS = -512, // ERESTARTSYS
     RESTART_UNLESS_HANDLED = -514,  // ERESTARTNOHAND
     RESTART_BY_OTHER_CALL = -516,   // ERESTART_RESTARTBLOCK: it calls restart_syscall instead
+    // Ours, for a thread that stands at the call. It is one of the above, or the call is yet to be
+    // made.
+    RESTART_UNSEEN = -515,
 };
 
 enum {
@@ -46,8 +58,13 @@ static inline bool system_call_is_over(const struct system_call *call)
 bool thread_state_system_call(const struct thread_state *state, struct system_call *call);
 // False for a call made in the 32-bit way, whose number and arguments mean something else.
 bool thread_state_call_is_native(const struct thread_state *state);
+
 // `size` bytes of its stack that hold nothing, as a signal handler may overwrite them.
-run_addr thread_state_spare_stack(const struct thread_state *state, size_t size);
+static inline run_addr thread_state_spare_stack(const struct thread_state *state, size_t size)
+{
+    return (run_addr){(thread_state_stack(state).v - RED_ZONE_BYTES - size) & -UINT64_C(16)};
+}
+
 void thread_set_call_result(pid_t thread, long result);
 
 // For the next three, `state` shows the thread leaving a system call.
@@ -59,8 +76,13 @@ bool thread_repeat_call(pid_t thread, const struct thread_state *state,
 void thread_end_call(pid_t thread, const struct thread_state *state, long result);
 // Puts `state` back with RESTART_UNLESS_HANDLED, so that the kernel restarts the call. Where the
 // kernel allows, a later stop in the restarted call shows `mark`. The mark ends with the call, and
-// neither the program nor its seccomp filters see it.
-void thread_restart_call(pid_t thread, const struct thread_state *state, uint32_t mark);
+// neither the program nor its seccomp filters see it. False, with nothing changed, if the kernel
+// acts on that result only at the edge of a call, and the thread is at another kind of stop.
+bool thread_restart_call(pid_t thread, const struct thread_state *state, uint32_t mark);
+bool thread_marks_calls(void);
+
+// At the entry to a repeated call: undoes the kernel's having made it restart_syscall.
+void thread_insist_on_call(pid_t thread, long number);
 
 // ---- In the sandbox: a model of the thread's CPU. At most one in a process.
 
@@ -75,7 +97,7 @@ bool cpu_prepare(struct cpu *cpu);
 void cpu_forget(struct cpu *cpu);
 
 // False if the thread is in a mode that we do not model. No floating-point code may run between
-// this and cpu_unload(), as the thread's x87 state and rounding mode are then the process's own.
+// this and cpu_unload(), as the thread's floating-point modes are then the process's own.
 bool cpu_load(struct cpu *cpu, const struct thread_state *state, uint32_t cpu_number);
 void cpu_unload(void);
 // Runs on, storing taken branches. After a run that reached `limits.depth`, the CPU stands at the

@@ -1,13 +1,16 @@
 #pragma once
 
-#include "elf/address.h"
+#include "collector/lookahead/window/window.h"
 
-#include <stdbool.h>
+#include <linux/audit.h>
 #include <sys/user.h>
+
+#define SECCOMP_ARCHITECTURE AUDIT_ARCH_X86_64
 
 enum {
     REGISTER_WORDS = 16 + 32 * 8 + 8 * 2, // general, vector and x87
     XSAVE_BYTES = 2688,                   // up to the last AVX-512 register
+    RED_ZONE_BYTES = 128,
 };
 
 struct thread_state {
@@ -27,9 +30,10 @@ static inline run_addr thread_state_stack(const struct thread_state *state)
     return (run_addr){state->general.rsp};
 }
 
-static inline run_addr thread_state_frame(const struct thread_state *state)
+static inline struct frame_registers thread_state_frame(const struct thread_state *state)
 {
-    return (run_addr){state->general.rbp};
+    return (struct frame_registers){thread_state_ip(state), thread_state_stack(state),
+                                    .frame_pointer = {state->general.rbp}};
 }
 
 // Turns the state before a syscall instruction into what ptrace shows at the call's entry.

@@ -34,8 +34,7 @@ static void copy_stack(struct engine *engine, const struct thread_state *state,
                        struct window *window)
 {
     run_addr at = thread_state_stack(state);
-    window->registers =
-        (struct frame_registers){thread_state_ip(state), at, thread_state_frame(state)};
+    window->registers = thread_state_frame(state);
     const struct region *region = engine->view->regions, *end = region + engine->view->region_count;
     while (region < end && region->end.v <= at.v)
         region++;

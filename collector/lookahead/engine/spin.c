@@ -8,7 +8,6 @@ enum {
     LONGEST_LOOP = 8, // taken branches
     FEWEST_REPEATS = 32,
     MOST_COUNTERS = 2, // one counter may show both in memory and in a register
-    RED_ZONE = 128,
     OWN_FRAMES = 4096, // bytes above the stack pointer
 };
 
@@ -67,7 +66,7 @@ static bool is_waiting(const struct round *first, const struct round *second, ru
             return false;
         if (read->value != again->value)
             counters += change(read->value, again->value);
-        else if (read->address.v - (stack.v - RED_ZONE) < OWN_FRAMES)
+        else if (read->address.v - (stack.v - RED_ZONE_BYTES) < OWN_FRAMES)
             polls_own_frame |= has_other_threads;
         else
             polls |= has_other_threads || read->shared;

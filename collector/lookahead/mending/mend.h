@@ -12,7 +12,7 @@
 enum mending {
     MENDING_NEEDLESS,
     MENDING_DONE,
-    // With these two, the program sees a short count that it otherwise would not.
+    // With these two, the program sees an early return that it otherwise would not.
     MENDING_FAILED,
     MENDING_ABANDONED, // the call was still blocked when the hold was overdue
 };

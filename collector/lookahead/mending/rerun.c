@@ -60,6 +60,8 @@ static enum rerun_end make_call(const struct stopped_call *stopped, struct syste
             return RERUN_OVERDUE;
         run_to_stop(hold, NO_DEADLINE);
     }
+    if (stopped->call->result == RESTART_UNSEEN)
+        thread_insist_on_call(hold->task.thread, again->number);
     run_to_stop(hold, deadline);
     struct thread_state state;
     struct system_call made;
@@ -85,6 +87,13 @@ enum rerun_end rerun(const struct stopped_call *stopped, struct system_call *aga
         unexplained = stops ? 0 : unexplained + 1;
     }
     return RERUN_SIGNALLED;
+}
+
+bool rerun_to_edge(const struct stopped_call *stopped)
+{
+    struct system_call again = *stopped->call;
+    make_call(stopped, &again, 0, &(unsigned){0});
+    return stopped->hold->state == HOLD_CALL_EDGE;
 }
 
 enum rerun_end rerun_sheltered(const struct stopped_call *stopped, struct system_call *again)

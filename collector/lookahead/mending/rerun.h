@@ -28,6 +28,9 @@ enum rerun_end rerun(const struct stopped_call *stopped, struct system_call *aga
 // For a call that may have a timeout that we cannot read. Each ignored signal would restart the
 // timeout, so after the first, ignored signals are blocked until the call returns.
 enum rerun_end rerun_sheltered(const struct stopped_call *stopped, struct system_call *again);
+// For a call with RESTART_UNSEEN: has the thread enter it and leave it at once, where its result
+// shows. False if a signal comes first. It needs no rerun_conclude().
+bool rerun_to_edge(const struct stopped_call *stopped);
 // Puts the thread's registers back, with `result` as that of its own call.
 void rerun_conclude(const struct stopped_call *stopped, long result);
 

@@ -18,6 +18,7 @@ enum {
     MARK_TICK_NS = 1 << 14,
     MARK_FLAG = 1 << (CALL_MARK_BITS - 1),
     LONGEST_MARKED_SECONDS = 3600,
+    LONGEST_WATCHED_SECONDS = 1, // of a wait that cannot be marked
     // Of io_uring_enter.
     RING_EXTENDED_ARGUMENT = 1 << 3,
     RING_ABSOLUTE_TIMER = 1 << 5,
@@ -159,16 +160,31 @@ static uint64_t time_left_of_sleep(const struct stopped_call *stopped, const str
                                (run_addr){call->arguments[kind->argument + 1]});
 }
 
-static enum mending restart(const struct stopped_call *stopped, uint32_t mark)
-{
-    thread_restart_call(stopped->hold->task.thread, stopped->state, mark);
-    return MENDING_DONE;
-}
-
 static bool is_stopping_for_job_control(const struct hold *hold)
 {
     return hold->state == HOLD_GROUP_STOP || hold->signal == SIGSTOP || hold->signal == SIGTSTP ||
            hold->signal == SIGTTIN || hold->signal == SIGTTOU;
+}
+
+static enum mending restart(const struct stopped_call *stopped, uint32_t mark)
+{
+    pid_t thread = stopped->hold->task.thread;
+    if (thread_restart_call(thread, stopped->state, mark))
+        return MENDING_DONE;
+    struct system_call again = *stopped->call;
+    if (rerun(stopped, &again, 0) == RERUN_RETURNED)
+        rerun_conclude(stopped, again.result);
+    else if (!thread_restart_call(thread, stopped->state, mark))
+        rerun_conclude(stopped,
+                       is_stopping_for_job_control(stopped->hold) ? stopped->call->result : -EINTR);
+    return MENDING_DONE;
+}
+
+// Without marks we cannot tell a wait that we have restarted before, and to restart it at every stop
+// could keep it from ever timing out.
+static bool may_have_been_restarted(const struct system_call *call)
+{
+    return !thread_marks_calls() && !call->entered_at;
 }
 
 static enum mending conclude(const struct stopped_call *stopped, enum rerun_end end, long result,
@@ -198,7 +214,10 @@ static enum mending resume_timed(const struct stopped_call *stopped, const struc
     if (is_marked(stopped->call))
         mark = stopped->call->mark;
     uint64_t slack = timeout / SLACK_DIVISOR > SLACK_NS ? timeout / SLACK_DIVISOR : SLACK_NS;
-    if (now < deadline && now + timeout <= deadline + slack && stopped->call->number != SYS_connect)
+    bool must_watch = stopped->call->number == SYS_connect ||
+                      (may_have_been_restarted(stopped->call) &&
+                       timeout <= LONGEST_WATCHED_SECONDS * NS_PER_SECOND);
+    if (now < deadline && now + timeout <= deadline + slack && !must_watch)
         return restart(stopped, mark);
     struct system_call again = *stopped->call;
     enum rerun_end end = rerun(stopped, &again, deadline);
@@ -212,7 +231,8 @@ static enum mending resume_blindly(const struct stopped_call *stopped)
     const struct system_call *call = stopped->call;
     uint64_t now = monotonic_ns();
     uint32_t mark = is_marked(call) ? call->mark : mark_of(now);
-    if (now <= time_of(mark, now) + SLACK_NS && call->number != SYS_connect)
+    if (now <= time_of(mark, now) + SLACK_NS && call->number != SYS_connect &&
+        !may_have_been_restarted(call))
         return restart(stopped, mark);
     struct system_call again = *call;
     enum rerun_end end = rerun_sheltered(stopped, &again);
@@ -234,6 +254,16 @@ static enum mending resume_on_socket(const struct stopped_call *stopped,
     bool is_unix = socket_option(&socket, SO_DOMAIN, 0) == AF_UNIX;
     descriptor_deinit(&socket);
     return resume_timed(stopped, kind, timeout, is_unix ? -EAGAIN : kind->expired);
+}
+
+bool wait_may_trip_filter(const struct stopped_call *stopped)
+{
+    const struct system_call *call = stopped->call;
+    struct task_signals signals;
+    return (call->number == SYS_nanosleep || call->number == SYS_clock_nanosleep ||
+            (call->number == SYS_futex && call->arguments[3])) &&
+           !is_stopping_for_job_control(stopped->hold) &&
+           task_read_signals(stopped->hold->task, &signals) && signals.seccomp_filters;
 }
 
 enum mending wait_resume(const struct stopped_call *stopped)

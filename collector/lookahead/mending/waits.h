@@ -13,3 +13,5 @@ enum mending wait_resume(const struct stopped_call *stopped);
 uint64_t call_deadline(const struct system_call *call, uint64_t timeout);
 // The relative timeout of an io_uring_enter, or UINT64_MAX.
 uint64_t ring_timeout(const struct stopped_call *stopped);
+// For a call with RESTART_UNSEEN: whether it may go on as restart_syscall under a seccomp filter.
+bool wait_may_trip_filter(const struct stopped_call *stopped);

@@ -157,6 +157,14 @@ void hold_resume(struct hold *hold, bool stops_at_calls)
     hold->state = resumed ? HOLD_RUNNING : HOLD_LOST;
 }
 
+void hold_stop_again(struct hold *hold)
+{
+    ptrace(PTRACE_INTERRUPT, hold->task.thread, 0, 0);
+    hold_resume(hold, false);
+    if (!await_stop(hold, UINT64_MAX))
+        hold->state = HOLD_LOST;
+}
+
 bool hold_end(struct hold *hold)
 {
     if (hold->state == HOLD_FREE)

@@ -41,6 +41,8 @@ struct hold {
 int hold_seize(struct hold *hold, struct task_id task, const atomic_bool *cancelled);
 // Stops a running thread wherever it is, which disturbs a system call as a signal would.
 void hold_interrupt(struct hold *hold);
+// Takes a stopped thread to an interrupt's stop, or a signal's, before it runs any more code.
+void hold_stop_again(struct hold *hold);
 // hold_seize(), then hold_interrupt().
 int hold_begin(struct hold *hold, struct task_id task, const atomic_bool *cancelled);
 

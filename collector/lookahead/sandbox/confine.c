@@ -1,6 +1,7 @@
 #include "collector/lookahead/sandbox/confine.h"
 
-#include <linux/audit.h>
+#include "collector/lookahead/arch/arch.h"
+
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -8,10 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#ifdef __x86_64__
-#define OUR_ARCHITECTURE AUDIT_ARCH_X86_64
-#endif
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define KILL BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
@@ -36,7 +33,7 @@ bool confine_self(int kept)
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     struct sock_filter rules[] = {
         LOAD(arch),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OUR_ARCHITECTURE, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SECCOMP_ARCHITECTURE, 1, 0),
         KILL,
         LOAD(nr),
         ALLOW(pread64),

@@ -1,9 +1,9 @@
 #include "collector/lookahead/target/filters.h"
 
 #include "base/memory.h"
+#include "collector/lookahead/arch/arch.h"
 #include "collector/process/rights.h"
 
-#include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -28,7 +28,7 @@ static bool filter_allows_restart(const struct sock_filter *code, size_t length)
             if (step.k == offsetof(struct seccomp_data, nr))
                 value = SYS_restart_syscall;
             else if (step.k == offsetof(struct seccomp_data, arch))
-                value = AUDIT_ARCH_X86_64;
+                value = SECCOMP_ARCHITECTURE;
             else
                 return false;
             break;

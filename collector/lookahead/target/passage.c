@@ -58,6 +58,23 @@ bool passage_exposes_parent(const struct system_call *call)
            (call->number == SYS_rt_sigaction && call->arguments[0] == SIGCHLD);
 }
 
+bool passage_may_unblock_signals(const struct system_call *call)
+{
+    switch (call->number) {
+    case SYS_rt_sigprocmask:
+    case SYS_rt_sigsuspend:
+    case SYS_ppoll:
+    case SYS_pselect6:
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+    case SYS_io_pgetevents:
+    case SYS_io_uring_enter:
+        return true;
+    default:
+        return false;
+    }
+}
+
 bool passage_maps_code(const struct system_call *call)
 {
     return call->number == SYS_mmap && (call->arguments[2] & PROT_EXEC) &&
@@ -120,6 +137,13 @@ static bool is_at_same_place(const struct thread_state *one, const struct thread
            thread_state_stack(one).v == thread_state_stack(other).v;
 }
 
+// The call is over, so this stop disturbs nothing.
+static bool stop_again(struct hold *hold, struct thread_state *state)
+{
+    hold_stop_again(hold);
+    return hold->state == HOLD_STOPPED && thread_state_read_general(state, hold->task.thread);
+}
+
 enum passage passage_make(struct hold *hold, const struct thread_state *foreseen,
                           uint64_t patience_ns, struct thread_state *state, enum mending *mending)
 {
@@ -152,8 +176,10 @@ enum passage passage_make(struct hold *hold, const struct thread_state *foreseen
     if (!settle(hold, state, mending, resumed_at) || hold->state != HOLD_CALL_EDGE)
         return PASSAGE_FAILED;
     // The return from a signal handler goes on at another place.
-    return as_foreseen && is_at_same_place(state, foreseen) ? PASSAGE_AS_FORESEEN
-                                                            : PASSAGE_ELSEWHERE;
+    as_foreseen = as_foreseen && is_at_same_place(state, foreseen);
+    if (!thread_state_complete(state, as_foreseen ? foreseen : NULL) && !stop_again(hold, state))
+        return PASSAGE_FAILED;
+    return as_foreseen ? PASSAGE_AS_FORESEEN : PASSAGE_ELSEWHERE;
 }
 
 void passage_let_go(struct hold *hold)

@@ -16,6 +16,7 @@ bool passage_is_safe(const struct system_call *call);
 bool passage_makes_child(const struct system_call *call);
 // Whether it may add a seccomp filter, or change what SIGCHLD does.
 bool passage_exposes_parent(const struct system_call *call);
+bool passage_may_unblock_signals(const struct system_call *call);
 bool passage_maps_code(const struct system_call *call);
 bool passage_changes_mappings(const struct system_call *call);
 

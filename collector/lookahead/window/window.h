@@ -43,6 +43,8 @@ struct taken_branch {
 // Where the thread will stand at the end of a window.
 struct frame_registers {
     run_addr ip, stack_pointer, frame_pointer;
+    run_addr link;           // where a call leaves its return address, unless that is the stack
+    uint64_t signature_bits; // of a return address, which are not part of the address
 };
 
 struct window {

@@ -3,6 +3,7 @@
 #include "base/u64_map.h"
 #include "collector/lookahead/pages/arena.h"
 #include "collector/lookahead/x86_64/common.h"
+#include "collector/lookahead/x86_64/publish.h"
 
 #include <string.h>
 

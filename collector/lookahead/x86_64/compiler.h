@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collector/lookahead/x86_64/assembler.h"
-#include "collector/lookahead/x86_64/code_space.h"
+#include "collector/lookahead/pages/code_space.h"
 #include "collector/lookahead/x86_64/cpu.h"
 
 // Where a block's code starts in the code space. Never 0.

@@ -1,10 +1,11 @@
 #include "collector/lookahead/x86_64/stubs.h"
 
 #include "base/u64_map.h"
+#include "collector/lookahead/arch/faults.h"
 #include "collector/lookahead/pages/arena.h"
-#include "collector/lookahead/x86_64/code_space.h"
+#include "collector/lookahead/pages/code_space.h"
+#include "collector/lookahead/x86_64/publish.h"
 
-#include <signal.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -12,7 +13,6 @@ enum {
     CODE_BYTES = 4 << 20,
     SLOTS = 1 << 16,
     TOUCH_AHEAD = 16 << 10,
-    SIGNAL_STACK_BYTES = 256 << 10,
 };
 
 // An instruction less the address of its memory operand, which a stub does not depend on.
@@ -32,7 +32,6 @@ struct stubs {
     size_t used, touched;
     struct code_space space;
     struct registers *registers;
-    uint8_t signal_stack[SIGNAL_STACK_BYTES];
 };
 
 static const struct stubs *the_stubs; // for the signal handler
@@ -68,22 +67,6 @@ static void on_fault(int number, siginfo_t *info, void *context)
     saved[REG_RSP] = (greg_t)the_stubs->registers->host_stack;
 }
 
-static bool catch_faults(struct stubs *stubs)
-{
-    the_stubs = stubs;
-    // The stack pointer may be the thread's when a stub faults.
-    stack_t stack = {.ss_sp = stubs->signal_stack, .ss_size = sizeof stubs->signal_stack};
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
-        sigaddset(&set, faults[i]);
-        sigaction(faults[i], &action, NULL);
-    }
-    return sigaltstack(&stack, NULL) == 0 && sigprocmask(SIG_UNBLOCK, &set, NULL) == 0;
-}
-
 struct stubs *stubs_create(struct cpu **cpu)
 {
     struct stubs *stubs = arena_reserve(sizeof *stubs);
@@ -92,17 +75,15 @@ struct stubs *stubs_create(struct cpu **cpu)
         return NULL;
     stubs->registers = &(*cpu)->registers;
     stubs_forget(stubs);
-    return catch_faults(stubs) ? stubs : NULL;
+    the_stubs = stubs;
+    return faults_catch(on_fault) ? stubs : NULL;
 }
 
 bool stubs_prepare(struct stubs *stubs)
 {
     if (stubs->count > SLOTS / 4 || stubs->used > CODE_BYTES / 2)
         return false;
-    for (; stubs->touched < stubs->used + TOUCH_AHEAD; stubs->touched += PAGE_BYTES) {
-        volatile uint8_t *byte = stubs->space.writable + stubs->touched;
-        *byte = ((const volatile uint8_t *)stubs->space.executable)[stubs->touched];
-    }
+    code_space_touch(&stubs->space, &stubs->touched, stubs->used + TOUCH_AHEAD);
     return true;
 }
 

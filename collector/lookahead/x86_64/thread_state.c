@@ -1,4 +1,5 @@
 #include "collector/lookahead/arch/arch.h"
+#include "collector/lookahead/arch/regsets.h"
 
 #include <cpuid.h>
 #include <elf.h>
@@ -6,14 +7,11 @@
 #include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
     SYSCALL_INSTRUCTION = 0x050f,
     SYSCALL_LENGTH = 2,
-    RED_ZONE_BYTES = 128,
-    STACK_ALIGNMENT = 16,
     MARK_SHIFT = 32,
     NOTE_SHADOW_STACK = 0x204, // NT_X86_SHSTK
     CPUID_7_SHADOW_STACK = 1 << 7,
@@ -27,11 +25,6 @@ __attribute__((constructor)) static void detect_shadow_stacks(void)
     unsigned eax, ebx, ecx, edx;
     cpu_has_shadow_stacks =
         __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & CPUID_7_SHADOW_STACK);
-}
-
-static bool read_set(pid_t thread, long note, void *bytes, size_t size)
-{
-    return ptrace(PTRACE_GETREGSET, thread, note, &(struct iovec){bytes, size}) == 0;
 }
 
 bool thread_state_read_general(struct thread_state *state, pid_t thread)
@@ -49,14 +42,18 @@ bool thread_state_read_general(struct thread_state *state, pid_t thread)
 
 bool thread_state_read_extended(struct thread_state *state, pid_t thread)
 {
-    struct __ptrace_rseq_configuration rseq = {0};
-    ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread, sizeof rseq, &rseq);
-    state->rseq_area.v = rseq.rseq_abi_pointer;
+    state->rseq_area = regsets_rseq_area(thread);
     uint64_t pointer;
     state->has_shadow_stack =
-        cpu_has_shadow_stacks && read_set(thread, NOTE_SHADOW_STACK, &pointer, sizeof pointer);
-    return read_set(thread, NT_X86_XSTATE, state->xsave, sizeof state->xsave) ||
-           read_set(thread, NT_PRFPREG, state->xsave, sizeof(struct user_fpregs_struct));
+        cpu_has_shadow_stacks && regsets_read(thread, NOTE_SHADOW_STACK, &pointer, sizeof pointer);
+    return regsets_read(thread, NT_X86_XSTATE, state->xsave, sizeof state->xsave) ||
+           regsets_read(thread, NT_PRFPREG, state->xsave, sizeof(struct user_fpregs_struct));
+}
+
+bool thread_state_complete(struct thread_state *state, const struct thread_state *foreseen)
+{
+    (void)state, (void)foreseen;
+    return true;
 }
 
 bool thread_state_system_call(const struct thread_state *state, struct system_call *call)
@@ -73,11 +70,6 @@ bool thread_state_call_is_native(const struct thread_state *state)
 {
     // Only the syscall instruction leaves its return address in rcx.
     return state->general.rcx == state->general.rip;
-}
-
-run_addr thread_state_spare_stack(const struct thread_state *state, size_t size)
-{
-    return (run_addr){(state->general.rsp - RED_ZONE_BYTES - size) & -(uint64_t)STACK_ALIGNMENT};
 }
 
 void thread_set_call_result(pid_t thread, long result)
@@ -112,13 +104,25 @@ static void try_a_marked_call(void)
     kernel_ignores_marks = syscall(SYS_getpid | 1L << MARK_SHIFT) == getpid();
 }
 
-void thread_restart_call(pid_t thread, const struct thread_state *state, uint32_t mark)
+bool thread_marks_calls(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, try_a_marked_call);
+    return kernel_ignores_marks;
+}
+
+bool thread_restart_call(pid_t thread, const struct thread_state *state, uint32_t mark)
+{
     struct user_regs_struct r = state->general;
     r.rax = (uint64_t)RESTART_UNLESS_HANDLED;
-    if (kernel_ignores_marks)
+    if (thread_marks_calls())
         r.orig_rax = (uint32_t)r.orig_rax | (uint64_t)mark << MARK_SHIFT;
     ptrace(PTRACE_SETREGS, thread, 0, &r);
+    return true;
+}
+
+// The kernel decides on a restart only after the stop, and by then the result has been replaced.
+void thread_insist_on_call(pid_t thread, long number)
+{
+    (void)thread, (void)number;
 }

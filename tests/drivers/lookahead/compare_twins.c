@@ -96,11 +96,11 @@ static bool take_window(struct twins *twins, struct sandbox *sandbox, struct cap
 // The twins see different times, so the comparison ends at a read of the clock.
 static bool agrees(struct twins *twins, const struct piece *piece, unsigned long *compared)
 {
-    twins->tally.clock_reads = 0;
+    twins->tally.spoilt = 0;
     for (size_t i = piece->branches.count; i--; ++*compared) {
         struct branch ours = piece->branches.items[i], real = {0};
         bool stepped = stepper_next_branch(twins->stepped, &real, &twins->tally);
-        if (twins->tally.clock_reads)
+        if (twins->tally.spoilt)
             break;
         if (stepped && real.from.v == ours.from.v && real.to.v == ours.to.v)
             continue;

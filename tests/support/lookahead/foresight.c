@@ -2,9 +2,8 @@
 
 #include "collector/lookahead/target/layout.h"
 #include "tests/support/check.h"
-#include "tests/support/lookahead/stepper.h"
+#include "tests/support/lookahead/machine.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 
@@ -32,11 +31,13 @@ const struct foresight *foresee(pid_t thread, struct window_limits limits)
     layout_describe(&layout, &view);
     view.identity = (uint64_t)thread;
     view.has_other_threads = status.threads > 1;
-    AUTO_FREE char *path = xasprintf("/proc/%d/mem", thread);
-    AUTO_CLOSE int memory = open(path, O_RDONLY);
+    static int memory = -1;
+    cleanup_close(&memory);
+    memory = task_open_memory(task);
     require(thread_state_read_general(&result.before, thread) &&
             thread_state_read_extended(&result.before, thread));
     result.after = result.before;
+    result.engine = &engine;
     engine_prepare(&engine, &view, memory);
     engine_run(&engine, &result.after, limits, &result.window);
     result.valid = engine_verify(&engine);
@@ -52,7 +53,7 @@ char *foresight_check(const struct foresight *foresight, pid_t thread, bool comp
         const struct taken_branch *ours = &window->branches[*agreed];
         struct branch real = {0};
         bool stepped = stepper_next_branch(thread, &real, &tally);
-        if (tally.clock_reads)
+        if (tally.spoilt)
             return NULL;
         if (!stepped || real.from.v != ours->from.v || real.to.v != ours->to.v)
             return xasprintf("branch %u: foresaw %" PRIx64 " to %" PRIx64 ", but it took %" PRIx64
@@ -61,18 +62,5 @@ char *foresight_check(const struct foresight *foresight, pid_t thread, bool comp
     }
     struct thread_state real;
     require(thread_state_read_general(&real, thread));
-    uint64_t ours[sizeof real.general / 8], theirs[COUNT_OF(ours)];
-    struct user_regs_struct foreseen = foresight->after.general;
-    // Some flags are undefined after some instructions; those that matter show in the branches.
-    foreseen.eflags = real.general.eflags;
-    foreseen.orig_rax = real.general.orig_rax;
-    memcpy(ours, &foreseen, sizeof ours);
-    memcpy(theirs, &real.general, sizeof theirs);
-    for (size_t i = 0; compare_registers && i < COUNT_OF(ours); i++) {
-        if (ours[i] != theirs[i])
-            return xasprintf("word %zu of user_regs_struct: foresaw %" PRIx64
-                             ", but it is %" PRIx64,
-                             i, ours[i], theirs[i]);
-    }
-    return NULL;
+    return compare_registers ? machine_compare_registers(&foresight->after, &real) : NULL;
 }

@@ -7,6 +7,7 @@
 struct foresight {
     struct window window;
     struct thread_state before, after;
+    const struct engine *engine;
     bool valid; // as engine_verify() says
 };
 
@@ -15,6 +16,6 @@ const struct foresight *foresee(pid_t thread, struct window_limits limits);
 
 // Single-steps the thread through the window. NULL if it takes the same branches and, where
 // `compare_registers` is set, ends with the same general registers; else what differed. It
-// ends at a read of the clock, which stepping makes far later. `agreed` gets the branches compared.
+// ends at an instruction that stepping spoils. `agreed` gets the branches compared.
 char *foresight_check(const struct foresight *foresight, pid_t thread, bool compare_registers,
                       uint32_t *agreed);

@@ -1,14 +1,12 @@
 #include "tests/support/lookahead/specimen.h"
 
 #include "tests/support/check.h"
+#include "tests/support/lookahead/machine.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 static void map(uintptr_t address, size_t size, int rights, int flags, int fd)
@@ -48,7 +46,7 @@ void specimen_start(struct specimen *specimen)
     *specimen = (struct specimen){pid, .memory = open(path, O_RDWR)};
     require(thread_state_read_general(&specimen->state, pid) &&
             thread_state_read_extended(&specimen->state, pid));
-    specimen->state.general.rsp = SPECIMEN_DATA + SPECIMEN_DATA_BYTES - 256;
+    machine_set_stack(&specimen->state, SPECIMEN_DATA + SPECIMEN_DATA_BYTES - 256);
 }
 
 void specimen_end(struct specimen *specimen)
@@ -66,12 +64,5 @@ void specimen_write(const struct specimen *specimen, uint64_t address, const voi
 
 void specimen_set_state(struct specimen *specimen, uint64_t address)
 {
-    specimen->state.general.rip = address;
-    // The kernel takes only a whole XSAVE area, which may go on past ours.
-    static uint8_t xsave[16384];
-    struct iovec whole = {xsave, sizeof xsave};
-    require(ptrace(PTRACE_GETREGSET, specimen->pid, NT_X86_XSTATE, &whole) == 0);
-    memcpy(xsave, specimen->state.xsave, XSAVE_BYTES);
-    require(ptrace(PTRACE_SETREGSET, specimen->pid, NT_X86_XSTATE, &whole) == 0 &&
-            ptrace(PTRACE_SETREGS, specimen->pid, 0, &specimen->state.general) == 0);
+    machine_write_state(specimen->pid, &specimen->state, address);
 }

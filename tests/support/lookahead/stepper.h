@@ -1,4 +1,4 @@
-// Single-steps a traced x86-64 thread: the CPU's own account of which branches are taken.
+// Single-steps a traced thread: the CPU's own account of which branches are taken.
 #pragma once
 
 #include "aggregator/model/event.h"
@@ -7,7 +7,9 @@
 
 // What the thread has executed besides branches.
 struct stepper_tally {
-    uint64_t calls, clock_reads;
+    uint64_t calls;
+    // Reads of the clock, and exclusive stores, which fail when stepped.
+    uint64_t spoilt;
 };
 
 // Keeps us and our future children on one CPU, where steps are several times quicker.

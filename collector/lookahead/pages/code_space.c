@@ -1,4 +1,4 @@
-#include "collector/lookahead/x86_64/code_space.h"
+#include "collector/lookahead/pages/code_space.h"
 
 #include <sys/mman.h>
 
@@ -16,10 +16,10 @@ void *code_space_init(struct code_space *space, size_t code_bytes, size_t data_b
     return near + code_bytes;
 }
 
-// Code written through one mapping and run through another needs a serialising instruction. iretq
-// would be quicker in a virtual machine, but QEMU 7 emulates it wrongly in user mode.
-void code_space_publish(void)
+void code_space_touch(const struct code_space *space, size_t *touched, size_t wanted)
 {
-    unsigned leaf = 0;
-    __asm__ volatile("cpuid" : "+a"(leaf) : : "ebx", "ecx", "edx", "memory");
+    for (; *touched < wanted; *touched += 4096) {
+        volatile uint8_t *byte = space->writable + *touched;
+        *byte = ((const volatile uint8_t *)space->executable)[*touched];
+    }
 }

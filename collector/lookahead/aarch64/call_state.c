@@ -1,0 +1,130 @@
+#include "collector/lookahead/aarch64/call_state.h"
+
+#include "base/memory.h"
+#include "base/task.h"
+#include "collector/lookahead/arch/regsets.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <signal.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/param.h>
+
+enum {
+    CALL_EDGE_CODE = SIGTRAP | 0x80,
+    FIRST_REAL_TIME_SIGNAL = 32, // glibc keeps this and the next for itself
+    SMALLEST_SIGNAL_FRAME = 8192,
+};
+
+bool call_state_is_at_edge(pid_t thread)
+{
+    siginfo_t info;
+    return ptrace(PTRACE_GETSIGINFO, thread, 0, &info) == 0 && info.si_signo == SIGTRAP &&
+           info.si_code == CALL_EDGE_CODE;
+}
+
+void call_state_set_number(pid_t thread, int32_t number)
+{
+    regsets_write(thread, NT_ARM_SYSTEM_CALL, &number, sizeof number);
+}
+
+static bool read_memory(pid_t thread, uint64_t address, void *bytes, size_t size)
+{
+    return process_vm_readv(thread, &(struct iovec){bytes, size}, 1,
+                            &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
+static bool has_svc_at(pid_t thread, uint64_t address)
+{
+    // Unlike process_vm_readv(), this reads code that is only executable.
+    uint64_t pair = (uint64_t)ptrace(PTRACE_PEEKTEXT, thread, address & -UINT64_C(8), 0);
+    return is_svc((uint32_t)(pair >> address % 8 * 8));
+}
+
+// The kernel keeps it, and PTRACE_GET_SYSCALL_INFO gives it at a stop that is labelled as seccomp's.
+// /proc would need the number put back, which in newer kernels overwrites it.
+static bool read_first_argument(pid_t thread, uint64_t *argument)
+{
+    siginfo_t real, label = {.si_signo = SIGTRAP, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
+    struct __ptrace_syscall_info info = {0};
+    if (ptrace(PTRACE_GETSIGINFO, thread, 0, &real) < 0 ||
+        ptrace(PTRACE_SETSIGINFO, thread, 0, &label) < 0)
+        return false;
+    ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof info, &info);
+    ptrace(PTRACE_SETSIGINFO, thread, 0, &real);
+    *argument = info.seccomp.args[0];
+    return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
+}
+
+// A signal handler's return restores every register, so the thread looks as it did when it left the
+// call that the signal interrupted. But the frame that held them still lies below its stack.
+static bool has_returned_from_handler(pid_t thread, const struct user_regs_struct *registers)
+{
+    size_t room = MAX(getauxval(AT_MINSIGSTKSZ), SMALLEST_SIGNAL_FRAME) + PAGE_BYTES, size = 0;
+    AUTO_FREE uint8_t *below = xcalloc(room, 1);
+    for (size_t part; size < room; size += part) {
+        part = MIN((registers->sp - size - 1) % PAGE_BYTES + 1, room - size);
+        if (!read_memory(thread, registers->sp - size - part, below + room - size - part, part))
+            break;
+    }
+    return memmem(below, room, registers, offsetof(struct user_regs_struct, pstate));
+}
+
+// There the frame cannot be found. An alternate stack is for handling the overflow of the usual one.
+static bool may_handle_on_other_stack(uint64_t handled)
+{
+    uint64_t from_within = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |
+                           signal_bit(SIGFPE) | signal_bit(SIGTRAP) | signal_bit(SIGABRT) |
+                           signal_bit(FIRST_REAL_TIME_SIGNAL) |
+                           signal_bit(FIRST_REAL_TIME_SIGNAL + 1);
+    return handled & signal_bit(SIGSEGV) && handled & ~from_within;
+}
+
+static struct call_state read_after_call(pid_t thread, const struct user_regs_struct *registers,
+                                         struct call_state call)
+{
+    struct task_signals signals;
+    if (!task_read_signals((struct task_id){thread, thread}, &signals) ||
+        (signals.handled && has_returned_from_handler(thread, registers)))
+        return (struct call_state){0};
+    call.is_doubtful = !read_first_argument(thread, &call.first_argument) ||
+                       may_handle_on_other_stack(signals.handled);
+    return call;
+}
+
+static struct call_state read_at_edge(pid_t thread, const struct user_regs_struct *registers,
+                                      struct call_state call)
+{
+    call.hides_x7 = true;
+    // After rt_sigreturn it is -1.
+    call.exists = regsets_read(thread, NT_ARM_SYSTEM_CALL, &call.number, sizeof call.number) &&
+                  call.number >= 0;
+    bool is_entering = !registers->regs[7];
+    if (is_entering)
+        call.result = -ENOSYS;
+    else if (call.exists)
+        call.is_doubtful = !read_first_argument(thread, &call.first_argument);
+    return call;
+}
+
+struct call_state call_state_read(pid_t thread, const struct user_regs_struct *registers)
+{
+    struct call_state call = {.exists = true,
+                              .number = (int32_t)registers->regs[CALL_NUMBER_REGISTER],
+                              .instruction = {registers->pc - INSTRUCTION_BYTES},
+                              .first_argument = registers->regs[0],
+                              .result = (long)registers->regs[0]};
+    if (call_state_is_at_edge(thread))
+        return read_at_edge(thread, registers, call);
+    if (call.number < 0)
+        return (struct call_state){0};
+    if (has_svc_at(thread, registers->pc)) {
+        call.instruction.v = registers->pc;
+        call.result = RESTART_UNSEEN;
+        return call;
+    }
+    return has_svc_at(thread, call.instruction.v) ? read_after_call(thread, registers, call)
+                                                  : (struct call_state){0};
+}
