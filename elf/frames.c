@@ -24,7 +24,8 @@ struct frame_rules {
 struct frame_rules *frame_rules_open(const struct elf_image *image)
 {
     struct frame_rules *rules = xcalloc(1, sizeof *rules);
-    rules->image = image->machine == EM_X86_64 || image->machine == EM_AARCH64 ? elf_image_copy(image) : NULL;
+    rules->image =
+        image->machine == EM_X86_64 || image->machine == EM_AARCH64 ? elf_image_copy(image) : NULL;
     rules->elf = rules->image ? elf_handle_open(rules->image->fd) : NULL;
     rules->tables = dwarf_getcfi_elf(rules->elf);
     if (rules->tables)
@@ -58,7 +59,7 @@ static bool find_saved(Dwarf_Frame *frame, int number, bool must_be_defined, int
     if (!count)
         return !operations || !must_be_defined;
     return (count == 2 && operations[0].atom == DW_OP_call_frame_cfa &&
-                      operations[1].atom == DW_OP_plus_uconst);
+            operations[1].atom == DW_OP_plus_uconst);
 }
 
 static struct frame_rule read_rule(struct frame_rules *rules, file_off offset)
@@ -76,7 +77,8 @@ static struct frame_rule read_rule(struct frame_rules *rules, file_off offset)
     Dwarf_Op *base = NULL;
     size_t count = 0;
     if (is_signal || dwarf_frame_cfa(frame, &base, &count) != 0 || count != 1 ||
-        base->atom != DW_OP_bregx || !find_saved(frame, return_register, true, &rule.return_address) ||
+        base->atom != DW_OP_bregx ||
+        !find_saved(frame, return_register, true, &rule.return_address) ||
         !find_saved(frame, numbers.frame_pointer, false, &rule.frame_pointer))
         return rule;
     rule.size = (int32_t)base->number2;

@@ -1,16 +1,11 @@
 #include "elf/name_image.h"
 
+#include "elf/this_machine.h"
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
-
-#ifdef __aarch64__
-#define THIS_MACHINE EM_AARCH64
-#else
-#define THIS_MACHINE EM_X86_64
-#endif
 
 enum {
     SECTION_CODE = 1,

@@ -19,7 +19,7 @@ foreach(source ${unit_sources})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE test_support)
     # qemu-user has neither ptrace nor seccomp, so tests/aarch64 runs these in a guest.
-    if(CMAKE_CROSSCOMPILING AND source MATCHES "/lookahead/(aarch64/|test_confine)")
+    if(CMAKE_CROSSCOMPILING AND source MATCHES "/lookahead/(aarch64/|test_confine|test_trial)")
         continue()
     endif()
     add_test(NAME ${name} COMMAND ${name})

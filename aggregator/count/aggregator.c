@@ -66,6 +66,8 @@ static void on_sample(struct aggregator *aggregator, pid_t pid, const struct sam
     aggregator->samples[place.fate] += !sample->is_continuation;
     if (place.binary)
         place.binary->samples += !sample->is_continuation;
+    if (sample->has_branch_stack && place.fate == FATE_USED)
+        aggregator->frozen_stacks += frozen_watch_sees(&aggregator->frozen_watch, sample);
     if (sample->has_branch_stack && sample->branch_count > aggregator->depth)
         aggregator->depth = sample->branch_count;
     if (sample->has_branch_stack && aggregator->tally_threads)
@@ -154,7 +156,9 @@ void aggregator_flush(struct aggregator *aggregator)
     counter_set *counters = &aggregator->profile->counters;
     counters_add(counters, COUNTER_SAMPLES_SEEN, aggregator->samples_seen);
     counters_add(counters, COUNTER_BRANCHES_SEEN, aggregator->branches_seen);
-    aggregator->samples_seen = aggregator->branches_seen = 0;
+    if (aggregator->frozen_stacks)
+        counters_add(counters, COUNTER_FROZEN_STACKS, aggregator->frozen_stacks);
+    aggregator->samples_seen = aggregator->branches_seen = aggregator->frozen_stacks = 0;
     // No source delivers ranges: they are derived from branches, so "seen" is the sum of the fates.
     for (size_t fate = 0; fate < FATE_COUNT; fate++)
         counters_add(counters, "ranges.seen", aggregator->tally.ranges[fate]);

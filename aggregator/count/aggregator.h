@@ -3,16 +3,18 @@
 #pragma once
 
 #include "aggregator/count/context_replay.h"
+#include "aggregator/count/frozen.h"
 #include "aggregator/count/mappings/processes.h"
 #include "aggregator/count/tally_threads.h"
 
 struct aggregator {
     struct profile *profile;
     struct processes processes;
-    bool kernel;                          // count kernel code and drop user code, not the reverse
-    uint64_t samples[FATE_COUNT];         // since the last flush, like the tally's totals
-    uint64_t samples_seen, branches_seen; // likewise
-    size_t depth;                         // of the deepest stack so far
+    bool kernel;                  // count kernel code and drop user code, not the reverse
+    uint64_t samples[FATE_COUNT]; // since the last flush, like the tally's totals
+    uint64_t samples_seen, branches_seen, frozen_stacks; // likewise
+    size_t depth;                                        // of the deepest stack so far
+    struct frozen_watch frozen_watch;
     struct tally tally;
     struct tally_threads *tally_threads; // NULL until one is added
     struct replay replay;

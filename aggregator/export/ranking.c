@@ -75,14 +75,14 @@ void ranking_build(const struct profile *profile, result_list *results)
         bool by_path =
             binary->image && !binary_is_kernel_code(binary) && !binary->image->is_stand_in;
         struct branch_totals totals = binary_branch_totals(binary);
-        struct binary_result result = {
-            .binary = binary,
-            .name = text_file_name(by_path ? path : binary->paths.items[0]),
-            .path = xstrdup(path),
-            .branches = totals.observed,
-            .executions = totals.executions,
-            .refused_share = self_check_refused_share(&profile->counters),
-            .convergence = convergence_measure(binary)};
+        struct binary_result result = {.binary = binary,
+                                       .name =
+                                           text_file_name(by_path ? path : binary->paths.items[0]),
+                                       .path = xstrdup(path),
+                                       .branches = totals.observed,
+                                       .executions = totals.executions,
+                                       .counters = &profile->counters,
+                                       .convergence = convergence_measure(binary)};
         executions += result.executions;
         nanoseconds += binary_sampled_nanoseconds(binary);
         samples += (double)binary->samples;

@@ -41,9 +41,9 @@ static void set_counters(json_t *object, const counter_set *counters)
 
 json_t *summary_of_check(const struct self_check *check)
 {
-    return json_pack("{so sf sf so}", "flaws", texts(&check->flaws), "unbalanced",
-                     check->unbalanced, "unseen", check->unseen, "control_samples",
-                     json_count(check->control_samples));
+    return json_pack("{so sf sf sf so}", "flaws", texts(&check->flaws), "impossible",
+                     check->impossible, "unbalanced", check->unbalanced, "unseen", check->unseen,
+                     "control_samples", json_count(check->control_samples));
 }
 
 json_t *summary_of_novelty(struct convergence convergence)
@@ -150,6 +150,7 @@ static struct self_check check_in(const json_t *object)
     struct self_check check = {json_number_value(json_object_get(object, "unbalanced")),
                                json_number_value(json_object_get(object, "unseen")),
                                number_in(object, "control_samples"),
+                               json_number_value(json_object_get(object, "impossible")),
                                {0}};
     const json_t *flaws = json_object_get(object, "flaws");
     for (size_t i = 0; i < json_array_size(flaws); i++)

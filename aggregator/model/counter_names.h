@@ -5,7 +5,9 @@
 #define COUNTER_SAMPLES_USED "samples.used"
 #define COUNTER_BRANCHES_SEEN "branches.seen"
 #define COUNTER_BRANCHES_USED "branches.used"
+#define COUNTER_FROZEN_STACKS "samples.frozen"
 #define COUNTER_RUNS "runs"
+#define COUNTER_BRANCH_HARDWARE "branch_hardware." // and a CPU's identity, as perf gives it
 
 #define COUNTER_WINDOWS_ENDED "windows.ended." // and a reason
 #define COUNTER_SKIPPED_NOT_RUNNING "windows.skipped.not_running"

@@ -1,6 +1,8 @@
 #include "collector/perf/self_test.h"
 
 #include "aggregator/count/cleaning.h"
+#include "collector/perf/audit.h"
+#include "collector/perf/events/cpu_model.h"
 #include "collector/perf/spe/drain.h"
 
 #include <sched.h>
@@ -8,17 +10,34 @@
 enum {
     PERIOD = 10007,
     ROUNDS = 100 * PERIOD, // about a millisecond
-    LOOP_BYTES = 256,      // more than any compiler makes of it
+    BRANCHES_A_TURN = 5,
+    LOOP_BYTES = 256, // more than any compiler makes of it
     TRIES = 5,
-    ENOUGH = 10, // branches
-    STAY = 32,   // rounds in one place, about as long as a typical function takes
+    ENOUGH = 10, // branches in each loop
+    MOST_IMPOSSIBLE_PERCENT = 2,
+    STAY = 32, // rounds in one place, about as long as a typical function takes
 };
 
-__attribute__((noinline, no_sanitize("address", "undefined"))) void self_test_loop(void)
+#define APART __attribute__((noinline, aligned(LOOP_BYTES), no_sanitize("address", "undefined")))
+
+APART static void callee(volatile unsigned *left)
 {
-    for (volatile unsigned left = ROUNDS; left;)
-        left = left - 1;
+    *left = *left - 1;
 }
+
+// With two calls, its branches make sense in one order only.
+#define LOOP(number)                                                                               \
+    APART static void loop_##number(void)                                                          \
+    {                                                                                              \
+        for (volatile unsigned left = 2 * (ROUNDS / BRANCHES_A_TURN + (number)); left;) {          \
+            callee(&left);                                                                         \
+            callee(&left);                                                                         \
+        }                                                                                          \
+    }
+LOOP(0)
+LOOP(1)
+
+void (*const SELF_TEST_LOOPS[2])(void) = {loop_0, loop_1};
 
 // Within one loop, a late call chain would match the branch stack by luck. These functions lie too
 // far apart for that, and their different counts keep the compiler from merging them.
@@ -60,26 +79,40 @@ static void count_chain(void *context, const struct event *event)
         chain_fits_stack(sample->chain.addresses[first], sample->branches[newest].to);
 }
 
-static bool is_in_loop(run_addr address)
+struct loop_test {
+    struct self_test *totals;
+    struct audit audit;
+    size_t running;
+    uint64_t in_loop[2];
+};
+
+static bool is_in(size_t loop, const struct branch *entry)
 {
-    return address.v - (uintptr_t)self_test_loop < LOOP_BYTES;
+    uintptr_t start = (uintptr_t)SELF_TEST_LOOPS[loop];
+    return entry->from.v - start < LOOP_BYTES || entry->to.v - start < LOOP_BYTES;
 }
 
 static void receive(void *context, const struct event *event)
 {
-    struct self_test *totals = context;
+    struct loop_test *test = context;
     if (event->kind != EVENT_SAMPLE)
         return;
-    totals->samples++;
+    test->totals->samples++;
+    audit_stack(&test->audit, &event->sample);
     for (size_t i = 0; i < event->sample.branch_count; i++) {
         const struct branch *entry = &event->sample.branches[i];
-        totals->branches += entry->from.v && entry->to.v;
-        totals->in_loop += is_in_loop(entry->from) && is_in_loop(entry->to);
+        test->totals->branches += entry->from.v && entry->to.v;
+        test->in_loop[test->running] += entry->from.v && is_in(test->running, entry);
     }
 }
 
+static bool has_enough(const struct loop_test *test)
+{
+    return test->in_loop[0] >= ENOUGH && test->in_loop[1] >= ENOUGH;
+}
+
 static struct error *sample_loop(const struct perf_host *host, struct event_request request,
-                                 struct self_test *totals)
+                                 struct loop_test *test)
 {
     struct named_process us = {0};
     struct target target = {.kind = TARGET_COMMAND, .named = {&us, 1, 1}};
@@ -87,10 +120,11 @@ static struct error *sample_loop(const struct perf_host *host, struct event_requ
     TRY(perf_events_open(&events, host, &request, &target));
     TRY(perf_events_map(&events));
     AUTO(spe_drain_deinit) struct spe_drain spe = {&events, .has_stopped = true};
-    struct event_sink sink = {receive, totals};
-    for (int left = TRIES; left && totals->in_loop < ENOUGH; left--) {
+    struct event_sink sink = {receive, test};
+    for (size_t turn = 0; turn % 2 || (turn / 2 < TRIES && !has_enough(test)); turn++) {
+        test->running = turn % 2;
         host->set_enabled(host, events.rings.items[0].fd, true);
-        self_test_loop();
+        SELF_TEST_LOOPS[test->running]();
         host->set_enabled(host, events.rings.items[0].fd, false);
         struct event_sink merged = spe_drain_begin(&spe, &sink);
         ring_set_drain(&events.rings, &merged);
@@ -100,8 +134,28 @@ static struct error *sample_loop(const struct perf_host *host, struct event_requ
         host->set_enabled(host, events.rings.items[0].fd, true);
         wander();
         host->set_enabled(host, events.rings.items[0].fd, false);
-        ring_set_drain(&events.rings, &(struct event_sink){count_chain, totals});
+        ring_set_drain(&events.rings, &(struct event_sink){count_chain, test->totals});
     }
+    return NULL;
+}
+
+// NULL if the hardware is sound.
+static char *describe_fault(const struct loop_test *test)
+{
+    const struct self_test *totals = test->totals;
+    if (!totals->samples)
+        return xstrdup("no samples");
+    if (!totals->branches)
+        return xstrdup("only empty stacks");
+    if (test->in_loop[0] >= ENOUGH && test->in_loop[1] < ENOUGH)
+        return xstrdup("stacks that froze after the first");
+    if (!has_enough(test) || totals->in_loop < totals->branches / 4)
+        return xstrdup("branches that are not its own");
+    // One or two may be a trace of the switch to our thread.
+    if (totals->impossible >= ENOUGH &&
+        100 * totals->impossible >= MOST_IMPOSSIBLE_PERCENT * totals->branches)
+        return xasprintf("branches of which %.0f%% contradict its code",
+                         100 * (double)totals->impossible / (double)totals->branches);
     return NULL;
 }
 
@@ -115,22 +169,26 @@ struct error *self_test_run(const struct perf_host *host, struct event_request r
     CPU_SET((size_t)cpu, &one);
     bool is_pinned = sched_getaffinity(0, sizeof before, &before) == 0 &&
                      sched_setaffinity(0, sizeof one, &one) == 0;
+    struct loop_test test = {.totals = totals};
+    audit_init(&test.audit);
     // The user's own event may not occur in the loop at all.
     struct error *error = sample_loop(
         host,
         (struct event_request){request.event, .period = PERIOD, .only_cpu = &cpu,
                                .branch_stacks = request.branch_stacks,
                                .call_chains = request.branch_stacks && request.call_chains},
-        totals);
+        &test);
+    totals->in_loop = test.in_loop[0] + test.in_loop[1];
+    totals->impossible = test.audit.impossible;
+    audit_deinit(&test.audit);
     if (is_pinned)
         sched_setaffinity(0, sizeof before, &before);
-    if (error || (totals->in_loop >= ENOUGH && totals->in_loop >= totals->branches / 4))
+    AUTO_FREE char *fault = error ? NULL : describe_fault(&test), *name = cpu_model_identity(host);
+    if (!fault)
         return error;
-    const char *outcome = totals->branches ? "branches that are not its own" : "only empty stacks";
-    if (!totals->samples)
-        outcome = "no samples";
-    return error_new("the event opens, but a test loop gave %s%s", outcome,
-                     pmu_facts_read(host).in_virtual_machine
-                         ? " (the host must pass its branch hardware through)"
-                         : " (please report that, with the output of p2b-record --check --json)");
+    return error_new(
+        "the event opens on CPU %s, but a test loop gave %s%s", name, fault,
+        pmu_facts_read(host).in_virtual_machine
+            ? " (the host must pass its branch hardware through)"
+            : " (please report that, with the output of p2b-record --check --deep --json)");
 }

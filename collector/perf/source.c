@@ -1,6 +1,8 @@
 #include "collector/perf/source.h"
 
+#include "aggregator/model/counter_names.h"
 #include "base/clock.h"
+#include "collector/perf/events/cpu_model.h"
 #include "collector/perf/kernel/kernel_tracker.h"
 #include "collector/perf/self_test.h"
 #include "collector/perf/spe/drain.h"
@@ -15,10 +17,14 @@ struct perf_source {
     struct spe_drain spe; // its `events` is NULL unless the source is SPE
     struct tracker *tracker;
     uint64_t drained_at;
+    char *hardware_counter; // until it has been counted; see COUNTER_BRANCH_HARDWARE
 };
 
 static void drain(struct perf_source *source, const struct event_sink *sink)
 {
+    AUTO_FREE char *hardware_counter = TAKE(source->hardware_counter);
+    if (hardware_counter)
+        event_emit_counter(sink, hardware_counter, 1);
     struct event_sink tracked = source->tracker->begin_drain(source->tracker, sink);
     struct event_sink merged =
         source->spe.events ? spe_drain_begin(&source->spe, &tracked) : tracked;
@@ -67,6 +73,7 @@ static void destroy(struct source *base)
     perf_events_close(&source->events);
     if (source->tracker)
         source->tracker->destroy(source->tracker);
+    free(source->hardware_counter);
     free(source);
 }
 
@@ -142,9 +149,9 @@ static struct error *open_source(const struct source_options *options, enum pmu_
             "hold the interrupt handler's own branches");
     // Test before our own events occupy the hardware. Opening those explains a refusal better.
     struct self_test totals = {0};
-    AUTO_ERROR struct error *failed_test = event == PMU_TAKEN_BRANCHES || event == PMU_SPE_BRANCHES
-                                               ? self_test_run(host, request, &totals)
-                                               : NULL;
+    bool has_branches = event == PMU_TAKEN_BRANCHES || event == PMU_SPE_BRANCHES;
+    AUTO_ERROR struct error *failed_test =
+        has_branches ? self_test_run(host, request, &totals) : NULL;
     if (options->self_test)
         *options->self_test = totals;
 
@@ -166,6 +173,8 @@ static struct error *open_source(const struct source_options *options, enum pmu_
     if (!options->kernel)
         user_tracker_start(source->tracker);
     TRY(perf_events_start(&source->events, STREAM_SAMPLES));
+    AUTO_FREE char *cpu = has_branches ? cpu_model_identity(host) : NULL;
+    source->hardware_counter = cpu ? xasprintf(COUNTER_BRANCH_HARDWARE "%s", cpu) : NULL;
     source->base.lacks_contexts = self_test_chains_are_late(&totals);
     if (source->base.lacks_contexts)
         vector_push(
@@ -174,7 +183,7 @@ static struct error *open_source(const struct source_options *options, enum pmu_
                       "stacks, and in a test only %" PRIu64 " of %" PRIu64 " fitted; %s",
                       totals.fitting_chains, totals.chains,
                       request.kernel ? "leave out --call-graph"
-                                     : "--source lookahead has exact ones, on x86-64"));
+                                     : "--source lookahead has exact ones"));
     const struct perf_events *events = &source->events;
     source->base.rate = rate_of(events);
     if (events->request.frequency)

@@ -246,5 +246,10 @@ struct error *perf_data_read(struct reading *reading, struct input *input, const
     // This ends the address spaces, which point at binaries that may now be merged.
     aggregator_finish(&reading->counting.aggregator);
     perf_header_identify(&reader.header, &reading->profile);
+    counter_set *counters = &reading->profile.counters;
+    if (reader.header.cpu && *reader.header.cpu && counters_get(counters, COUNTER_BRANCHES_SEEN)) {
+        AUTO_FREE char *name = xasprintf(COUNTER_BRANCH_HARDWARE "%s", reader.header.cpu);
+        counters_add(counters, name, 1);
+    }
     return NULL;
 }

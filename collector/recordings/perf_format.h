@@ -21,6 +21,7 @@ struct perf_file_header {
 
 enum perf_feature {
     PERF_FEATURE_BUILD_IDS = 2,
+    PERF_FEATURE_CPU_IDENTITY = 9,
     PERF_FEATURE_EVENT_NAMES = 12,
 };
 

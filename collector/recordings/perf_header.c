@@ -8,6 +8,7 @@
 enum {
     EVENT_LIMIT = 4096,
     PIPE_HEADER_SIZE = 16,
+    LONGEST_CPU_IDENTITY = 64,
 };
 
 // Older attrs are shorter and newer ones longer; the start is the same.
@@ -88,17 +89,31 @@ static void name_events(struct perf_header *header, struct cursor in)
     }
 }
 
+static void name_cpu(struct perf_header *header, struct cursor in)
+{
+    uint32_t room = cursor_u32(&in);
+    const char *name = cursor_take(&in, 1, room);
+    if (!name || !room || header->cpu)
+        return;
+    header->cpu = xstrndup(name, MIN(room, LONGEST_CPU_IDENTITY));
+    header->cpu[strspn(header->cpu, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+                                    "0123456789,-")] = '\0';
+}
+
 static void add_feature(struct perf_header *header, uint64_t feature, struct cursor in)
 {
     if (feature == PERF_FEATURE_BUILD_IDS)
         add_build_ids(header, in);
     else if (feature == PERF_FEATURE_EVENT_NAMES)
         name_events(header, in);
+    else if (feature == PERF_FEATURE_CPU_IDENTITY)
+        name_cpu(header, in);
 }
 
 void perf_header_read_features(struct perf_header *header, struct input *input)
 {
-    static const enum perf_feature wanted[] = {PERF_FEATURE_BUILD_IDS, PERF_FEATURE_EVENT_NAMES};
+    static const enum perf_feature wanted[] = {PERF_FEATURE_BUILD_IDS, PERF_FEATURE_CPU_IDENTITY,
+                                               PERF_FEATURE_EVENT_NAMES};
     const struct perf_file_header *file = &header->file;
     for (size_t i = 0; !header->is_pipe && file->data.size && i < COUNT_OF(wanted); i++) {
         uint64_t bit = UINT64_C(1) << wanted[i];
@@ -144,6 +159,7 @@ void perf_header_deinit(struct perf_header *header)
         free(entry->id);
     }
     vector_free(&header->build_ids);
+    free(header->cpu);
 }
 
 const struct recorded_event *perf_header_event_of(const struct perf_header *header,

@@ -25,6 +25,7 @@ struct perf_header {
     VECTOR(struct recorded_event) events;
     struct u64_map event_by_id; // -> index
     VECTOR(struct recorded_build_id) build_ids;
+    char *cpu; // its identity; may be NULL
 };
 
 // Leaves `input` at the first record.

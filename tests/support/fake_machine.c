@@ -1,11 +1,16 @@
 #include "tests/support/fake_machine.h"
 
 #include "base/clock.h"
+#include "collector/perf/audit.h"
 #include "collector/perf/self_test.h"
 #include "collector/sources.h"
 #include "tests/support/check.h"
 
 #include <errno.h>
+
+enum {
+    TEST_DEPTH = 16
+};
 
 static bool serves(const struct fake_pmu *pmu, int cpu)
 {
@@ -87,6 +92,7 @@ static int open_event(const struct perf_host *host, const struct perf_event_attr
     struct fake_event *event = &(attr->mmap ? machine->mappings : machine->samples)[subject.cpu];
     close_event(event);
     event->attr = *attr;
+    event->task = subject.task;
     event->is_self_test = !subject.task;
     event->is_enabled = subject.task > 0; // as if the command had been run
     event->fd = fake_ring_init(&event->ring, attr->branch_sample_type ? 2 << 20 : 256 << 10);
@@ -147,28 +153,71 @@ void fake_machine_switch(struct fake_machine *machine, int cpu, pid_t next)
     event->ring.running = next;
 }
 
+void fake_machine_sample(struct fake_machine *machine, int cpu, pid_t pid,
+                         const struct sample_event *sample)
+{
+    struct fake_event *event = &machine->samples[cpu];
+    const struct branch *newest = sample->branches;
+    event->ring.running = pid;
+    if (event->ring.control->aux_size)
+        fake_spe_write(
+            machine, cpu,
+            &(struct spe_record){newest->from, newest->to, .is_branch = true, .is_retired = true});
+    else
+        fake_ring_sample(&event->ring, machine->now, pid, sample);
+}
+
+// Follows the code from `start`, newest first. Its one loop never ends.
+static void walk(uint64_t start, struct branch *stack, size_t depth)
+{
+    AUTO(audit_deinit) struct audit audit;
+    audit_init(&audit);
+    run_addr at = {start}, back = {0};
+    for (struct insn insn; depth;) {
+        require(audit_decode(&audit, at, &insn));
+        run_addr next = {at.v + insn.length}, to = insn.kind == INSN_RETURN ? back : next;
+        if (insn_has_target(insn.kind) &&
+            (insn.kind != INSN_CONDITIONAL_JUMP || insn.target.v < at.v))
+            to.v = insn.target.v;
+        back = insn.kind == INSN_CALL ? next : back;
+        if (to.v != next.v)
+            stack[--depth] = (struct branch){at, to, 0};
+        at = to;
+    }
+}
+
+static void spoil(enum fake_delivery delivery, struct branch stack[TEST_DEPTH])
+{
+    struct branch sound[TEST_DEPTH];
+    memcpy(sound, stack, sizeof sound);
+    for (size_t i = 0; i < TEST_DEPTH; i++) {
+        if (delivery == DELIVERS_EMPTY_STACKS)
+            stack[i] = (struct branch){0};
+        else if (delivery == DELIVERS_REVERSED_STACKS)
+            stack[i] = sound[TEST_DEPTH - 1 - i];
+        else if (delivery == DELIVERS_OTHER_BRANCHES ||
+                 (delivery == DELIVERS_STALE_ENTRIES && i >= TEST_DEPTH - 2))
+            stack[i] = (struct branch){{0x1008}, {0x1000}, 0};
+        else if (delivery == DELIVERS_TRUNCATED_ADDRESSES && i % 2)
+            stack[i].from.v = (uint32_t)stack[i].from.v;
+    }
+}
+
 static void sample_test_loop(struct fake_machine *machine, int cpu)
 {
     struct fake_event *event = &machine->samples[cpu];
-    uint64_t loop =
-        machine->delivery == DELIVERS_OTHER_BRANCHES ? 0x1000 : (uintptr_t)self_test_loop;
-    struct branch entry = {{loop + 8}, {loop}, 0};
-    if (machine->delivery == DELIVERS_EMPTY_STACKS)
-        entry = (struct branch){0};
-    event->ring.running = getpid();
-    const run_addr frames[] = {{(uint64_t)PERF_CONTEXT_USER},
-                               {loop + (machine->delivery == DELIVERS_LATE_CHAINS ? 0x400 : 4)}};
+    size_t loop = machine->delivery == DELIVERS_FROZEN_STACKS ? 0 : event->stops % 2;
+    struct branch stack[TEST_DEPTH];
+    walk((uintptr_t)SELF_TEST_LOOPS[loop], stack, TEST_DEPTH);
+    spoil(machine->delivery, stack);
+    run_addr ip = {stack->to.v + (machine->delivery == DELIVERS_LATE_CHAINS ? 0x400 : 0)};
+    const run_addr frames[] = {{(uint64_t)PERF_CONTEXT_USER}, ip};
     struct call_chain chain = {event->attr.sample_type & PERF_SAMPLE_CALLCHAIN,
                                .count = COUNT_OF(frames), .addresses = frames};
-    for (int i = 0; i < 50 && machine->delivery != DELIVERS_NOTHING; i++) {
-        if (event->ring.control->aux_size)
-            fake_spe_write(machine, cpu,
-                           &(struct spe_record){entry.from, entry.to, .is_branch = true});
-        else
-            fake_ring_sample(
-                &event->ring, machine->now, getpid(),
-                &(struct sample_event){0, {loop}, true, 1, .branches = &entry, .chain = chain});
-    }
+    for (int i = 0; i < 50 && machine->delivery != DELIVERS_NOTHING; i++)
+        fake_machine_sample(
+            machine, cpu, getpid(),
+            &(struct sample_event){0, ip, true, TEST_DEPTH, .branches = stack, .chain = chain});
 }
 
 static void set_enabled(const struct perf_host *host, int fd, bool enabled)
@@ -180,6 +229,8 @@ static void set_enabled(const struct perf_host *host, int fd, bool enabled)
             continue;
         if (!enabled && event->is_self_test)
             sample_test_loop(machine, cpu);
+        else if (!enabled && machine->sample_command)
+            machine->sample_command(machine, cpu);
         if (!enabled) {
             announce(machine, event, 0);
             event->stops++;

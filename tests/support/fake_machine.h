@@ -40,12 +40,17 @@ enum fake_delivery {
     DELIVERS_EMPTY_STACKS,
     DELIVERS_OTHER_BRANCHES,
     DELIVERS_LATE_CHAINS,
+    DELIVERS_REVERSED_STACKS,
+    DELIVERS_STALE_ENTRIES, // the oldest few are another task's
+    DELIVERS_FROZEN_STACKS,
+    DELIVERS_TRUNCATED_ADDRESSES, // every other one, to 32 bits
 };
 
 struct fake_event {
     struct perf_event_attr attr;
     struct fake_ring ring;
     int fd; // the reader's
+    pid_t task;
     bool is_self_test, is_enabled;
     unsigned stops;
     uint64_t aux_written; // of which the ring has announced `aux_head`
@@ -63,6 +68,8 @@ struct fake_machine {
     bool refuses_precision; // all the same, as for an event that PEBS lacks
     uint64_t ns_to_restart; // one event, with all its copies
     enum fake_delivery delivery;
+    // If set, writes the samples of an event on a command, as that is stopped.
+    void (*sample_command)(struct fake_machine *machine, int cpu);
 
     uint64_t now;
     struct fake_event samples[FAKE_CPUS], mappings[FAKE_CPUS]; // those that were opened last
@@ -70,7 +77,7 @@ struct fake_machine {
     struct target target;
 };
 
-// Call after the fields up to `delivery` are set. It may be called again.
+// Call after the fields up to `sample_command` are set. It may be called again.
 void fake_machine_boot(struct fake_machine *machine);
 void fake_machine_deinit(struct fake_machine *machine);
 // Boots, and opens a source on a command.
@@ -78,6 +85,9 @@ struct error *fake_machine_open(struct fake_machine *machine, struct source_opti
                                 struct source **source);
 
 uint64_t fake_machine_ticks(const struct fake_machine *machine);
+// Writes a sample whose stack is given newest first, or SPE's record of its newest branch.
+void fake_machine_sample(struct fake_machine *machine, int cpu, pid_t pid,
+                         const struct sample_event *sample);
 // SPE writes a record, unless it is disabled. Without room the event stops, as the real one does.
 bool fake_spe_write(struct fake_machine *machine, int cpu, const struct spe_record *record);
 // As between tasks that inherited the event, which runs on and announces nothing.

@@ -106,11 +106,24 @@ TEST(a_named_source_never_falls_back_and_says_why)
 
 TEST(auto_passes_over_hardware_that_fails_the_self_test)
 {
-    MACHINE machine = {.cpuinfo = AMD("hypervisor"), {LBR_V2}, .delivery = DELIVERS_EMPTY_STACKS};
-    AUTO(source_cleanup) struct source *source = NULL;
-    assert_ok(fake_machine_open(&machine, (struct source_options){0}, &source));
-    require(source && source->kind != SOURCE_HARDWARE);
-    assert_non_null(strstr(source->reason, "only empty stacks"));
+    static const struct {
+        enum fake_delivery delivery;
+        const char *says;
+    } cases[] = {
+        {DELIVERS_EMPTY_STACKS, "only empty stacks"},
+        {DELIVERS_REVERSED_STACKS, "% contradict its code"},
+        {DELIVERS_STALE_ENTRIES, "19% contradict its code"},
+        {DELIVERS_FROZEN_STACKS, "stacks that froze"},
+        {DELIVERS_TRUNCATED_ADDRESSES, "50% contradict its code"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        MACHINE machine = {.cpuinfo = INTEL(85), {LBR}, .delivery = cases[i].delivery};
+        AUTO(source_cleanup) struct source *source = NULL;
+        assert_ok(fake_machine_open(&machine, (struct source_options){0}, &source));
+        require(source && source->kind != SOURCE_HARDWARE);
+        assert_non_null(strstr(source->reason, "CPU GenuineIntel,6,85"));
+        assert_non_null(strstr(source->reason, cases[i].says));
+    }
 }
 
 TEST(auto_takes_spe_where_there_are_no_branch_stacks)

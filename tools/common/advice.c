@@ -1,5 +1,6 @@
 #include "tools/common/advice.h"
 
+#include "aggregator/resolve/verdict/impossible.h"
 #include "base/text.h"
 #include "tools/common/console.h"
 
@@ -130,8 +131,11 @@ void advice_print_notes(const struct binary_result *result)
 {
     if (result->symbols != SYMBOLS_KALLSYMS)
         advice_warn_of_mismatches(result);
+    // The overview has said what is wrong with the run as a whole.
+    AUTO_FREE char *said = result->counters ? impossible_in_stacks(result->counters) : NULL;
     vector_each (flaw, &result->check.flaws)
-        console_say("warning: the profile of %s is biased: %s", result->name, *flaw);
+        console_say("warning: the profile of %s is biased: %s", result->name,
+                    said && strcmp(*flaw, said) == 0 ? "it has impossible branches" : *flaw);
     vector_each (note, &result->notes)
         console_say("warning: %s: %s", result->name, *note);
 }

@@ -2,6 +2,7 @@
 
 #include "aggregator/formats/summary.h"
 #include "aggregator/model/counter_names.h"
+#include "aggregator/resolve/verdict/impossible.h"
 #include "collector/perf/events/events.h"
 #include "collector/perf/spe/packets.h"
 #include "collector/perf/tracking/bpf_feed.h"
@@ -85,7 +86,7 @@ void overview_print_losses(const counter_set *counters)
          "times a thread with children was left out, as a stop could trip its seccomp filter; "
          "record it without the filter"},
         {COUNTER_SKIPPED_SANDBOX_FAILED, "windows were lost, as the sandbox died or hung"},
-        {COUNTER_CALLS_CUT_SHORT, "of the program's transfers could not be finished after our "
+        {COUNTER_CALLS_CUT_SHORT, "of the program's calls could not be finished after our "
                                   "stop, and returned early; --source ip makes no stops"},
     };
     for (size_t i = 0; i < COUNT_OF(losses); i++) {
@@ -93,6 +94,9 @@ void overview_print_losses(const counter_set *counters)
         if (count)
             console_say("warning: %" PRIu64 " %s", count, losses[i].text);
     }
+    AUTO_FREE char *impossible = impossible_in_stacks(counters);
+    if (impossible)
+        console_say("warning: %s", impossible);
     static const struct message drops[] = {
         {"samples.dropped.outside_elf_files", "outside ELF files, as JIT-compiled code is"},
         {"samples.dropped.unmapped", "in no mapping that is known"},

@@ -8,6 +8,7 @@
 #include "collector/perf/tracking/bpf_feed.h"
 #include "collector/process/rights.h"
 #include "collector/sources.h"
+#include "collector/trial/trial.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -21,7 +22,12 @@
 // Each fact is a row of the text, and a field of the JSON.
 struct check {
     json_t *json;
-    bool as_json;
+    bool as_json, is_deep;
+};
+
+enum {
+    TRIAL_ROUNDS = 5,
+    TRIAL_ROUND_NS = 400 * 1000 * 1000,
 };
 
 static PRINTF_LIKE(3) void print_row(const struct check *check, const char *label,
@@ -165,14 +171,40 @@ static json_t *check_source(const struct check *check, const char *label,
     if (kind == SOURCE_HARDWARE || kind == SOURCE_SPE)
         json_object_update_new(
             row,
-            json_pack("{so s{so so so}}", "events",
+            json_pack("{so s{so so so so}}", "events",
                       describe_events(kind == SOURCE_SPE ? PMU_SPE_BRANCHES : PMU_TAKEN_BRANCHES,
                                       options.event),
                       "self_test", "samples", json_count(test.samples), "branches",
-                      json_count(test.branches), "in_loop", json_count(test.in_loop)));
+                      json_count(test.branches), "in_loop", json_count(test.in_loop), "impossible",
+                      json_count(test.impossible)));
     if (test.samples && options.kind)
         print_row(check, "self-test", "%zu samples; %zu of their %zu branches are the test loop's",
                   (size_t)test.samples, (size_t)test.in_loop, (size_t)test.branches);
+    return row;
+}
+
+static json_t *score_source(const struct check *check, const struct source_options *options)
+{
+    struct trial_score score;
+    AUTO_ERROR struct error *error = trial_run(options, TRIAL_ROUNDS, TRIAL_ROUND_NS, &score);
+    if (error) {
+        print_row(check, "trial", "%s", error->message);
+        return describe_outcome(error);
+    }
+    AUTO_FREE char *impossible = score.branches
+                                     ? xasprintf("; %.1f%% of %zu branches impossible",
+                                                 100 * score.impossible, (size_t)score.branches)
+                                     : NULL;
+    print_row(check, "trial",
+              "overlap %.1f; overhead %.1f%% (%.1f to %.1f); %zu samples, %.1f%% lost%s",
+              100 * score.overlap, 100 * score.overhead, 100 * score.least_overhead,
+              100 * score.most_overhead, (size_t)score.samples, 100 * score.lost, impossible ?: "");
+    json_t *row = describe_outcome(NULL);
+    json_object_update_new(
+        row, json_pack("{sf sf s[ff] so sf so sf}", "overlap", score.overlap, "overhead",
+                       score.overhead, "overhead_range", score.least_overhead, score.most_overhead,
+                       "samples", json_count(score.samples), "lost", score.lost, "branches",
+                       json_count(score.branches), "impossible", score.impossible));
     return row;
 }
 
@@ -184,7 +216,10 @@ static bool check_sources(const struct check *check, const struct source_options
         struct source_options one = *options;
         one.kind = kind;
         one.tracker = TRACKER_PERF; // check_bpf() has reported on the BPF tracker
-        json_array_append_new(sources, check_source(check, "source", one, target));
+        json_t *row = check_source(check, "source", one, target);
+        if (check->is_deep && json_is_true(json_object_get(row, "works")))
+            json_object_set_new(row, "trial", score_source(check, &one));
+        json_array_append_new(sources, row);
     }
     json_t *choice = check_source(check, "would choose", *options, target);
     json_object_set_new(check->json, "sources", sources);
@@ -192,7 +227,7 @@ static bool check_sources(const struct check *check, const struct source_options
     return json_is_true(json_object_get(choice, "works"));
 }
 
-bool check_machine(const struct source_options *options, bool as_json)
+bool check_machine(const struct options *options)
 {
     pid_t child = fork();
     if (child < 0) {
@@ -204,7 +239,7 @@ bool check_machine(const struct source_options *options, bool as_json)
         pause();
         _exit(0);
     }
-    struct check check = {json_object(), as_json};
+    struct check check = {json_object(), options->json, options->deep};
     check_hardware(&check);
     check_rights(&check);
     AUTO(target_deinit) struct target target = {0};
@@ -212,13 +247,13 @@ bool check_machine(const struct source_options *options, bool as_json)
     check_bpf(&check, &target);
     AUTO(kallsyms_deinit) struct kallsyms kallsyms;
     add_outcome(&check, "kernel", kallsyms_read(&kallsyms, ""), "its addresses are readable");
-    bool works = check_sources(&check, options, &target);
+    bool works = check_sources(&check, &options->source, &target);
     add_outcome(&check, "ptrace",
                 ptrace(PTRACE_SEIZE, child, 0, 0) == 0 ? NULL : rights_explain_no_ptrace(errno),
                 "allowed");
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
-    if (as_json) {
+    if (options->json) {
         json_dumpf(check.json, stdout, JSON_INDENT(2));
         putchar('\n');
     }

@@ -1,4 +1,5 @@
 #include "collector/recordings/perf_format.h"
+#include "collector/trial/workload.h"
 #include "tools/common/console.h"
 #include "tools/record/check.h"
 #include "tools/record/messages.h"
@@ -95,6 +96,7 @@ static int record(const struct options *options)
 int main(int argc, char **argv)
 {
     (void)argc;
+    workload_run_if_asked();
     out_of_memory_status = EXIT_OUR_FAILURE;
     launch_reserve_standard_descriptors();
     struct options options;
@@ -102,7 +104,7 @@ int main(int argc, char **argv)
     bool is_understood = !console_error(options_parse(&options, argv));
     if (is_understood && !options.check)
         status = record(&options);
-    else if (is_understood && check_machine(&options.source, options.json))
+    else if (is_understood && check_machine(&options))
         status = 0;
     options_deinit(&options);
     launch_exit_like(status);

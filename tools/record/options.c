@@ -86,6 +86,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .text = &texts->tracker},
         {"", .help = "Information:"},
         {"check", NULL, "Say what this machine and user can record", .flag = &options->check},
+        {"deep", NULL, "With --check: score each source on a workload whose counts are known",
+         .flag = &options->deep},
         {"json", NULL, "With --check: say it as JSON, with the details for a bug report",
          .flag = &options->json},
         {0},
@@ -94,7 +96,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         DIALECT_GNU,
         "p2b-record [OPTION...] -- PROGRAM [ARG...]\n"
         "  or:  p2b-record [OPTION...] -p PID,... | --cgroup PATH | -a [-- PROGRAM [ARG...]]\n"
-        "  or:  p2b-record [OPTION...] --check",
+        "  or:  p2b-record [OPTION...] --check [--deep]",
         "Run a program, or attach to one, and write the profiles that llvm-bolt, clang and GCC\n"
         "optimise it with. The exit status is the program's, except 125 if p2b-record fails, 126\n"
         "if the program cannot be run and 127 if it is not found.",
@@ -175,6 +177,8 @@ static struct error *check_combination(struct options *options)
         return error_new(
             "--call-graph needs branch stacks, and --source %s has none; use another source",
             source_kind_name(kind));
+    if (options->deep && !options->check)
+        return error_new("--deep needs --check");
     if (options->json && !options->check)
         return error_new("--json needs --check; a recording writes " SUMMARY_FILE_NAME);
     const char *perf_rate_options = kind == SOURCE_SPE ? "-c" : "-F or -c";

@@ -16,7 +16,7 @@ struct options {
     size_t max_memory;
     struct source_options source;
     struct publish_options output;
-    bool quiet, check, json;
+    bool quiet, check, deep, json;
 };
 
 // The options need options_deinit() even after a failure.

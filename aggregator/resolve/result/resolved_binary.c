@@ -47,7 +47,7 @@ bool resolved_binary_init(struct resolved_binary *resolved, struct binary_result
     struct linked_profile *linked = &resolved->linked;
     result->analysed = true;
     result->coverage = coverage_measure(linked, &resolved->edges);
-    result->check = self_check_run(linked, result->binary, result->coverage, result->refused_share);
+    result->check = self_check_run(linked, result->binary, result->coverage, result->counters);
     result->symbols = linked->functions.symbol_source;
     result->language = language_of(linked->functions.elf, &linked->functions.symbols);
     result->has_relocations = was_linked_with_relocations(&linked->functions);

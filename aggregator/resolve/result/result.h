@@ -19,7 +19,7 @@ struct binary_result {
     double share;      // of all executions, or where there are none of the sampled time; 0 to 1
     bool named;        // by the user
     struct convergence convergence;
-    double refused_share; // see self_check_refused_share()
+    const counter_set *counters; // of the whole profile
 
     // Known once the binary has been analysed.
     bool analysed;

@@ -1,6 +1,7 @@
 #include "aggregator/resolve/verdict/self_check.h"
 
 #include "aggregator/resolve/verdict/conservation.h"
+#include "aggregator/resolve/verdict/impossible.h"
 #include "aggregator/resolve/verdict/unseen.h"
 #include "base/text.h"
 
@@ -50,19 +51,27 @@ static char *describe_refusals(double share)
                      100 * share);
 }
 
-double self_check_refused_share(const counter_set *counters)
+// The share of running time in which look-ahead took no windows, so as not to harm the program.
+static double find_refused_share(const counter_set *counters)
 {
     uint64_t running = counters_get(counters, COUNTER_RUNNING_TIME);
     return running ? (double)counters_get(counters, COUNTER_REFUSED_TIME) / (double)running : 0;
 }
 
 struct self_check self_check_run(struct linked_profile *linked, const struct binary *binary,
-                                 struct coverage coverage, double refused_share)
+                                 struct coverage coverage, const counter_set *counters)
 {
     struct imbalance imbalance = conservation_check(linked);
     struct unseen_code unseen =
         unseen_code_find(linked, binary, coverage.density >= DENSITY_WANTED);
-    struct self_check check = {imbalance.share, unseen.share, unseen.control_samples, {0}};
+    struct self_check check = {imbalance.share, unseen.share, unseen.control_samples, 0, {0}};
+    char *in_code = impossible_in_code(linked, counters, &check.impossible);
+    char *in_stacks = linked->traces.count ? impossible_in_stacks(counters) : NULL;
+    if (in_stacks)
+        vector_push(&check.flaws, in_stacks);
+    if (in_code)
+        vector_push(&check.flaws, in_code);
+    double refused_share = find_refused_share(counters);
     if (imbalance.share >= UNBALANCED_LIMIT)
         vector_push(&check.flaws, describe_imbalance(linked, imbalance));
     if (unseen.share >= UNSEEN_LIMIT)

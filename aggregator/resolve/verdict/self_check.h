@@ -8,11 +8,10 @@ struct self_check {
     double unbalanced; // see struct imbalance
     double unseen;     // this and the next: see struct unseen_code
     uint64_t control_samples;
+    double impossible; // see impossible_in_code()
     string_list flaws; // for the user; a profile that has any is not good enough
 };
 
-// The caller frees `flaws`.
+// `counters` are those of the binary's profile. The caller frees `flaws`.
 struct self_check self_check_run(struct linked_profile *linked, const struct binary *binary,
-                                 struct coverage coverage, double refused_share);
-// The share of running time in which look-ahead took no windows, so as not to harm the program.
-double self_check_refused_share(const counter_set *counters);
+                                 struct coverage coverage, const counter_set *counters);

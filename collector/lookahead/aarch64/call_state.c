@@ -43,8 +43,8 @@ static bool has_svc_at(pid_t thread, uint64_t address)
     return is_svc((uint32_t)(pair >> address % 8 * 8));
 }
 
-// The kernel keeps it, and PTRACE_GET_SYSCALL_INFO gives it at a stop that is labelled as seccomp's.
-// /proc would need the number put back, which in newer kernels overwrites it.
+// The kernel keeps it, and PTRACE_GET_SYSCALL_INFO gives it at a stop that is labelled as
+// seccomp's. /proc would need the number put back, which in newer kernels overwrites it.
 static bool read_first_argument(pid_t thread, uint64_t *argument)
 {
     siginfo_t real, label = {.si_signo = SIGTRAP, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
@@ -72,7 +72,8 @@ static bool has_returned_from_handler(pid_t thread, const struct user_regs_struc
     return memmem(below, room, registers, offsetof(struct user_regs_struct, pstate));
 }
 
-// There the frame cannot be found. An alternate stack is for handling the overflow of the usual one.
+// There the frame cannot be found. An alternate stack is for handling the overflow of the usual
+// one.
 static bool may_handle_on_other_stack(uint64_t handled)
 {
     uint64_t from_within = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |

@@ -287,20 +287,12 @@ static enum step multiply(struct cpu *cpu, uint32_t word)
 }
 
 const struct encoding INTEGER_ENCODINGS[] = {
-    {0x1f000000, 0x10000000, take_address},
-    {0x1f800000, 0x11000000, add_immediate},
-    {0x1f800000, 0x12000000, logic_immediate},
-    {0x1f800000, 0x12800000, move_wide},
-    {0x1f800000, 0x13000000, move_bit_field},
-    {0x1f800000, 0x13800000, extract},
-    {0x1f000000, 0x0a000000, logic_shifted},
-    {0x1f200000, 0x0b000000, add_shifted},
-    {0x1f200000, 0x0b200000, add_extended},
-    {0x1fe00000, 0x1a000000, use_carry},
-    {0x1fe00000, 0x1a400000, compare_if},
-    {0x1fe00000, 0x1a800000, select_if},
-    {0x7fe00000, 0x1ac00000, use_two_sources},
-    {0x7fe00000, 0x5ac00000, use_one_source},
-    {0x7f000000, 0x1b000000, multiply},
-    {0},
+    {0x1f000000, 0x10000000, take_address},    {0x1f800000, 0x11000000, add_immediate},
+    {0x1f800000, 0x12000000, logic_immediate}, {0x1f800000, 0x12800000, move_wide},
+    {0x1f800000, 0x13000000, move_bit_field},  {0x1f800000, 0x13800000, extract},
+    {0x1f000000, 0x0a000000, logic_shifted},   {0x1f200000, 0x0b000000, add_shifted},
+    {0x1f200000, 0x0b200000, add_extended},    {0x1fe00000, 0x1a000000, use_carry},
+    {0x1fe00000, 0x1a400000, compare_if},      {0x1fe00000, 0x1a800000, select_if},
+    {0x7fe00000, 0x1ac00000, use_two_sources}, {0x7fe00000, 0x5ac00000, use_one_source},
+    {0x7f000000, 0x1b000000, multiply},        {0},
 };

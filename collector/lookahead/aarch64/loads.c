@@ -65,8 +65,8 @@ __attribute__((always_inline)) static inline bool move(struct cpu *cpu, struct t
         return transfer.kind == TRANSFER_PREFETCH;
     }
     if (transfer.is_vector)
-        return move_vector(cpu, transfer.kind == TRANSFER_STORE, (size_t)1 << transfer.scale, number,
-                           address);
+        return move_vector(cpu, transfer.kind == TRANSFER_STORE, (size_t)1 << transfer.scale,
+                           number, address);
     size_t size = (size_t)1 << transfer.scale % 4;
     if (transfer.kind == TRANSFER_STORE)
         return cpu_write(cpu, address, &(uint64_t){cpu_get(cpu, number)}, size);
@@ -205,18 +205,11 @@ static enum step move_pair(struct cpu *cpu, uint32_t word)
 }
 
 const struct encoding LOAD_ENCODINGS[] = {
-    {0xffc00000, 0xf9400000, load_64},
-    {0xffc00000, 0xf9000000, store_64},
-    {0xffc00000, 0xb9400000, load_32},
-    {0xffc00000, 0xb9000000, store_32},
-    {0xffc00000, 0x39400000, load_8},
-    {0x3b000000, 0x39000000, move_scaled},
-    {0x3b200000, 0x38000000, move_unscaled},
-    {0x3b200000, 0x38200000, move_indexed},
-    {0x3f200000, 0x19000000, move_ordered},
-    {0x3b000000, 0x18000000, load_literal},
-    {0xfe400000, 0xa8400000, load_pair_64},
-    {0xfe400000, 0xa8000000, store_pair_64},
-    {0x3a000000, 0x28000000, move_pair},
-    {0},
+    {0xffc00000, 0xf9400000, load_64},       {0xffc00000, 0xf9000000, store_64},
+    {0xffc00000, 0xb9400000, load_32},       {0xffc00000, 0xb9000000, store_32},
+    {0xffc00000, 0x39400000, load_8},        {0x3b000000, 0x39000000, move_scaled},
+    {0x3b200000, 0x38000000, move_unscaled}, {0x3b200000, 0x38200000, move_indexed},
+    {0x3f200000, 0x19000000, move_ordered},  {0x3b000000, 0x18000000, load_literal},
+    {0xfe400000, 0xa8400000, load_pair_64},  {0xfe400000, 0xa8000000, store_pair_64},
+    {0x3a000000, 0x28000000, move_pair},     {0},
 };

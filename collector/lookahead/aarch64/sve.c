@@ -46,17 +46,15 @@ static enum step move_prefix(struct cpu *cpu, uint32_t word, bool is_predicated)
 
 static enum step compute(struct cpu *cpu, uint32_t word)
 {
-    bool spreads_stack_pointer =
-        rn(word) == SP_OR_ZERO &&
-        (matches(word, 0xff3ffc00, 0x05203800) || matches(word, 0xff3fe000, 0x0528a000));
+    bool spreads_stack_pointer = rn(word) == SP_OR_ZERO && (matches(word, 0xff3ffc00, 0x05203800) ||
+                                                            matches(word, 0xff3fe000, 0x0528a000));
     bool uses_streaming_length = matches(word, 0xff20f800, 0x04205800);
     // PSEL names a general register by two bits, and its neighbours came with SME too.
     bool is_from_sme = uses_streaming_length || matches(word, 0xff20c000, 0x25204000);
     if (!cpu->has_sve || spreads_stack_pointer || is_from_sme)
         return cpu_refuse(cpu);
     // FFR says where a load chose to give up, which is up to the CPU.
-    if (matches(word, 0xff3ef800, 0x2518f000) ||
-        matches(word, 0xff38f000, 0x25289000))
+    if (matches(word, 0xff3ef800, 0x2518f000) || matches(word, 0xff38f000, 0x25289000))
         return cpu_end(cpu, END_UNPREDICTABLE);
     if (matches(word, 0xfffffc00, 0x0420bc00) || matches(word, 0xff3ee000, 0x04102000))
         return move_prefix(cpu, word, !bit(word, 21));

@@ -180,8 +180,8 @@ static enum mending restart(const struct stopped_call *stopped, uint32_t mark)
     return MENDING_DONE;
 }
 
-// Without marks we cannot tell a wait that we have restarted before, and to restart it at every stop
-// could keep it from ever timing out.
+// Without marks we cannot tell a wait that we have restarted before, and to restart it at every
+// stop could keep it from ever timing out.
 static bool may_have_been_restarted(const struct system_call *call)
 {
     return !thread_marks_calls() && !call->entered_at;

@@ -4,8 +4,8 @@
 // it hands to the interpreter.
 #pragma once
 
-#include "collector/lookahead/x86_64/assembler.h"
 #include "collector/lookahead/pages/code_space.h"
+#include "collector/lookahead/x86_64/assembler.h"
 #include "collector/lookahead/x86_64/cpu.h"
 
 // Where a block's code starts in the code space. Never 0.

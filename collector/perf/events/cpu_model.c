@@ -33,6 +33,16 @@ struct cpu_model cpu_model_read(const struct perf_host *host)
     return cpu;
 }
 
+char *cpu_model_identity(const struct perf_host *host)
+{
+    struct cpu_model cpu = cpu_model_read(host);
+    if (cpu.intel || cpu.amd)
+        return xasprintf("%s,%ld,%ld", cpu.intel ? "GenuineIntel" : "AuthenticAMD", cpu.family,
+                         cpu.model);
+    return file_read_text("%s/sys/devices/system/cpu/cpu0/regs/identification/midr_el1", host->root)
+               ?: xstrdup("unknown");
+}
+
 // From the event lists in Linux's tools/perf/pmu-events. Each model is one byte of a string.
 static const struct {
     const char *pmu;

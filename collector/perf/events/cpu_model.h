@@ -9,6 +9,8 @@ struct cpu_model {
 };
 
 struct cpu_model cpu_model_read(const struct perf_host *host);
+// As perf gives it: the vendor, family and model; or on Arm the MIDR.
+char *cpu_model_identity(const struct perf_host *host);
 
 // The raw code for retired taken branches on that PMU, or 0 where we are not sure of it: a wrong
 // code opens without complaint and skews the profile.

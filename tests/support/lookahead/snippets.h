@@ -10,9 +10,10 @@
 #define CODE_NUMBERED(text, number) CODE_LABELLED(text, number)
 #define CODE_LABELLED(text, number)                                                                \
     ({                                                                                             \
-        __attribute__((visibility("hidden"))) extern const uint8_t code_##number[], code_end_##number[];                                 \
-        __asm__(".ifndef code_" #number "\n.pushsection .rodata\n.balign 4\ncode_" #number ":\n" text         \
-                "\ncode_end_" #number ":\n.popsection\n.endif");                                   \
+        __attribute__((visibility("hidden"))) extern const uint8_t code_##number[],                \
+            code_end_##number[];                                                                   \
+        __asm__(".ifndef code_" #number "\n.pushsection .rodata\n.balign 4\ncode_" #number         \
+                ":\n" text "\ncode_end_" #number ":\n.popsection\n.endif");                        \
         (struct code){code_##number, (uintptr_t)code_end_##number - (uintptr_t)code_##number};     \
     })
 
@@ -47,7 +48,8 @@ static inline const struct foresight *look_at(uint64_t address, struct code code
 }
 
 // The window must end so, and the CPU must take its branches.
-static inline void expect_at(uint64_t address, struct code code, enum window_end end, uint32_t count)
+static inline void expect_at(uint64_t address, struct code code, enum window_end end,
+                             uint32_t count)
 {
     const struct foresight *ours = look_at(address, code);
     assert_true(ours->valid);

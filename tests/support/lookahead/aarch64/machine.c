@@ -71,8 +71,8 @@ char *machine_compare_registers(const struct thread_state *after, const struct t
     for (int i = 0; i <= LINK_REGISTER; i++) {
         uint64_t foreseen = ours->regs[i], found = theirs->regs[i];
         // A return address has our signature in place of its own.
-        bool is_signed = (foreseen & after->signature_bits) ==
-                         (after->signature_bits & -after->signature_bits);
+        bool is_signed =
+            (foreseen & after->signature_bits) == (after->signature_bits & -after->signature_bits);
         if ((foreseen ^ found) & ~(is_signed ? after->signature_bits : 0))
             return xasprintf("x%d: foresaw %" PRIx64 ", but it is %" PRIx64, i, foreseen, found);
     }

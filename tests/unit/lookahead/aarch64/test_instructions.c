@@ -165,6 +165,12 @@ static bool authenticates(uint32_t word)
            (word & 0xffffff9f) == 0xd503231f;
 }
 
+// A pair that ends in the zero register, for which QEMU 7 takes the stack pointer.
+static bool swaps_last_pair(uint32_t word)
+{
+    return (word & 0xbfa07c00) == 0x08207c00 && (word % 32 == 30 || (word >> 16) % 32 == 30);
+}
+
 // False if the engine did not run it.
 static bool compare_one(uint32_t word, unsigned long *differences)
 {
@@ -223,7 +229,8 @@ TEST(instructions_do_what_the_cpu_does)
         unsigned long compared = 0;
         for (unsigned long left = trials() / COUNT_OF(FAMILIES); left; left--) {
             uint32_t word = random_word(family);
-            compared += !authenticates(word) && compare_one(word, &differences);
+            compared +=
+                !authenticates(word) && !swaps_last_pair(word) && compare_one(word, &differences);
         }
         print_message("%s: %lu compared\n", family->name, compared);
         assert_true(compared > 0);
