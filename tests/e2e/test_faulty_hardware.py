@@ -1,13 +1,15 @@
 """Recordings spoilt in the ways that branch hardware is known to, and the trial of each source."""
 import collections
 import json
+import re
 import struct
 from pathlib import Path
 
 import pytest
 
+import perf_data
 from converting import CONVERT
-from harness import BUILD, RECORD, Output, run, shared_folder
+from harness import BUILD, RECORD, Output, build, build_id, run, shared_folder
 
 # The second does not say what its CPU was.
 REAL = {"intel-lbr16-callchain.data": "CPU GenuineIntel,6,42,7",
@@ -78,7 +80,6 @@ CONTRADICTIONS = {
                                              for source, target, flags in stack[:9]] + stack[9:],
     "wrong_target": lambda stack, _: [(source, source, flags)
                                       for source, _, flags in stack[:30]] + stack[30:],
-    "range_passes_a_jump": lambda stack, _: stack[::2],
 }
 
 
@@ -88,10 +89,22 @@ def test_branches_are_held_against_the_code(recorded, reason):
     said = complaints(rewrite_stacks(recorded.data, CONTRADICTIONS[reason]))
     app = Output("out").binaries["app"]
     assert app["dropped"][reason] > 0 and app["check"]["impossible"] > 0
-    # Most ranges across a lost entry are impossible even without the code.
-    assert any("contradict its code" in line or reason.startswith("range") for line in said)
+    assert any("contradict its code" in line for line in said)
     report = json.loads(run(BUILD / "p2b-report", "--json", "out").stdout)
     assert not report["profiles"][0]["binaries"][0]["enough"]
+
+
+def test_so_are_the_ranges_between_them():
+    Path("app.s").write_text(".globl main; .type main, @function\n"
+                             "main: jmp last; nop; last: jmp main; .size main, . - main\n")
+    app = build("app", "app.s", "-no-pie", "-Wl,-z,noexecstack")
+    main = int(re.search(r"(\w+) T main", run("nm", app).stdout)[1], 16)
+    # The first jump is missing from the stacks.
+    stack = [(main + 3, main, 0)] * 2
+    Path("perf.data").write_bytes(perf_data.recording(
+        [perf_data.mapping(1, 7, 0x400000, 0x2000, 0, app),
+         *[perf_data.sample(2, 7, main, stack)] * 50], [(app, build_id(app))]))
+    assert "33% of its branches and ranges contradict its code" in complaints("perf.data")[0]
 
 
 @pytest.mark.alone
