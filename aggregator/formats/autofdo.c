@@ -161,6 +161,7 @@ static void advise(struct next_step *step, const char *path, const struct binary
 const struct format AUTOFDO_FORMAT = {
     .name = "gcc",
     .extension = ".afdo",
+    .outlives_build = true,
     .compiler = COMPILER_GCC,
     .write = write_autofdo,
     .advise = advise,

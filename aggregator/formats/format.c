@@ -115,3 +115,12 @@ bool format_set_has_contexts(format_set set)
     }
     return false;
 }
+
+bool format_set_outlives_build(format_set set)
+{
+    format_each (format, set) {
+        if (!format->outlives_build)
+            return false;
+    }
+    return true;
+}

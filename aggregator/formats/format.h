@@ -20,6 +20,7 @@ struct format {
     const char *extension;
     enum compiler compiler; // whose source positions it needs; COMPILER_NONE if it goes by address
     bool needs_build_flags; // besides those for source positions
+    bool outlives_build;    // it goes by names, lines or hashes
     bool has_contexts;      // so that call chains are of use to it
     // If the preferred format is written too, only its next step is shown. May be NULL.
     const struct format *preferred;
@@ -59,3 +60,5 @@ format_set format_set_of_files(const string_list *names);
 // Whether any is for a compiler, and so of use only if the binary was built for it.
 bool format_set_has_compiler(format_set set);
 bool format_set_has_contexts(format_set set);
+// Whether each is still of use for a later build of its binary.
+bool format_set_outlives_build(format_set set);

@@ -306,6 +306,7 @@ static struct error *write_llvm_binary(FILE *out, const struct format_input *inp
 const struct format LLVM_BINARY_FORMAT = {
     .name = "extbinary",
     .extension = ".extbin",
+    .outlives_build = true,
     .compiler = COMPILER_LLVM,
     .has_contexts = true,
     .write = write_llvm_binary,

@@ -115,6 +115,7 @@ static struct error *write_llvm_text(FILE *out, const struct format_input *input
 const struct format LLVM_TEXT_FORMAT = {
     .name = "llvm",
     .extension = ".prof",
+    .outlives_build = true,
     .compiler = COMPILER_LLVM,
     .has_contexts = true,
     .preferred = &LLVM_BINARY_FORMAT,

@@ -283,6 +283,7 @@ static void advise(struct next_step *step, const char *path, const struct binary
 const struct format PPROF_FORMAT = {
     .name = "pprof",
     .extension = ".pprof",
+    .outlives_build = true,
     .needs_build_flags = true,
     .has_contexts = true,
     .write = write_pprof,

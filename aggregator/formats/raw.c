@@ -12,27 +12,6 @@ enum {
     COUNTER_LIMIT = 4096,
 };
 
-typedef VECTOR(uint8_t) byte_buffer;
-
-static void put_bytes(byte_buffer *out, const void *bytes, size_t size)
-{
-    vector_reserve(out, out->count + size);
-    memcpy(out->items + out->count, bytes, size);
-    out->count += size;
-}
-
-static void put_number(byte_buffer *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        vector_push(out, (uint8_t)(value | 0x80));
-    vector_push(out, (uint8_t)value);
-}
-
-static void put_string(byte_buffer *out, const char *text)
-{
-    put_bytes(out, text, strlen(text) + 1);
-}
-
 // Offsets are stored as zigzag-encoded differences, so that small ones of either sign are short.
 static void put_difference(byte_buffer *out, uint64_t value, uint64_t base)
 {
@@ -109,22 +88,27 @@ static void put_binary(byte_buffer *out, const struct binary *binary)
     put_number(out, binary->traces.stacks);
 }
 
+void raw_encode(byte_buffer *out, const struct profile *profile)
+{
+    put_bytes(out, RAW_MAGIC, strlen(RAW_MAGIC));
+    uint32_t version = VERSION;
+    put_bytes(out, &version, sizeof version);
+    put_number(out, profile->counters.count);
+    vector_each (counter, &profile->counters) {
+        put_string(out, counter->name);
+        put_number(out, counter->value);
+    }
+    put_number(out, profile->binaries.count);
+    vector_each (binary, &profile->binaries)
+        put_binary(out, *binary);
+    uint32_t checksum = (uint32_t)crc32_z(0, out->items, out->count);
+    put_bytes(out, &checksum, sizeof checksum);
+}
+
 void raw_write(FILE *out, const struct profile *profile)
 {
     AUTO_VECTOR byte_buffer bytes = {0};
-    put_bytes(&bytes, RAW_MAGIC, strlen(RAW_MAGIC));
-    uint32_t version = VERSION;
-    put_bytes(&bytes, &version, sizeof version);
-    put_number(&bytes, profile->counters.count);
-    vector_each (counter, &profile->counters) {
-        put_string(&bytes, counter->name);
-        put_number(&bytes, counter->value);
-    }
-    put_number(&bytes, profile->binaries.count);
-    vector_each (binary, &profile->binaries)
-        put_binary(&bytes, *binary);
-    uint32_t checksum = (uint32_t)crc32_z(0, bytes.items, bytes.count);
-    put_bytes(&bytes, &checksum, sizeof checksum);
+    raw_encode(&bytes, profile);
     fwrite(bytes.items, 1, bytes.count, out);
 }
 

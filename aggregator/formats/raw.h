@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregator/model/profile.h"
+#include "base/byte_buffer.h"
 
 #include <stdio.h>
 
@@ -11,7 +12,8 @@
 #define RAW_MAGIC "P2BRAW\r\n"
 #define RAW_SIZE_LIMIT ((size_t)4 << 30)
 
-// Equal profiles give equal bytes.
+// Equal profiles give equal bytes. `out` must be empty.
+void raw_encode(byte_buffer *out, const struct profile *profile);
 void raw_write(FILE *out, const struct profile *profile);
 
 // Both add the stored counts to `profile`, or on failure leave it as it was.

@@ -150,6 +150,7 @@ static void advise(struct next_step *step, const char *path, const struct binary
 const struct format YAML_FORMAT = {
     .name = "yaml",
     .extension = ".yaml",
+    .outlives_build = true,
     .check_tools = check_tools,
     .objection = find_objection,
     .write = write_yaml,

@@ -43,7 +43,7 @@ int binary_id_compare(const struct binary_id *a, const struct binary_id *b)
     int order = strcmp(a->build_id, b->build_id);
     for (size_t i = 0; !order && i < COUNT_OF(left.numbers); i++)
         order = COMPARE(left.numbers[i], right.numbers[i]);
-    return order;
+    return order ?: COMPARE(a->tenant, b->tenant);
 }
 
 char *binary_id_tag(const struct binary_id *id)
@@ -60,6 +60,7 @@ bool binary_matches(const struct binary *binary, const struct elf_image *image)
     if (*image->build_id && binary_was_never_opened(binary))
         return strcmp(binary->id.build_id, image->build_id) == 0;
     struct binary_id id = binary_id_of(image);
+    id.tenant = binary->id.tenant;
     return binary_id_compare(&binary->id, &id) == 0;
 }
 
@@ -179,6 +180,7 @@ void binary_add_counts(struct binary *binary, const struct binary *from)
     context_tree_add(&binary->contexts, &from->contexts, factors.executions);
     trace_table_add_all(&binary->plain_samples, &from->plain_samples, factors.nanoseconds);
     trace_table_add_all(&binary->control_samples, &from->control_samples, 1);
+    provenance_add(&binary->provenance, &from->provenance);
     vector_each (path, &from->paths)
         binary_add_path(binary, *path);
     if (from->problem && !binary->problem)
@@ -193,6 +195,7 @@ void binary_reset_counts(struct binary *binary)
     trace_table_clear(&binary->control_samples);
     binary->worth = (struct worth){0};
     context_tree_clear(&binary->contexts);
+    provenance_clear(&binary->provenance);
 }
 
 void binary_absorb(struct binary *binary, struct binary *from)

@@ -3,6 +3,7 @@
 
 #include "aggregator/model/call_sites.h"
 #include "aggregator/model/context_tree.h"
+#include "aggregator/model/provenance.h"
 #include "aggregator/model/worth.h"
 #include "elf/image.h"
 
@@ -16,6 +17,8 @@ struct binary_id {
     uint64_t device, inode;
     uint64_t size, modified_ns; // of a file that was opened
     uint64_t incarnation;       // of one that was not; see binary_id_set_generation()
+
+    uint64_t tenant; // see struct tenancy; not stored, and 0 but in a spooling recorder
 };
 
 // All of an ID but its build ID, in the form and the order that profiles store.
@@ -43,6 +46,7 @@ struct binary {
     char *problem;                 // why not, if we tried
     struct call_sites *call_sites; // while contexts are counted
     bool lacks_call_sites;
+    struct provenance provenance; // of the counts that came from pieces
 };
 
 // The result borrows the image's build ID.

@@ -7,7 +7,8 @@
 #define COUNTER_BRANCHES_USED "branches.used"
 #define COUNTER_FROZEN_STACKS "samples.frozen"
 #define COUNTER_RUNS "runs"
-#define COUNTER_BRANCH_HARDWARE "branch_hardware." // and a CPU's identity, as perf gives it
+#define COUNTER_WALL_TIME "wall_ms"
+#define COUNTER_BRANCH_HARDWARE "branch_hardware." // and a CPU's identity
 
 #define COUNTER_WINDOWS_ENDED "windows.ended." // and a reason
 #define COUNTER_SKIPPED_NOT_RUNNING "windows.skipped.not_running"

@@ -1,5 +1,7 @@
 #include "aggregator/model/counters.h"
 
+#include <ctype.h>
+
 #include <stdbool.h>
 
 static size_t position_of(const counter_set *counters, const char *name)
@@ -34,4 +36,13 @@ void counters_clear(counter_set *counters)
     vector_each (counter, counters)
         free(counter->name);
     vector_free(counters);
+}
+
+// A profile allows few characters in a name, and a dot would split it.
+char *counters_name_of_hardware(const char *cpu)
+{
+    char *name = xasprintf(COUNTER_BRANCH_HARDWARE "%.64s", cpu);
+    for (char *at = name + strlen(COUNTER_BRANCH_HARDWARE); *at; at++)
+        *at = (char)(isalnum((unsigned char)*at) ? tolower((unsigned char)*at) : '_');
+    return name;
 }

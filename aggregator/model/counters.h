@@ -18,4 +18,6 @@ typedef VECTOR(struct counter) counter_set;
 // Adding 0 still creates the counter.
 void counters_add(counter_set *counters, const char *name, uint64_t amount);
 uint64_t counters_get(const counter_set *counters, const char *name);
+// The name of the counter for branch hardware of that identity, as a new string.
+char *counters_name_of_hardware(const char *cpu);
 void counters_clear(counter_set *counters);

@@ -1,6 +1,6 @@
 #include "collector/perf/source.h"
 
-#include "aggregator/model/counter_names.h"
+#include "aggregator/model/counters.h"
 #include "base/clock.h"
 #include "collector/perf/events/cpu_model.h"
 #include "collector/perf/kernel/kernel_tracker.h"
@@ -83,6 +83,8 @@ static struct error *open_feed(struct perf_source *source, enum tracker_kind wan
 {
     if (source->spe.events)
         return error_new("SPE's records come too late to be merged with the BPF helper's");
+    if (target->kind == TARGET_CGROUPS)
+        return error_new("the BPF helper follows one cgroup only");
     AUTO_ERROR struct error *refusal = bpf_feed_open(target, BPF_HOOKS_ON_FUNCTIONS, feed);
     if (!refusal || wanted != TRACKER_BPF)
         return TAKE(refusal);
@@ -174,7 +176,7 @@ static struct error *open_source(const struct source_options *options, enum pmu_
         user_tracker_start(source->tracker);
     TRY(perf_events_start(&source->events, STREAM_SAMPLES));
     AUTO_FREE char *cpu = has_branches ? cpu_model_identity(host) : NULL;
-    source->hardware_counter = cpu ? xasprintf(COUNTER_BRANCH_HARDWARE "%s", cpu) : NULL;
+    source->hardware_counter = cpu ? counters_name_of_hardware(cpu) : NULL;
     source->base.lacks_contexts = self_test_chains_are_late(&totals);
     if (source->base.lacks_contexts)
         vector_push(

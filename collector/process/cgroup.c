@@ -68,3 +68,16 @@ bool cgroup_is_populated(int directory)
     cgroup_list(directory, &processes);
     return processes.count;
 }
+
+// Under version 1 the line for perf events comes before that of version 2, if there is one.
+char *cgroup_of_process(pid_t pid)
+{
+    AUTO_FREE char *text = file_read_text("/proc/%d/cgroup", pid);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (line && (!*controllers || strstr(controllers, "perf_event")))
+            return xstrdup(line);
+    }
+    return NULL;
+}

@@ -8,3 +8,5 @@ MUST_USE struct error *cgroup_open(const char *path, int *directory);
 // Appends the processes that our pid namespace can see.
 void cgroup_list(int directory, pid_list *processes);
 bool cgroup_is_populated(int directory);
+// Its name, as a new string; NULL if the process is gone.
+char *cgroup_of_process(pid_t pid);

@@ -87,6 +87,18 @@ struct error *target_init_cgroup(struct target *target, const char *path)
     return NULL;
 }
 
+void target_init_cgroups(struct target *target, const string_list *paths)
+{
+    *target =
+        (struct target){.kind = TARGET_CGROUPS, .description = xstrdup("the selected cgroups")};
+    vector_each (path, paths) {
+        int directory;
+        AUTO_ERROR struct error *error = cgroup_open(*path, &directory);
+        if (!error)
+            vector_push(&target->cgroups, directory);
+    }
+}
+
 struct error *target_init_machine(struct target *target)
 {
     *target = (struct target){.kind = TARGET_MACHINE, .description = xstrdup("all processes")};
@@ -97,6 +109,9 @@ void target_deinit(struct target *target)
 {
     if (target->kind == TARGET_CGROUP)
         cleanup_close(&target->cgroup);
+    vector_each (directory, &target->cgroups)
+        close(*directory);
+    vector_free(&target->cgroups);
     free(target->description);
     vector_free(&target->named);
     u64_map_clear(&target->left_out);
@@ -139,6 +154,8 @@ void target_list(const struct target *target, pid_list *processes)
         cgroup_list(target->cgroup, processes);
     else
         list_family(target, processes);
+    vector_each (directory, &target->cgroups)
+        cgroup_list(*directory, processes);
 }
 
 void target_list_threads(const struct target *target, pid_list *threads)
@@ -156,6 +173,10 @@ bool target_has_ended(struct target *target)
         target->was_populated |= populated;
         bool was_removed = !populated && faccessat(target->cgroup, "cgroup.procs", F_OK, 0) < 0;
         return was_removed || (!populated && target->was_populated);
+    }
+    vector_each (directory, &target->cgroups) {
+        if (cgroup_is_populated(*directory))
+            return false;
     }
     vector_each (process, &target->named) {
         if (is_running(*process))

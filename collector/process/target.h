@@ -10,6 +10,7 @@ enum target_kind {
     TARGET_PROCESSES, // running ones, and all that they start from now on
     TARGET_CGROUP,    // with the cgroups below it
     TARGET_MACHINE,
+    TARGET_CGROUPS, // several, of which none is below another
 };
 
 struct named_process {
@@ -23,6 +24,7 @@ struct target {
     VECTOR(struct named_process) named; // the command, or the processes
     struct u64_map left_out;            // children from before we attached: pid -> start time
     int cgroup;                         // its directory, for TARGET_CGROUP
+    VECTOR(int) cgroups;                // theirs, for TARGET_CGROUPS
     bool was_populated;
 };
 
@@ -33,13 +35,21 @@ MUST_USE struct error *target_init_processes(struct target *target, const pid_li
                                              bool with_children);
 // `path` is a cgroup's directory, or its name as in /proc/PID/cgroup.
 MUST_USE struct error *target_init_cgroup(struct target *target, const char *path);
+// Of these directories, those that are gone are passed over.
+void target_init_cgroups(struct target *target, const string_list *paths);
 MUST_USE struct error *target_init_machine(struct target *target);
 void target_deinit(struct target *target);
 
 // Whether it is sampled by CPU, and processes can join it other than by a fork.
 static inline bool target_is_cpu_wide(const struct target *target)
 {
-    return target->kind == TARGET_CGROUP || target->kind == TARGET_MACHINE;
+    return target->kind == TARGET_CGROUP || target->kind == TARGET_CGROUPS ||
+           target->kind == TARGET_MACHINE;
+}
+
+static inline bool target_is_by_cgroup(const struct target *target)
+{
+    return target->kind == TARGET_CGROUP || target->kind == TARGET_CGROUPS;
 }
 
 // Appends the processes that are in it now, less any that have lost their parent.

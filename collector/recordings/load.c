@@ -1,10 +1,12 @@
 #include "collector/recordings/load.h"
 
 #include "aggregator/formats/fdata_read.h"
+#include "aggregator/formats/piece.h"
 #include "aggregator/formats/preagg_read.h"
 #include "aggregator/formats/raw.h"
 #include "base/lines.h"
 #include "base/text.h"
+#include "collector/fleet/tree.h"
 #include "collector/recordings/perf_data.h"
 #include "collector/recordings/perf_format.h"
 #include "collector/recordings/perf_script.h"
@@ -176,6 +178,7 @@ static struct error *refuse_other_formats(struct input *input)
          "it is compressed; give it as <(xzcat FILE)"},
         {"\xff\xfe", "it is UTF-16; give it as <(iconv -f UTF-16 FILE)"},
         {"\xfe\xff", "it is UTF-16; give it as <(iconv -f UTF-16 FILE)"},
+        {PIECE_MAGIC, "a piece cannot come through a pipe; give its file or its directory"},
         {"---\nheader:",
          "it is one of BOLT's YAML profiles, which only llvm-bolt and merge-fdata read"},
     };
@@ -200,6 +203,12 @@ static struct error *read_raw(struct reading *reading, struct input *input)
                           : raw_parse(input_bytes(input), size, &reading->profile);
 }
 
+bool load_is_pieces(const char *path)
+{
+    AUTO_FREE char *raw = xasprintf("%s/" RAW_FILE_NAME, path);
+    return strcmp(path, "-") != 0 && access(raw, F_OK) < 0 && tree_has_pieces(path);
+}
+
 struct error *load_input(struct reading *reading, const char *path)
 {
     AUTO_FREE char *recording = xasprintf("%s/data", path),
@@ -211,7 +220,8 @@ struct error *load_input(struct reading *reading, const char *path)
         file = recording;
     struct stat status;
     if (stat(file, &status) == 0 && S_ISDIR(status.st_mode))
-        return error_new("%s: this directory holds no " RAW_FILE_NAME " and no recording", path);
+        return error_new(
+            "%s: this directory holds no " RAW_FILE_NAME ", no recording and no pieces", path);
     AUTO(input_close) struct input input;
     TRY(error_prefix(input_open(&input, file) ?: refuse_other_formats(&input), "%s: ", file));
     if (starts_with(&input, RAW_MAGIC))

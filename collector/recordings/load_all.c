@@ -98,10 +98,9 @@ static struct error *check_paths(const string_list *paths)
     return standard_inputs > 1 ? error_new("standard input can be read only once") : NULL;
 }
 
-struct error *load_all(struct loaded *loaded, const string_list *paths,
-                       const struct reading_options *options, size_t jobs)
+static struct error *load_each(struct loaded *loaded, const string_list *paths,
+                               const struct reading_options *options, size_t jobs)
 {
-    TRY(check_paths(paths));
     struct work work = {
         .paths = paths, .options = options, .lock = PTHREAD_MUTEX_INITIALIZER, .sum = loaded};
     size_t threads = MIN(jobs, usable_cpu_count());
@@ -115,10 +114,31 @@ struct error *load_all(struct loaded *loaded, const string_list *paths,
     load_some(&work);
     vector_each (thread, &readers)
         pthread_join(*thread, NULL);
-    if (!work.error && paths->count && loaded->empty_inputs == paths->count)
+    return work.error;
+}
+
+struct error *load_all(struct loaded *loaded, const string_list *paths,
+                       const struct reading_options *options, size_t jobs)
+{
+    TRY(check_paths(paths));
+    // All trees are read as one, as a piece may be in several.
+    AUTO_VECTOR string_list trees = {0};
+    AUTO_VECTOR string_list others = {0};
+    vector_each (path, paths) {
+        string_list *kind = load_is_pieces(*path) ? &trees : &others;
+        vector_push(kind, *path);
+    }
+    TRY(load_each(loaded, &others, options, jobs));
+    if (trees.count) {
+        gather_pieces(&trees, options->pieces ?: &(struct piece_filter){0},
+                      MIN(jobs, usable_cpu_count()), &loaded->profile, &loaded->pieces,
+                      &loaded->warnings);
+        string_set_add(&loaded->formats, "pieces");
+    }
+    if (paths->count && loaded->empty_inputs == paths->count)
         return error_new("%s: it is empty%s; give a profile with counts", paths->items[0],
                          paths->count > 1 ? ", as are the other inputs" : "");
-    return work.error;
+    return NULL;
 }
 
 void loaded_deinit(struct loaded *loaded)
@@ -128,4 +148,5 @@ void loaded_deinit(struct loaded *loaded)
     string_list_free(&loaded->warnings);
     string_list_free(&loaded->formats);
     string_list_free(&loaded->events);
+    provenance_clear(&loaded->pieces.provenance);
 }

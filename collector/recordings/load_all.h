@@ -1,6 +1,7 @@
 // Reads many inputs side by side into one sum, which depends on neither their order nor the jobs.
 #pragma once
 
+#include "collector/fleet/gather.h"
 #include "collector/recordings/reading.h"
 
 // All zeros is an empty sum.
@@ -11,6 +12,7 @@ struct loaded {
     string_list formats, events; // that occurred, sorted
     size_t fdata_inputs;         // those that were .fdata, with counts
     size_t empty_inputs;         // and with none
+    struct gathering pieces;
 };
 
 // A missing input is reported before any is read. Of several errors, the first input's is returned.

@@ -248,7 +248,7 @@ struct error *perf_data_read(struct reading *reading, struct input *input, const
     perf_header_identify(&reader.header, &reading->profile);
     counter_set *counters = &reading->profile.counters;
     if (reader.header.cpu && *reader.header.cpu && counters_get(counters, COUNTER_BRANCHES_SEEN)) {
-        AUTO_FREE char *name = xasprintf(COUNTER_BRANCH_HARDWARE "%s", reader.header.cpu);
+        AUTO_FREE char *name = counters_name_of_hardware(reader.header.cpu);
         counters_add(counters, name, 1);
     }
     return NULL;

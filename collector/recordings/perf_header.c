@@ -8,7 +8,6 @@
 enum {
     EVENT_LIMIT = 4096,
     PIPE_HEADER_SIZE = 16,
-    LONGEST_CPU_IDENTITY = 64,
 };
 
 // Older attrs are shorter and newer ones longer; the start is the same.
@@ -93,11 +92,8 @@ static void name_cpu(struct perf_header *header, struct cursor in)
 {
     uint32_t room = cursor_u32(&in);
     const char *name = cursor_take(&in, 1, room);
-    if (!name || !room || header->cpu)
-        return;
-    header->cpu = xstrndup(name, MIN(room, LONGEST_CPU_IDENTITY));
-    header->cpu[strspn(header->cpu, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-                                    "0123456789,-")] = '\0';
+    if (name && !header->cpu)
+        header->cpu = xstrndup(name, room);
 }
 
 static void add_feature(struct perf_header *header, uint64_t feature, struct cursor in)

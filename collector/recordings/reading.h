@@ -31,6 +31,7 @@ struct reading_options {
     void (*on_mapping)(const struct event *event); // called from any thread
     // What addresses refer to where the input has no mappings.
     const struct elf_image *binary;
+    const struct piece_filter *pieces; // NULL for all
 };
 
 struct reading {

@@ -43,8 +43,9 @@ def build(output, *arguments, compiler="gcc"):
 
 
 class Guest:
-    def __init__(self, folder, cpu=NEWEST_CPU, kernel=DEBIAN_KERNEL):
-        """`kernel` holds vmlinuz, and any modules that it needs for 9P."""
+    def __init__(self, folder, cpu=NEWEST_CPU, kernel=DEBIAN_KERNEL, counts_instructions=False):
+        """`kernel` holds vmlinuz, and any modules that it needs for 9P. A guest that counts
+        instructions has one CPU, and each of them takes a nanosecond."""
         self.share, self.copied = folder / "share", {}
         self.share.mkdir(parents=True)
         root = folder / "root"
@@ -58,7 +59,8 @@ class Guest:
         (root / "init").chmod(0o755)
         run("sh", "-c", "find . | cpio -o -H newc --quiet >../initrd", cwd=root)
         self.qemu = subprocess.Popen(
-            ["qemu-system-aarch64", "-M", "virt", "-cpu", cpu, "-smp", "2", "-m", "1G",
+            ["qemu-system-aarch64", "-M", "virt", "-cpu", cpu, "-m", "1G",
+             *(("-icount", "shift=0") if counts_instructions else ("-smp", "2")),
              "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
              "-fsdev", f"local,id=share,path={self.share},security_model=none",
              "-device", "virtio-9p-device,fsdev=share,mount_tag=share",

@@ -36,3 +36,10 @@ def build_kernel(name, features, flags=""):
     run(*make, "Image", timeout=3600)
     shutil.copy(folder / "arch/arm64/boot/Image", folder / "vmlinuz")
     return folder
+
+
+def with_pages_of(kibibytes, name="", flags=""):
+    """With the lines that AutoFDO needs."""
+    return build_kernel(f"{kibibytes}k{name}",
+                        [f"ARM64_{kibibytes}K_PAGES", "DEBUG_KERNEL", "DEBUG_INFO_DWARF5"],
+                        f"-gline-tables-only -fdebug-info-for-profiling {flags}")

@@ -39,11 +39,16 @@ def test_recorded(guest, program, case, stopping):
 
 
 def harass(guest, program, case, way, hardships, prefix=()):
-    verdict, mendings = guest.run("env", f"HARDSHIPS={hardships}", *prefix, CROSS / "harass", way,
-                                  program(holder_of(case)), case, 500,
+    """The emulator gets through so few calls that a short run may need no mending."""
+    for milliseconds in (400, 1500, 6000):
+        verdict, text = guest.run("env", f"HARDSHIPS={hardships}", *prefix, CROSS / "harass", way,
+                                  program(holder_of(case)), case, milliseconds,
                                   timeout=100).stdout.splitlines()
-    assert verdict == "ok"
-    return json.loads(mendings)
+        mendings = json.loads(text)
+        assert verdict == "ok" and not mendings["cut_short"]
+        if mendings["done"]:
+            return True
+    return False
 
 
 @pytest.mark.parametrize("way, hardships", [("interrupt", "numbers"),
@@ -51,18 +56,15 @@ def harass(guest, program, case, way, hardships, prefix=()):
                                             pytest.param("interrupt", "", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("case", cases(CALLS))
 def test_harassed(guest, program, case, way, hardships):
-    mendings = harass(guest, program, case, way, hardships)
     # With no filter to trip, a sleep is left to the kernel.
-    assert mendings["done"] or (case, hardships) == ("sleeps", "")
-    assert not mendings["cut_short"]
+    assert harass(guest, program, case, way, hardships) or (case, hardships) == ("sleeps", "")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", ["socket_timeouts", "terminal_reads", *SOCKET_COUNTS])
 def test_harassed_where_descriptors_cannot_be_borrowed(guest, program, case):
-    mendings = harass(guest, program, case, "follow", "arguments signals slowly no_borrowing",
-                      (program("deny"), PIDFD_GETFD))
-    assert mendings["done"] and not mendings["cut_short"]
+    assert harass(guest, program, case, "follow", "arguments signals slowly no_borrowing",
+                  (program("deny"), PIDFD_GETFD))
 
 
 @pytest.mark.parametrize("stack", ["own_stack", "alternate_stack"])

@@ -1,11 +1,13 @@
 """Look-ahead's windows on AArch64, against the emulated CPU."""
+import json
 import re
 import sys
 from pathlib import Path
 
 import pytest
 
-from arm_guest import CROSS, OLDEST_CPU, SYSROOT, Guest, build
+from arm_guest import CROSS, OLDEST_CPU, Guest, build
+from kernels import with_pages_of
 
 import emulating
 from compiling import LINES
@@ -14,14 +16,6 @@ from harness import ROOT, run, shared_folder
 
 SCRIPT = ROOT / "tools/example/library.sql"
 slow = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def sqlite(tmp_path_factory):
-    """Debian's SQLite. The guest finds the SQL in /bin."""
-    return build(tmp_path_factory.mktemp("sqlite") / "sqlite", str(ROOT / "tools/example/runner.c"),
-                 f"-idirafter{SYSROOT}/usr/include", "-Wl,--emit-relocs",
-                 f"{SYSROOT}/usr/lib/aarch64-linux-gnu/libsqlite3.a", "-lm")
 
 
 @pytest.mark.parametrize("trials", [2000, pytest.param(100000, marks=slow)])
@@ -99,6 +93,17 @@ def test_a_cpu_with_none_of_the_extensions(tmp_path, sqlite):
     with Guest(tmp_path / "guest", OLDEST_CPU) as guest:
         guest.run(CROSS / "test_windows")
         whole_job(guest, sqlite, 20)
+
+
+@slow
+@pytest.mark.parametrize("kibibytes", [16, 64])
+def test_larger_pages(tmp_path, sqlite, kibibytes):
+    with Guest(tmp_path / "guest", kernel=with_pages_of(kibibytes)) as guest:
+        report = json.loads(guest.run(CROSS / "p2b-record", "--check", "--json").stdout)
+        assert report["page_size"] == kibibytes << 10
+        guest.run(CROSS / "test_windows")
+        test_windows_of_sqlite_agree_with_single_stepping(guest, sqlite, 10000)
+        assert whole_job(guest, sqlite, 40).summary["windows"]["full_depth_share"] > 0.9
 
 
 @slow

@@ -12,7 +12,7 @@ from converting import CONVERT
 from harness import BUILD, RECORD, Output, build, build_id, run, shared_folder
 
 # The second does not say what its CPU was.
-REAL = {"intel-lbr16-callchain.data": "CPU GenuineIntel,6,42,7",
+REAL = {"intel-lbr16-callchain.data": "CPU genuineintel_6_42_7",
         "intel-lbr16-raw-callchain.data": "the machine that it ran on"}
 
 
@@ -67,6 +67,8 @@ def test_each_fault_is_caught_in_a_real_recording(name, fault):
     complaint, = complaints(rewrite_stacks(shared_folder() / "recordings" / name, change))
     assert symptom in complaint and REAL[name] in complaint
     assert "% of the" in complaint and "--source lookahead" in complaint
+    Path("out/profile.p2b").rename("stored.p2b")
+    assert complaints("stored.p2b") == [complaint]
 
 
 def test_no_real_recording_is_blamed():

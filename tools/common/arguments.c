@@ -110,7 +110,8 @@ double value_with_time_unit(const char *text)
     static const struct {
         const char *name;
         double ns;
-    } UNITS[] = {{"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}};
+    } UNITS[] = {{"us", 1e3}, {"µs", 1e3},   {"ms", 1e6},   {"s", 1e9},
+                 {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
     char *unit;
     double time = strtod(text, &unit);
     for (size_t i = 0; i < COUNT_OF(UNITS); i++) {

@@ -42,5 +42,5 @@ MUST_USE struct error *arguments_parse(const struct command_line *command, char 
 
 // Parses a whole number above 0. The error names `option`.
 MUST_USE struct error *value_positive(const char *option, const char *text, uint64_t *value);
-// In nanoseconds; 0 unless the number has one of the units us, ms, s, m and h.
+// In nanoseconds; 0 unless the number has one of the units us, ms, s, m, h and d.
 double value_with_time_unit(const char *text);

@@ -127,9 +127,53 @@ static void warn_of_other_builds(const struct inputs *inputs, const char *path)
     }
 }
 
+static const struct binary *newest_build(const struct inputs *inputs, const char *path)
+{
+    const struct binary *newest = NULL;
+    vector_each (slot, &inputs->loaded.profile.binaries) {
+        if (match_is_certain(*slot, inputs->image))
+            return NULL;
+        bool is_namesake =
+            match_is_namesake(*slot, path) || match_is_namesake(*slot, inputs->image->path);
+        if (is_namesake && (*slot)->provenance.pieces && *(*slot)->id.build_id &&
+            (!newest || fleet_prefers(*slot, newest)))
+            newest = *slot;
+    }
+    return newest;
+}
+
+static struct error *fall_back_to_earlier_build(struct inputs *inputs,
+                                                const struct input_options *options)
+{
+    const struct binary *newest = newest_build(inputs, options->binary);
+    if (!newest || options->ignore_build_id)
+        return NULL;
+    if (!options->takes_earlier_build)
+        return error_new("no piece is of this build of %s yet, and the format goes by address; "
+                         "--format yaml and the compilers' formats can use the earlier build %s, "
+                         "and so can p2b-optimize",
+                         options->binary, newest->id.build_id);
+    AUTO(file_search_deinit)
+    struct file_search places = {.search_directories = &options->search_directories,
+                                 .debug_directories = &options->debug_directories};
+    struct elf_image *earlier = file_search_find(&places, newest);
+    if (!earlier)
+        return error_new("no piece is of this build of %s yet, and the file of the newest that has "
+                         "any is needed to read them; give --search the place of build ID %s",
+                         options->binary, newest->id.build_id);
+    console_say("note: no piece is of this build of %s yet, so the profile is of %s (build ID %s)",
+                options->binary, earlier->path, earlier->build_id);
+    inputs->later_build = options->binary;
+    elf_image_close(inputs->image);
+    inputs->image = earlier;
+    return NULL;
+}
+
 static bool match_named(struct inputs *inputs, const struct input_options *options)
 {
     struct match match;
+    if (console_error(fall_back_to_earlier_build(inputs, options)))
+        return false;
     if (console_error(match_image(&inputs->loaded.profile, inputs->image, options->binary,
                                   options->ignore_build_id, &match)))
         return false;
@@ -181,6 +225,8 @@ struct error *inputs_check_output(const string_list *paths, const char *output,
         return NULL;
     if (output_starts_with(output, PERF_MAGIC))
         return error_new("%s is a recording, which would be lost; name another output", output);
+    if (output_starts_with(output, PIECE_MAGIC))
+        return error_new("%s holds pieces, which would be lost; name another output", output);
     if (output_starts_with(output, RAW_MAGIC))
         return kind == OUTPUT_RAW
                    ? NULL
@@ -210,9 +256,16 @@ bool inputs_read(struct inputs *inputs, const string_list *paths,
     reading.binary = inputs->image;
     reading.kernel |= inputs->image && elf_image_is_kernel(inputs->image);
     struct loaded *loaded = &inputs->loaded;
-    if (console_error(load_all(loaded, paths, &reading, options->jobs ?: DEFAULT_JOBS)))
+    AUTO(piece_filter_deinit) struct piece_filter filter = {0};
+    reading.pieces = &filter;
+    const string_list named = {(char **)&options->binary, 1, 1};
+    if (console_error(
+            fleet_make_filter(&options->fleet, options->binary ? &named : &options->wanted, &filter)
+                ?: load_all(loaded, paths, &reading, options->jobs ?: DEFAULT_JOBS)))
         return false;
     console_warn_of_each(&loaded->warnings);
+    if (console_error(fleet_check_loaded(loaded, &filter)))
+        return false;
     AUTO_FREE char *events = text_join(&loaded->events, ", ");
     if (loaded->events.count > 1)
         console_say("warning: the inputs count different events, which are added up: %s", events);
@@ -240,4 +293,5 @@ void input_options_deinit(struct input_options *options)
 {
     string_list_free(&options->search_directories);
     string_list_free(&options->debug_directories);
+    string_list_free(&options->fleet.labels);
 }

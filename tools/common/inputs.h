@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregator/resolve/file_search.h"
-#include "collector/recordings/load_all.h"
+#include "tools/common/fleet_inputs.h"
 
 // All zeros is the default for each.
 struct input_options {
@@ -11,6 +11,10 @@ struct input_options {
     const char *binary, *debug_file, *package;
     bool ignore_build_id;
     string_list search_directories, debug_directories;
+    struct fleet_choice fleet;
+    string_list wanted; // if any, and no binary is named: the files whose pieces are of use
+    // A binary that pieces have no counts of may be replaced with its newest build that they have.
+    bool takes_earlier_build;
 };
 
 // All zeros before inputs_read().
@@ -18,6 +22,7 @@ struct inputs {
     struct loaded loaded;
     struct elf_image *image; // the binary that the user named
     struct binary *binary;   // its counts; NULL if none was named, or all inputs are .fdata
+    const char *later_build; // the path that was named, if `image` is an earlier build instead
 };
 
 // How many threads may work at once.

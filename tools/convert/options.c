@@ -29,7 +29,9 @@ static void texts_deinit(struct texts *texts)
 static struct error *parse_by(const struct argument *arguments, char **argv)
 {
     const struct command_line command = {
-        DIALECT_LLVM, "p2b-convert -p INPUT -o FILE BINARY\n  or:  p2b-convert -p INPUT -o DIR",
+        DIALECT_LLVM,
+        "p2b-convert -p INPUT -o FILE BINARY\n  or:  p2b-convert -p INPUT -o DIR\n  or:  "
+        "p2b-convert --compact DIR",
         "Turn perf.data, perf script, pre-aggregated, .p2b and .fdata files into profiles for "
         "llvm-bolt, clang, GCC and Go.\n"
         "It takes the options of perf2bolt and llvm-profgen, with one dash or two.\n"
@@ -73,6 +75,9 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .list = &input->search_directories},
         {"debug-dir", "DIR", "Look here for debug files; repeatable",
          .list = &input->debug_directories},
+        FLEET_ARGUMENTS(&input->fleet),
+        {"compact", "DIR", "Only replace the pieces below DIR with one file for each day",
+         .text = &options->compacted},
         {"perfdata-jobs", "N", "Read, count and decode on this many threads (default 4)",
          .text = &texts->jobs},
         {"max-memory", "SIZE", "Refuse an input whose counts need more (default 4G)",
@@ -298,6 +303,15 @@ struct error *options_parse(struct options *options, char **argv)
     TRY(settle_profgen_options(options, &texts));
     if (options->listing.is_wanted)
         return NULL;
+    const struct fleet_choice *fleet = &options->input.fleet;
+    if (options->compacted)
+        return options->paths.count || options->output || options->input.binary || fleet->since ||
+                       fleet->until || fleet->labels.count
+                   ? error_new("--compact takes all of a directory in place; give it alone")
+                   : NULL;
+    options->input.takes_earlier_build = !options->heatmap && !options->writes_unsymbolized &&
+                                         !options->writes_raw &&
+                                         format_set_outlives_build(options->formats);
     if (!options->paths.count)
         return error_new("no input; try p2b-convert -p perf.data -o app.fdata ./app");
     if (options->output ? !*options->output

@@ -14,7 +14,8 @@ struct options {
     string_list paths;
     struct input_options input;
     const char *output, *summary, *heatmap;
-    const char *yaml; // where that format goes, if not by `output`
+    const char *compacted; // the directory of --compact
+    const char *yaml;      // where that format goes, if not by `output`
     format_set formats;
     bool writes_raw;          // a .p2b
     bool writes_unsymbolized; // in place of the LLVM profile

@@ -14,6 +14,7 @@
 struct conversion {
     const struct options *options;
     struct loaded *loaded;
+    const char *later_build; // as in struct inputs
     struct run_description run;
     result_list results;
 };
@@ -124,7 +125,14 @@ static struct error *convert_one(struct conversion *conversion, const struct bin
             console_say("wrote %s: %zu functions, density %.1f; it has %.1f%% of the input",
                         result->files.items[0], result->coverage.functions_hit,
                         result->coverage.density, 100 * result->share);
+        if (!options->quiet)
+            fleet_describe(binary, result->name);
         overview_print_losses(&conversion->loaded->profile.counters);
+        // The next step is for the build that was named.
+        if (conversion->later_build) {
+            free(result->path);
+            result->path = xstrdup(conversion->later_build);
+        }
         if (options->quiet)
             advice_print_notes(result);
         else
@@ -155,6 +163,8 @@ static struct error *convert_all(struct conversion *conversion)
     if (!options->quiet) {
         overview_print_ranking(options->output, profile, &conversion->results);
         overview_print_old_set(&publication);
+        for (size_t i = 0; i < ROWS_SHOWN && i < conversion->results.count; i++)
+            fleet_describe(conversion->results.items[i].binary, conversion->results.items[i].name);
     }
     overview_print_losses(&profile->counters);
     if (!options->quiet)
@@ -209,7 +219,7 @@ struct error *write_outputs(const struct options *options, struct inputs *inputs
     AUTO_FREE char *formats = text_join(&loaded->formats, ", "),
                    *events = text_join(&loaded->events, ", ");
     struct conversion conversion = {
-        options, loaded,
+        options, loaded, inputs->later_build,
         .run = {.target = "recording",
                 .source = formats,
                 .reason = "converted",

@@ -31,6 +31,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .text = &options->profile},
         {"search", "DIR", "Look here for the earlier build that such a profile is of; repeatable",
          .list = &options->search_directories},
+        FLEET_ARGUMENTS(&options->fleet),
         {"record-option", "OPTION", "For p2b-record; repeatable", .list = &options->record_options},
         {"", .help = "Checking and timing:"},
         {"test", "COMMAND", "Check this shell command too, and time it instead",
@@ -107,6 +108,9 @@ static struct error *check_combination(const struct options *options)
         if (access(*directory, R_OK) < 0)
             return error_errno(errno, "--search %s", *directory);
     }
+    if (!options->profile &&
+        (options->fleet.since || options->fleet.until || options->fleet.labels.count))
+        return error_new("--since, --until and --label choose among the pieces of --profile");
     if (options->build && (!options->command || options->runs != UINT64_MAX))
         return error_new("--build needs a command to train with, and no limit of --runs");
     if (options->page && (!options->command || options->runs != UINT64_MAX))
@@ -137,6 +141,7 @@ struct error *options_parse(struct options *options, char **argv)
 void options_deinit(struct options *options)
 {
     string_list_free(&options->binaries);
+    string_list_free(&options->fleet.labels);
     string_list_free(&options->search_directories);
     string_list_free(&options->record_options);
     string_list_free(&options->bolt_options);

@@ -1,8 +1,7 @@
 // The command line of p2b-optimize.
 #pragma once
 
-#include "base/error.h"
-#include "base/vector.h"
+#include "tools/common/fleet_inputs.h"
 
 #include <regex.h>
 #include <stdbool.h>
@@ -13,6 +12,7 @@ struct options {
     string_list binaries;
     const char *output, *profile, *build, *test, *keep, *page, *bolt;
     string_list search_directories, record_options, bolt_options, compared_files;
+    struct fleet_choice fleet;
     uint64_t runs; // of `command`
     uint64_t train_ns, measure_ns;
     int exit_status;

@@ -146,6 +146,21 @@ static size_t place_for(const struct selection *selection, const struct job *job
     return job->program && strcmp(chosen->path, job->program) == 0 ? 0 : place;
 }
 
+// Of the earlier builds that a fleet has run, only the newest is of use.
+static bool has_newer_build(const struct selection *selection, const struct job *job,
+                            const struct binary *binary, const char *path, const string_list *known)
+{
+    vector_each (other, &selection->results) {
+        if (!binary->provenance.pieces || !match_is_namesake(other->binary, path) ||
+            !fleet_prefers(other->binary, binary))
+            continue;
+        AUTO_FREE char *its_file = file_for(other->binary, job, known);
+        if (its_file && strcmp(its_file, path) == 0 && !is_original_of(other->binary, path))
+            return true;
+    }
+    return false;
+}
+
 static void consider(struct selection *selection, const struct job *job,
                      struct binary_result *result, const string_list *known, enum preference wanted)
 {
@@ -154,7 +169,8 @@ static void consider(struct selection *selection, const struct job *job,
     struct chosen chosen = {.result = result,
                             .is_stale = path && !is_original_of(result->binary, path)};
     if (preference_of(&chosen) != wanted ||
-        !eligibility_is_wanted(job, path ?: result->path, result->share))
+        !eligibility_is_wanted(job, path ?: result->path, result->share) ||
+        (chosen.is_stale && has_newer_build(selection, job, result->binary, path, known)))
         return;
     const struct chosen *rival = path ? chosen_at(selection, path) : NULL;
     if (rival && (rival->is_stale || chosen.is_stale))
@@ -213,7 +229,11 @@ struct error *selection_read(struct selection *selection, const struct job *job,
 {
     AUTO(string_list_free) string_list paths = {0}, known = {0};
     vector_push(&paths, xstrdup(profile));
-    if (!inputs_read(&selection->inputs, &paths, &(struct input_options){0}, false))
+    bool is_users = job->options->profile && strcmp(profile, job->options->profile) == 0;
+    struct input_options reading = {.wanted = job->named};
+    if (is_users)
+        reading.fleet = job->options->fleet;
+    if (!inputs_read(&selection->inputs, &paths, &reading, false))
         return error_new("there is no profile to optimise with");
     if (selection->inputs.loaded.fdata_inputs)
         return error_new("%s does not say which build it is of; give the directory or the .p2b of "
@@ -239,6 +259,10 @@ struct error *selection_read(struct selection *selection, const struct job *job,
     for (enum preference wanted = PRESENT_AND_ENOUGH; wanted <= PRESENT_BUT_THIN; wanted++) {
         vector_each (result, &selection->results)
             consider(selection, job, result, &known, wanted);
+    }
+    vector_each (chosen, &selection->chosen) {
+        if (!job->options->quiet)
+            fleet_describe(chosen->result->binary, chosen->result->name);
     }
     return NULL;
 }

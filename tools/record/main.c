@@ -1,6 +1,7 @@
 #include "collector/recordings/perf_format.h"
 #include "collector/trial/workload.h"
 #include "tools/common/console.h"
+#include "tools/record/bursts.h"
 #include "tools/record/check.h"
 #include "tools/record/messages.h"
 
@@ -67,9 +68,9 @@ static struct error *finish_perf_data(struct session *session, const struct prof
 }
 
 // Returns a status as waitpid() gives it.
-static int record(const struct options *options)
+static int record(const struct options *options, struct spooler *spooler)
 {
-    AUTO(session_deinit) struct session session = {.options = options};
+    AUTO(session_deinit) struct session session = {.options = options, .spooler = spooler};
     if (console_error(session_open(&session)))
         return W_EXITCODE(EXIT_OUR_FAILURE, 0);
     if (!options->quiet)
@@ -82,7 +83,7 @@ static int record(const struct options *options)
 
     AUTO(profile_clear) struct profile profile = {0};
     session_collect(&session, &profile);
-    bool succeeded = write_and_report(&session, &profile);
+    bool succeeded = spooler ? !session.has_lost_counts : write_and_report(&session, &profile);
     if (options->perf_data && console_error(finish_perf_data(&session, &profile)))
         succeeded = false;
     claim_release(&session.perf_data_claim);
@@ -91,6 +92,16 @@ static int record(const struct options *options)
     // The program's own failure is the more important one to pass on.
     int status = session.launch.status;
     return succeeded || status ? status : W_EXITCODE(EXIT_OUR_FAILURE, 0);
+}
+
+static int record_into_spool(const struct options *options)
+{
+    AUTO(spooler_close) struct spooler spooler;
+    if (console_error(spooler_open(&spooler, &options->spool)))
+        return W_EXITCODE(EXIT_OUR_FAILURE, 0);
+    if (options->command)
+        return record(options, &spooler);
+    return console_error(bursts_run(options, &spooler)) ? W_EXITCODE(EXIT_OUR_FAILURE, 0) : 0;
 }
 
 int main(int argc, char **argv)
@@ -103,7 +114,7 @@ int main(int argc, char **argv)
     int status = W_EXITCODE(EXIT_OUR_FAILURE, 0);
     bool is_understood = !console_error(options_parse(&options, argv));
     if (is_understood && !options.check)
-        status = record(&options);
+        status = options.spool.directory ? record_into_spool(&options) : record(&options, NULL);
     else if (is_understood && check_machine(&options))
         status = 0;
     options_deinit(&options);

@@ -37,7 +37,7 @@ void messages_start(const struct session *session)
                     target->left_out.count,
                     target->left_out.count > 1 ? "children are" : "child is",
                     target->left_out.count > 1 ? "them" : "it");
-    if (target->kind != TARGET_COMMAND)
+    if (target->kind != TARGET_COMMAND && !session->spooler)
         console_say("recording %s%s%s", options->kernel ? "the kernel for " : "",
                     target->description,
                     options->command ? " while the program runs" : "; Ctrl-C ends it");

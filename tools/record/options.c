@@ -10,6 +10,8 @@
 
 #include <inttypes.h>
 
+static const char DEFAULT_DIRECTORY[] = "p2b-out";
+
 // Option values that are parsed after the whole command line is read.
 struct texts {
     string_list cgroups, formats, binaries;
@@ -27,6 +29,7 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
 {
     struct source_options *source = &options->source;
     struct publish_options *output = &options->output;
+    struct spool_options *spool = &options->spool;
     AUTO_FREE char *names = format_names();
     AUTO_FREE char *formats = xasprintf("Any of %s, with commas (default fdata)", names);
     const struct argument arguments[] = {
@@ -35,7 +38,8 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
          .pids = &options->pids},
         {"children", NULL, "With -p: also the descendants that they have already",
          .flag = &options->with_children},
-        {"cgroup", "PATH", "A cgroup and those below it", .list = &texts->cgroups},
+        {"cgroup", "PATH", "A cgroup and those below it; with --spool, a pattern, and repeatable",
+         .list = &texts->cgroups},
         {"a all", NULL, "All processes", .flag = &options->all},
         {"kernel", NULL, "The kernel code that any of these runs, not its user code",
          .flag = &options->kernel},
@@ -66,6 +70,19 @@ static struct error *read_words(struct options *options, struct texts *texts, ch
         {"perf-data", "FILE", "Also write the samples as a perf.data", .text = &options->perf_data},
         {"q quiet", NULL, "Print only errors, and warnings about files that were kept or moved",
          .flag = &options->quiet},
+        {"", .help = "Fleets:"},
+        {"spool", "DIR", "Write no profiles, but a piece for each interval (default 10m)",
+         .text = &spool->directory},
+        {"spool-limit", "SIZE", "Drop the oldest pieces beyond this (default 256M)",
+         .size = &spool->limit},
+        {"duty", "TIME/TIME", "Record for so long in each period, as 10s/10m",
+         .text = &spool->duty},
+        {"pod-label", "KEY=VALUE", "Record the pods that have this label; repeatable",
+         .list = &spool->selector.pod_labels},
+        {"pods", "FILE", "This node's pods, as kubectl prints them in JSON", .text = &spool->pods},
+        {"label", "KEY=VALUE", "Give each piece this label; repeatable", .list = &spool->labels},
+        {"metrics", "FILE", "Write Prometheus's counters here (default DIR/p2b.prom)",
+         .text = &spool->metrics},
         {"", .help = "Sampling:"},
         {"source", "NAME", "auto (default), hardware, spe, lookahead or ip",
          .text = &texts->source},
@@ -141,7 +158,8 @@ static struct error *add_binary(struct publish_options *output, const char *path
 
 static struct error *check_target(const struct options *options)
 {
-    int targets = (options->pids.count > 0) + (options->cgroup != NULL) + options->all;
+    int targets = (options->pids.count > 0) + (options->cgroup != NULL) + options->all +
+                  selector_is_set(&options->spool.selector);
     if (targets > 1)
         return error_new("-p, --cgroup and -a each say what to record; give one of them");
     if (!targets && !options->command && !options->check)
@@ -164,9 +182,27 @@ static struct error *check_target(const struct options *options)
     return NULL;
 }
 
+static struct error *check_spooling(struct options *options)
+{
+    const struct publish_options *output = &options->output;
+    if (output->directory != DEFAULT_DIRECTORY || output->formats || output->named.count ||
+        output->append || options->perf_data || options->until_enough)
+        return error_new("--spool writes pieces only, so -o, --format, --binary, --append, "
+                         "--perf-data and --until-enough do not apply; p2b-convert makes profiles "
+                         "from the pieces");
+    if (options->command && (options->spool.duty || selector_is_set(&options->spool.selector)))
+        return error_new("--duty, --cgroup and --pod-label run no program with --spool; end the "
+                         "recording with -d or a signal");
+    options->snapshot_interval_ns = options->snapshot_interval_ns ?: DEFAULT_PIECE_NS;
+    return NULL;
+}
+
 static struct error *check_combination(struct options *options)
 {
+    TRY(spool_options_settle(&options->spool));
     TRY(check_target(options));
+    if (options->spool.directory)
+        TRY(check_spooling(options));
     if (options->source.frequency && options->source.period)
         return error_new("-F and -c both set the rate; give one of them");
     enum source_kind kind = options->source.kind;
@@ -227,10 +263,15 @@ static struct error *parse_sampling(struct source_options *source, const struct 
 
 struct error *options_parse(struct options *options, char **argv)
 {
-    *options = (struct options){.output.directory = "p2b-out", .max_memory = (size_t)1 << 30};
+    *options =
+        (struct options){.output.directory = DEFAULT_DIRECTORY, .max_memory = (size_t)1 << 30};
     AUTO(texts_deinit) struct texts texts = {0};
     TRY(read_words(options, &texts, argv));
     options->command = argv[1] ? argv + 1 : NULL;
+    if (options->spool.directory) {
+        options->spool.selector.patterns = texts.cgroups;
+        texts.cgroups = (string_list){0};
+    }
     if (texts.cgroups.count > 1)
         return error_new("--cgroup can be given once; name a cgroup above them all");
     options->cgroup = texts.cgroups.count ? TAKE(texts.cgroups.items[0]) : NULL;
@@ -251,5 +292,6 @@ void options_deinit(struct options *options)
     vector_free(&options->output.named);
     vector_free(&options->pids);
     free(options->cgroup);
+    spool_options_deinit(&options->spool);
     string_list_free(&options->output.debug_directories);
 }

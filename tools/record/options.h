@@ -3,6 +3,7 @@
 
 #include "aggregator/export/publish.h"
 #include "collector/source/source.h"
+#include "tools/record/spool_options.h"
 
 struct options {
     char **command; // the program to record; with another target, it sets the duration
@@ -16,6 +17,7 @@ struct options {
     size_t max_memory;
     struct source_options source;
     struct publish_options output;
+    struct spool_options spool;
     bool quiet, check, deep, json;
 };
 

@@ -28,17 +28,12 @@ enum {
     CHECK_INTERVAL_NS = 50 * NS_PER_MS, // between checks of the target and of memory use
 };
 
-static struct error *open_target(struct session *session)
+struct error *session_open_target(const struct options *options, struct target *target)
 {
-    const struct options *options = session->options;
     if (options->pids.count)
-        return target_init_processes(&session->target, &options->pids, options->with_children);
-    if (options->cgroup)
-        return target_init_cgroup(&session->target, options->cgroup);
-    if (options->all)
-        return target_init_machine(&session->target);
-    target_init_command(&session->target, session->launch.pid);
-    return NULL;
+        return target_init_processes(target, &options->pids, options->with_children);
+    return options->cgroup ? target_init_cgroup(target, options->cgroup)
+                           : target_init_machine(target);
 }
 
 static struct error *open_perf_data(struct session *session)
@@ -60,17 +55,21 @@ struct error *session_open(struct session *session)
 {
     const struct options *options = session->options;
     session->publication.options = &options->output;
-    TRY(publication_open(&session->publication));
+    if (!session->spooler)
+        TRY(publication_open(&session->publication));
     if (options->command) {
         TRY(launch_prepare(&session->launch, options->command));
         session->signals = session->launch.signals;
-    } else {
+    } else if (!session->signals) {
         TRY(signals_open(&session->signals));
     }
     rights_raise_descriptor_limit();
     if (options->perf_data)
         TRY(open_perf_data(session));
-    TRY(open_target(session));
+    if (!session->target.description && options_attach(options))
+        TRY(session_open_target(options, &session->target));
+    else if (!session->target.description)
+        target_init_command(&session->target, session->launch.pid);
     struct source_options wanted = options->source;
     if (options->kernel) {
         struct vmlinux_search search = {options->vmlinux, &options->output.debug_directories};
@@ -79,7 +78,7 @@ struct error *session_open(struct session *session)
     }
     TRY(source_open(&wanted, &session->target, &session->source));
     const struct source *source = session->source;
-    if (source->kind == SOURCE_LOOKAHEAD)
+    if (source->kind == SOURCE_LOOKAHEAD && !session->spooler)
         session->control =
             control_open(&session->target, wanted.overhead_percent, source->set_maturity);
     session->run = (struct run_description){.command = options->command,
@@ -100,10 +99,11 @@ struct collection {
     struct status_line status;
     uint64_t samples, branches; // used, up to the last flush
     uint64_t wall_ms;           // likewise
-    uint64_t started_at, checked_at, released_at, snapshot_at, judge_at;
+    uint64_t started_at, checked_at, released_at, snapshot_at, judge_at, selected_at;
     uint64_t cpu_ns, busy_checks; // as of the last check
     bool snapshot_asked_for, snapshot_to_confirm;
-    bool judging_waits; // for a snapshot to be written, and must come before the next
+    bool wrote_for_memory; // a piece, at the last check
+    bool judging_waits;    // for a snapshot to be written, and must come before the next
 };
 
 static void flush(struct collection *collection)
@@ -115,13 +115,21 @@ static void flush(struct collection *collection)
     aggregator_flush(aggregator);
     control_hand_in(collection->session->control, aggregator->profile);
     uint64_t wall_ms = (monotonic_ns() - collection->started_at) / NS_PER_MS;
-    counters_add(&aggregator->profile->counters, "wall_ms", wall_ms - collection->wall_ms);
+    counters_add(&aggregator->profile->counters, COUNTER_WALL_TIME, wall_ms - collection->wall_ms);
     collection->wall_ms = wall_ms;
 }
 
 static struct worth worth_so_far(const struct collection *collection)
 {
     return worth_at(collection->session->source->rate, collection->aggregator.depth);
+}
+
+static void write_piece(struct collection *collection)
+{
+    struct profile *live = collection->aggregator.profile;
+    collection->session->has_lost_counts =
+        !spooler_write(collection->session->spooler, live, worth_so_far(collection),
+                       counters_get(&live->counters, COUNTER_WALL_TIME));
 }
 
 static void collect_snapshot(struct collection *collection)
@@ -153,7 +161,11 @@ static void tend_snapshots(struct collection *collection, uint64_t now)
     collection->snapshot_to_confirm = collection->snapshot_asked_for;
     collection->snapshot_asked_for = false;
     flush(collection);
-    snapshots_begin(&collection->snapshots, &collection->session->run, worth_so_far(collection));
+    if (collection->session->spooler)
+        write_piece(collection);
+    else
+        snapshots_begin(&collection->snapshots, &collection->session->run,
+                        worth_so_far(collection));
 }
 
 // Each of these returns why the recording ends, as summary.json says it, or NULL.
@@ -220,6 +232,12 @@ static const char *check_limits(struct collection *collection, uint64_t now)
     control_tend(session->control);
     if (session->target.kind != TARGET_COMMAND && target_has_ended(&session->target))
         return "exit";
+    if (session->target.kind == TARGET_CGROUPS &&
+        now - collection->selected_at >= SELECTION_INTERVAL_NS) {
+        collection->selected_at = now;
+        if (spooler_selection_is_stale(session->spooler))
+            return "selection";
+    }
     if (judge(collection, now))
         return "converged";
     if (now - collection->released_at >= NS_PER_SECOND) {
@@ -227,8 +245,15 @@ static const char *check_limits(struct collection *collection, uint64_t now)
         aggregator_release_idle_binaries(&collection->aggregator);
     }
     if (aggregator_bytes_needed(&collection->aggregator) + control_bytes(session->control) <=
-        options->max_memory)
+        options->max_memory) {
+        collection->wrote_for_memory = false;
         return NULL;
+    }
+    // A spool takes the counts off our hands.
+    if (session->spooler && !session->has_lost_counts && !collection->wrote_for_memory) {
+        collection->snapshot_asked_for = collection->wrote_for_memory = true;
+        return NULL;
+    }
     // Leaving out only the new branches would skew the profile.
     console_say("warning: the counts reached --max-memory (%zu MiB) after %.1f s, so recording "
                 "stops here; the profiles are whole up to now. Raise it to record longer",
@@ -252,17 +277,22 @@ void session_collect(struct session *session, struct profile *profile)
         .snapshots = {.publication = &session->publication, .live = profile},
         .started_at = now,
         .released_at = now,
+        .selected_at = now,
         .snapshot_at = now};
     struct aggregator *aggregator = &collection.aggregator;
     aggregator_init(aggregator, profile, true);
     aggregator->kernel = session->options->kernel;
+    if (session->spooler) {
+        aggregator->processes.files.tenancy = spooler_tenancy(session->spooler);
+        session->spooler->state->metrics.source = session->source->kind;
+    }
     struct event_sink sink = aggregator_sink(aggregator);
     bool has_stacks = session->source->kind != SOURCE_IP;
     struct perf_contents contents = {has_stacks, has_stacks && session->options->source.call_chains,
                                      aggregator->kernel, session->source->rate};
     if (session->options->perf_data)
         sink = perf_writer_sink(&session->perf_data, contents, sink);
-    status_line_init(&collection.status, !session->options->quiet);
+    status_line_init(&collection.status, !session->options->quiet && !session->spooler);
     counters_add(&profile->counters, COUNTER_RUNS, 1);
     const char *ended_by;
     for (;;) {
@@ -280,6 +310,8 @@ void session_collect(struct session *session, struct profile *profile)
     control_close(TAKE(session->control));
     status_line_clear(&collection.status);
     collect_snapshot(&collection);
+    if (session->spooler)
+        write_piece(&collection);
     aggregator_finish(aggregator);
     profile_set_worth(profile, worth_so_far(&collection));
     session->samples = collection.samples;

@@ -5,9 +5,10 @@
 #include "collector/perf/kernel/kernel_code.h"
 #include "collector/perf_writer/perf_writer.h"
 #include "collector/process/launch.h"
-#include "tools/record/options.h"
+#include "tools/record/spooler.h"
 
-// Set `options` and zero the rest.
+// Set `options` and zero the rest. With --spool set `spooler` too, and perhaps `signals` and
+// `target`.
 struct session {
     const struct options *options;
     struct launch launch; // if there is a command
@@ -21,8 +22,12 @@ struct session {
     uint64_t samples; // that this run used, once it is over
     struct run_description run;
     struct publication publication;
+    struct spooler *spooler;
+    bool has_lost_counts; // as the last piece could not be written
 };
 
+// For options that attach.
+MUST_USE struct error *session_open_target(const struct options *options, struct target *target);
 // The command, if any, is left waiting before its exec.
 MUST_USE struct error *session_open(struct session *session);
 // Counts into the empty `profile`, writing snapshots as asked, until something ends the recording.

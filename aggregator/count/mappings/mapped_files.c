@@ -124,9 +124,9 @@ struct elf_image *mapped_files_open(pid_t pid, const struct map_event *map)
 }
 
 static struct binary *unopened_binary(struct profile *profile, const char *path,
-                                      const struct map_event *map)
+                                      const struct map_event *map, uint64_t tenant)
 {
-    struct binary_id id = {.build_id = (char *)map->build_id, .origin = map->origin};
+    struct binary_id id = {(char *)map->build_id, map->origin, .tenant = tenant};
     if (!*map->build_id) {
         id.device = map->device;
         id.inode = map->inode;
@@ -142,24 +142,25 @@ static uint64_t file_number(const struct elf_image *image)
 
 // NULL if the file is not ELF.
 static struct binary *identify(struct mapped_files *files, const struct viewpoint *view,
-                               const struct map_event *map, uint64_t *opened)
+                               const struct map_event *map, uint64_t tenant, uint64_t *opened)
 {
     *opened = 0;
     AUTO_FREE char *path = without_deleted_mark(map->path);
     if (!files->live)
-        return unopened_binary(files->profile, path, map);
+        return unopened_binary(files->profile, path, map, tenant);
     struct elf_image *image = NULL;
     AUTO_ERROR struct error *error = open_mapped_file(view, path, map, &image);
     if (error && error->code == ENOEXEC)
         return NULL;
     if (error) {
-        struct binary *binary = unopened_binary(files->profile, path, map);
+        struct binary *binary = unopened_binary(files->profile, path, map, tenant);
         if (!binary->problem)
             binary->problem = TAKE(error->message);
         return binary;
     }
     *opened = file_number(image);
     struct binary_id id = binary_id_of(image);
+    id.tenant = tenant;
     struct binary *binary = profile_binary(files->profile, &id, path);
     binary_offer_image(binary, image);
     return binary;
@@ -188,12 +189,20 @@ static enum fate fate_outside_files(const char *path)
     return FATE_OUTSIDE_FILES;
 }
 
+static uint64_t tenant_of(struct tenancy tenancy, const struct viewpoint *view)
+{
+    uint64_t tenant = tenancy.tenant_of(tenancy.context, view->pid);
+    for (size_t i = 0; !tenant && i < COUNT_OF(view->ancestors) && view->ancestors[i]; i++)
+        tenant = tenancy.tenant_of(tenancy.context, view->ancestors[i]);
+    return tenant;
+}
+
 struct mapping mapped_files_resolve(struct mapped_files *files, const struct viewpoint *view,
                                     const struct map_event *map)
 {
     struct mapping mapping = {.start = map->start, .size = map->size, .offset = map->offset};
     if (map->origin) {
-        mapping.binary = unopened_binary(files->profile, map->path, map);
+        mapping.binary = unopened_binary(files->profile, map->path, map, 0);
         if (map->image && !mapping.binary->image)
             mapping.binary->image = elf_image_copy(map->image);
         return mapping;
@@ -202,12 +211,13 @@ struct mapping mapped_files_resolve(struct mapped_files *files, const struct vie
         mapping.fate = fate_outside_files(map->path);
         return mapping;
     }
-    uint64_t key = hash_u64(hash_u64(hash_text(map->path) + map->device) + map->inode) +
+    uint64_t tenant = files->tenancy.tenant_of ? tenant_of(files->tenancy, view) : 0;
+    uint64_t key = tenant + hash_u64(hash_u64(hash_text(map->path) + map->device) + map->inode) +
                    hash_text(map->build_id);
     mapping.binary = u64_map_pointer(&files->known, key);
     uint64_t *opened = &u64_map_insert(&files->opened, key)->count;
     if (!is_unchanged(mapping.binary, map, *opened)) {
-        mapping.binary = identify(files, view, map, opened);
+        mapping.binary = identify(files, view, map, tenant, opened);
         u64_map_insert(&files->known, key)->pointer = mapping.binary;
     }
     mapping.fate = mapping.binary ? FATE_USED : FATE_OUTSIDE_FILES;

@@ -7,9 +7,16 @@
 #include "aggregator/model/event.h"
 #include "aggregator/model/profile.h"
 
+// Gives each process a tenant, or 0 if it is gone. A file is a binary of its own for each tenant.
+struct tenancy {
+    uint64_t (*tenant_of)(void *context, pid_t pid); // NULL if there are no tenants
+    void *context;
+};
+
 struct mapped_files {
     struct profile *profile;
-    bool live;             // events come from running processes; if not, no file is opened
+    bool live; // events come from running processes; if not, no file is opened
+    struct tenancy tenancy;
     struct u64_map known;  // hash of an event's path and identity -> struct binary
     struct u64_map opened; // the same hash -> which file was opened for it
 };

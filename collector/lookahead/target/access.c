@@ -53,7 +53,7 @@ struct error *access_check(const struct target *target)
     if (target->kind == TARGET_MACHINE && !rights_has_capability(CAP_SYS_PTRACE))
         return error_new("tracing all processes needs CAP_SYS_PTRACE (run as root)");
     AUTO_VECTOR pid_list processes = {0};
-    if (target->kind == TARGET_CGROUP)
+    if (target_is_by_cgroup(target))
         target_list(target, &processes);
     vector_each (process, &target->named)
         vector_push(&processes, process->pid);

@@ -32,20 +32,25 @@ static struct error *make_room(struct attachment *attachment)
     return NULL;
 }
 
-static struct error *attach_thread(struct attachment *attachment, const struct perf_host *host,
-                                   pid_t thread, const ring_list *rings, bool may_have_inherited)
+// `subject` is a thread or a cgroup, on any CPU.
+static struct error *attach(struct attachment *attachment, const struct perf_host *host,
+                            struct perf_subject subject, const ring_list *rings,
+                            bool may_have_inherited)
 {
     if (attachment->events.count && attachment->events.count + rings->count > descriptor_budget())
         TRY(make_room(attachment));
     vector_each (slot, rings) {
         struct perf_event_attr *attr = &attachment->attr;
         *attr = (*slot)->attr;
-        attr->inherit = 1;
+        attr->inherit = !subject.is_cgroup;
         attr->disabled = 0;
-        struct perf_subject subject = {thread, (*slot)->cpu, false};
+        subject.cpu = (*slot)->cpu;
         int fd = host->open(host, attr, subject);
         // A thread can have only one trace on each CPU.
         if (fd < 0 && errno == EBUSY && (*slot)->has_aux && may_have_inherited)
+            continue;
+        // The CPU is offline, or the cgroup is gone.
+        if (fd < 0 && subject.is_cgroup && (errno == ENODEV || errno == ENOENT))
             continue;
         if (fd < 0)
             return errno == ESRCH ? NULL : perf_explain_refusal(host, attr, subject, errno);
@@ -82,6 +87,11 @@ static bool is_named(const struct target *target, pid_t thread)
 struct error *attachment_add(struct attachment *attachment, const struct perf_host *host,
                              const struct target *target, const ring_list *rings)
 {
+    vector_each (directory, &target->cgroups)
+        TRY(attach(attachment, host, (struct perf_subject){*directory, .is_cgroup = true}, rings,
+                   false));
+    if (target->kind == TARGET_CGROUPS)
+        return NULL;
     AUTO(u64_map_clear) struct u64_map seen = {0};
     attachment->refused = 0;
     for (int round = 0, quiet = 0; round < ROUND_LIMIT && quiet < 2; round++) {
@@ -94,7 +104,7 @@ struct error *attachment_add(struct attachment *attachment, const struct perf_ho
             (*ring)->duplicates.possible |= round && threads.count;
         vector_each (thread, &threads) {
             AUTO_ERROR struct error *error =
-                attach_thread(attachment, host, *thread, rings, round > 0);
+                attach(attachment, host, (struct perf_subject){.task = *thread}, rings, round > 0);
             // A child may have become another user's, which would have ended its events anyway.
             if (error && (error->code != EACCES || is_named(target, *thread)))
                 return TAKE(error);

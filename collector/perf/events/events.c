@@ -18,6 +18,17 @@ enum {
     CPU_CHECK_INTERVAL_NS = 250 * 1000 * 1000,
 };
 
+// Whether the events are attached one by one, and only write to rings that are owned by us.
+static bool is_attached(const struct target *target)
+{
+    return target->kind == TARGET_PROCESSES || target->kind == TARGET_CGROUPS;
+}
+
+static bool has_rings_by_cpu(const struct target *target)
+{
+    return target_is_cpu_wide(target) && !is_attached(target);
+}
+
 static struct perf_event_attr attr_for(const struct perf_events *events, enum stream stream,
                                        const struct cpu_event *event)
 {
@@ -84,6 +95,7 @@ static struct perf_subject ring_owner(const struct target *target, int cpu)
     case TARGET_COMMAND:
         return (struct perf_subject){target->named.items[0].pid, cpu, false};
     case TARGET_PROCESSES:
+    case TARGET_CGROUPS:
         // A never-enabled event on ourselves, as one on a target thread hangs up when that exits.
         return (struct perf_subject){0, cpu, false};
     case TARGET_CGROUP:
@@ -118,7 +130,7 @@ static struct error *open_on_each_cpu(struct perf_events *events, enum stream st
 {
     vector_each (event, &plan->cpus) {
         const int *only = events->request.only_cpu;
-        if ((!event->online && target_is_cpu_wide(events->target)) || (only && *only != event->cpu))
+        if ((!event->online && has_rings_by_cpu(events->target)) || (only && *only != event->cpu))
             continue;
         uint64_t epoch = cpu_epoch(events->host, event->cpu);
         struct ring_member member = {.fd = -1};
@@ -226,9 +238,9 @@ struct error *perf_events_start(struct perf_events *events, enum stream stream)
         if (member->carries_mappings == (stream == STREAM_MAPPINGS))
             vector_push(&rings, member);
     }
-    if (rings.count && events->target->kind == TARGET_PROCESSES)
+    if (rings.count && is_attached(events->target))
         return attachment_add(&events->attachment, events->host, events->target, &rings);
-    for (size_t i = 0; target_is_cpu_wide(events->target) && i < rings.count; i++)
+    for (size_t i = 0; has_rings_by_cpu(events->target) && i < rings.count; i++)
         events->host->set_enabled(events->host, rings.items[i]->fd, true);
     return NULL;
 }
@@ -279,7 +291,7 @@ void perf_events_follow_cpus(struct perf_events *events, const struct event_sink
     if (monotonic_ns() - events->cpus_checked_at < CPU_CHECK_INTERVAL_NS)
         return;
     events->cpus_checked_at = monotonic_ns();
-    bool cpu_wide = target_is_cpu_wide(events->target);
+    bool cpu_wide = has_rings_by_cpu(events->target);
     AUTO_VECTOR cpu_list online = {0};
     cpu_list_read(events->host, "online", &online);
     vector_each (cpu, &online) {
@@ -303,7 +315,7 @@ static void restart(const struct perf_host *host, int fd)
 
 void perf_events_restart(const struct perf_events *events, const struct ring_member *member)
 {
-    if (events->target->kind != TARGET_PROCESSES)
+    if (!is_attached(events->target))
         restart(events->host, member->fd);
     vector_each (trace, &events->attachment.tracing) {
         if (trace->cpu == member->cpu)

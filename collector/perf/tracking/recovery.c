@@ -102,7 +102,7 @@ struct event_sink recovery_begin_drain(struct recovery *recovery, const struct e
 // two sweeps in a row has no records left in the rings.
 static void sweep(struct recovery *recovery)
 {
-    bool listed = recovery->target && recovery->target->kind == TARGET_CGROUP;
+    bool listed = recovery->target && target_is_by_cgroup(recovery->target);
     AUTO_VECTOR pid_list pids = {0};
     AUTO(u64_map_clear) struct u64_map members = {0};
     if (listed)
