@@ -149,7 +149,8 @@ static struct error *parse(const char *bytes, size_t size, const struct piece_fi
     if (version > VERSION)
         return error_new("it has format version %u and this p2b reads up to %d; use a newer p2b",
                          version, VERSION);
-    if (!cursor_take(&in, 1, sizeof(struct piece_heading)) || cursor_left(&in) < sizeof checksum)
+    uint64_t start = cursor_u64(&in), pieces = cursor_u64(&in);
+    if (in.failed || cursor_left(&in) < sizeof checksum)
         return error_new("it is cut short");
     in.end -= sizeof checksum;
     memcpy(&checksum, in.end, sizeof checksum);
@@ -166,7 +167,9 @@ static struct error *parse(const char *bytes, size_t size, const struct piece_fi
     }
     for (uint64_t left = cursor_uleb(&in); left && !in.failed; left--)
         TRY(get_part(&in, filter, file));
-    if (in.failed || cursor_left(&in) || !file->runs.count || !file->parts.count)
+    if (in.failed || cursor_left(&in) || !file->runs.count || !file->parts.count ||
+        start != file->parts.items[0].provenance.start || pieces != PIECE_LIMIT - room ||
+        pieces != file->parts.items[0].provenance.pieces)
         return error_new("it is malformed near byte %td", in.at - (const uint8_t *)bytes);
     return NULL;
 }

@@ -24,16 +24,24 @@ void provenance_clear(struct provenance *provenance)
     *provenance = (struct provenance){0};
 }
 
+static char *length_of(double seconds)
+{
+    if (seconds < 60)
+        return xasprintf("%.0f seconds", seconds);
+    return seconds < 3600 ? xasprintf("%.1f minutes", seconds / 60)
+                          : xasprintf("%.1f hours", seconds / 3600);
+}
+
 char *provenance_describe(const struct provenance *provenance)
 {
     char start[64] = "";
     struct tm fields = {0};
     gmtime_r(&(time_t){(time_t)provenance->start}, &fields);
     strftime(start, sizeof start, "%F %R UTC", &fields);
-    return xasprintf("%" PRIu64 " piece%s from %zu host%s, over %.1f hours from %s (%.2f hours "
-                     "of recording)",
+    AUTO_FREE char *span = length_of((double)(provenance->end - provenance->start)),
+                   *recorded = length_of((double)provenance->recorded_ms / 1000);
+    return xasprintf("%" PRIu64 " piece%s from %zu host%s, over %s from %s (%s of recording)",
                      provenance->pieces, provenance->pieces == 1 ? "" : "s",
-                     provenance->hosts.count, provenance->hosts.count == 1 ? "" : "s",
-                     (double)(provenance->end - provenance->start) / 3600, start,
-                     (double)provenance->recorded_ms / 3.6e6);
+                     provenance->hosts.count, provenance->hosts.count == 1 ? "" : "s", span, start,
+                     recorded);
 }

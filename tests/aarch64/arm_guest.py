@@ -9,7 +9,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
 import harness  # noqa: E402
-from harness import BUILD, Output, run  # noqa: E402
+from harness import BUILD, ROOT, Output, run  # noqa: E402
 
 CROSS = BUILD / "aarch64"
 SYSROOT = CROSS / "sysroot"
@@ -40,6 +40,13 @@ done
 def build(output, *arguments, compiler="gcc"):
     return harness.build(output, *arguments, "-mbranch-protection=standard",
                          compiler=f"aarch64-linux-gnu-{compiler}")
+
+
+def build_sqlite(folder):
+    """Debian's SQLite, which runs the SQL on its input as often as its argument says."""
+    return build(folder / "sqlite", str(ROOT / "tools/example/runner.c"),
+                 f"-idirafter{SYSROOT}/usr/include", "-Wl,--emit-relocs",
+                 f"{SYSROOT}/usr/lib/aarch64-linux-gnu/libsqlite3.a", "-lm")
 
 
 class Guest:

@@ -1,8 +1,6 @@
 import pytest
 
-from arm_guest import SYSROOT, Guest, build
-
-from harness import ROOT
+from arm_guest import Guest, build_sqlite
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +16,4 @@ def guest(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sqlite(tmp_path_factory):
-    """Debian's SQLite. The guest finds the SQL in /bin."""
-    return build(tmp_path_factory.mktemp("sqlite") / "sqlite", str(ROOT / "tools/example/runner.c"),
-                 f"-idirafter{SYSROOT}/usr/include", "-Wl,--emit-relocs",
-                 f"{SYSROOT}/usr/lib/aarch64-linux-gnu/libsqlite3.a", "-lm")
+    return build_sqlite(tmp_path_factory.mktemp("sqlite"))

@@ -4,7 +4,7 @@ import shutil
 
 from arm_guest import CROSS
 
-from harness import ROOT, run
+from harness import run, with_packages
 
 KEPT = CROSS / "kernels"
 SOURCE = KEPT / "linux-source-6.1"
@@ -20,10 +20,9 @@ FEATURES = """EXPERT CC_OPTIMIZE_FOR_PERFORMANCE PRINTK TTY SERIAL_AMBA_PL011 SE
 def build_kernel(name, features, flags=""):
     """Returns the folder of its vmlinuz and vmlinux. Only one with a profile is built anew."""
     if not SOURCE.exists():
-        run("bash", "-ec", '. tools/packages.sh; need flex bison bc; unpack "$1" "$0/package"\n'
-            'tar -C "$0/package" -xf "$0/package/usr/src/$1.tar.xz"\n'
-            'mv "$0/package/$1" "$0/"; rm -r "$0/package"', KEPT, SOURCE.name, cwd=ROOT,
-            timeout=1200)
+        with_packages('need flex bison bc; unpack "$2" "$1/package"\n'
+                      'tar -C "$1/package" -xf "$1/package/usr/src/$2.tar.xz"\n'
+                      'mv "$1/package/$2" "$1/"; rm -r "$1/package"', KEPT, SOURCE.name)
     folder = KEPT / name
     if (folder / "vmlinuz").exists() and "-fprofile-sample-use" not in flags:
         return folder

@@ -41,8 +41,14 @@ def from_conda_forge(folder, package, program):
     if not (prefix / program).exists():
         if not shutil.which("micromamba"):
             give_up(f"{package} is installed with micromamba, which is not here")
-        run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package, timeout=1200)
+        run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *package.split(),
+            timeout=1200)
     return prefix / program
+
+
+def with_packages(script, *arguments):
+    """Runs shell code that has the functions of tools/packages.sh."""
+    run("bash", "-ec", f". tools/packages.sh; {script}", "bash", *arguments, cwd=ROOT, timeout=1200)
 
 
 def build(output, *arguments, compiler="gcc"):
@@ -67,11 +73,11 @@ def build_id(path):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
 
 
-def wait_until(condition, seconds=20):
+def wait_until(condition, seconds=20, pause=0.01):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 def contents(directory):

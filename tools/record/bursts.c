@@ -124,6 +124,7 @@ static struct error *record_until(struct bursts *bursts, uint64_t end)
         if (has_failed && !spooler->state->metrics.source)
             return error_new("nothing could be recorded; see p2b-record --check");
         spooler->state->metrics.failures += has_failed;
+        spooler_report(spooler);
         sleep_until(bursts, MIN(now + SELECTION_INTERVAL_NS, end));
     }
     return NULL;

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <signal.h>
 
+void (*foresight_around_run)(void);
+
 // cmocka takes the fault signals back before each test.
 static void start_engine(struct engine *engine)
 {
@@ -39,7 +41,11 @@ const struct foresight *foresee(pid_t thread, struct window_limits limits)
     result.after = result.before;
     result.engine = &engine;
     engine_prepare(&engine, &view, memory);
+    if (foresight_around_run)
+        foresight_around_run();
     engine_run(&engine, &result.after, limits, &result.window);
+    if (foresight_around_run)
+        foresight_around_run();
     result.valid = engine_verify(&engine);
     return &result;
 }

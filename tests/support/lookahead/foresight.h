@@ -11,6 +11,9 @@ struct foresight {
     bool valid; // as engine_verify() says
 };
 
+// If set, it is called just before and just after the engine's work within the stop.
+extern void (*foresight_around_run)(void);
+
 // `thread` is a process's first, in a ptrace stop. The result is good until the next call.
 const struct foresight *foresee(pid_t thread, struct window_limits limits);
 

@@ -1,0 +1,89 @@
+"""A spooling recorder's choice of cgroups and pods, laid out as a kubelet lays them out."""
+import contextlib
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from attaching import PATIENCE
+from benchmarks.pieces import read_parts
+from harness import RECORD, wait_until
+
+
+class Node:
+    def __init__(self, stack, programs):
+        self.stack, self.programs = stack, programs
+        self.root, self.pods = Path(tempfile.mkdtemp(dir="/sys/fs/cgroup")), {}
+
+    def start(self, cgroup):
+        (self.root / cgroup).mkdir(parents=True)
+        process = self.stack.enter_context(subprocess.Popen(
+            ["sh", "-c", 'echo 0 >"$0/cgroup.procs"; exec "$1" 900000', self.root / cgroup,
+             self.programs / "hot"]))
+        self.stack.callback(process.kill)
+        return process
+
+    def start_pod(self, name, **labels):
+        uid, container = f"{name}-1f2e", f"c0ffee{len(self.pods)}"
+        self.pods[name] = {
+            "metadata": {"uid": uid, "name": f"{name}-5d4-x", "namespace": f"of-{name}",
+                         "labels": {"pod-template-hash": "5d4", **labels},
+                         "ownerReferences": [{"kind": "ReplicaSet", "name": f"{name}-5d4"}]},
+            "spec": {"containers": [{"name": "main", "image": f"{name}:1"}]},
+            "status": {"containerStatuses": [{"name": "main",
+                                              "containerID": f"containerd://{container}"}]}}
+        self.publish()
+        return self.start(f"kubepods-pod{uid.replace('-', '_')}.slice/cri-{container}.scope")
+
+    def publish(self):
+        Path("pods.new").write_text(json.dumps({"items": list(self.pods.values())}))
+        Path("pods.new").rename("pods.json")
+
+    def record(self, *options):
+        recorder = self.stack.enter_context(subprocess.Popen(
+            [RECORD, "-q", "--spool=spool", "--snapshot-every=1", "--label=host=node", *options]))
+        self.stack.callback(recorder.terminate)
+
+
+@pytest.fixture
+def node(programs):
+    with contextlib.ExitStack() as stack:
+        yield Node(stack, programs)
+
+
+def labels_in(pieces):
+    return {part.labels.get("workload"): part.labels
+            for piece in pieces for part in read_parts(piece) if part.names == ["hot"]}
+
+
+def pieces():
+    return sorted(Path("spool").glob("*.piece"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [("--source=ip",),
+                                    ("--source=lookahead", "--overhead=50", "--max-stop=200ms")],
+                         ids=["ip", "lookahead"])
+def test_selection_follows_pods_by_their_labels(node, source):
+    node.start_pod("cart", record="yes"), node.start_pod("vault")
+    node.record(*source, "--pods=pods.json", "--pod-label=record=yes")
+    wait_until(lambda: "cart" in labels_in(pieces()), PATIENCE)
+    node.start_pod("search", record="yes")
+    wait_until(lambda: any(len(labels_in([piece])) == 2 for piece in pieces()), PATIENCE)
+    del node.pods["cart"]["metadata"]["labels"]["record"]
+    node.publish()
+    wait_until(lambda: all(labels_in([piece]).keys() == {"search"} for piece in pieces()[-6:]),
+               PATIENCE)
+    assert labels_in(pieces()) == {name: {"host": "node", "workload": name, "image": f"{name}:1",
+                                          "namespace": f"of-{name}"} for name in ("cart", "search")}
+
+
+def test_selection_by_pattern(node):
+    for name in ("web-1.service", "web-2.service", "db.service"):
+        node.start(f"system.slice/{name}")
+    node.record("--source=ip", f"--cgroup=/{node.root.name}/*/web-*")
+    wait_until(lambda: len(labels_in(pieces())) >= 2, PATIENCE)
+    assert labels_in(pieces()).keys() == {"web-1.service", "web-2.service"}
+    assert "p2b_selected_cgroups 2\n" in Path("spool/p2b.prom").read_text()
