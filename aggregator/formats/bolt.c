@@ -106,6 +106,8 @@ static char *choose_input(struct next_step *step, const struct binary_result *re
 {
     const char *build_id = result->binary->id.build_id;
     AUTO_FREE char *file_name = text_file_name(result->path);
+    if (result->later_build)
+        return xstrdup(result->later_build);
     if (result->translated) {
         next_step_note(step,
                        "llvm-bolt wrote %s, so the profile is translated back to the original, "

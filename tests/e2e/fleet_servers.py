@@ -63,8 +63,9 @@ class Store:
         self.server.wait()
 
     def run(self, *command, **options):
-        return run("env", *(f"{key}={value}" for key, value in self.settings.items()), *command,
-                   **options)
+        # Debian's rclone fails if that variable is set, even for a store that needs no TLS.
+        return run("env", "-u", "AWS_CA_BUNDLE",
+                   *(f"{key}={value}" for key, value in self.settings.items()), *command, **options)
 
     def rclone(self, *arguments, **options):
         return self.run("rclone", *arguments, **options)

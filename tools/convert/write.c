@@ -128,11 +128,7 @@ static struct error *convert_one(struct conversion *conversion, const struct bin
         if (!options->quiet)
             fleet_describe(binary, result->name);
         overview_print_losses(&conversion->loaded->profile.counters);
-        // The next step is for the build that was named.
-        if (conversion->later_build) {
-            free(result->path);
-            result->path = xstrdup(conversion->later_build);
-        }
+        result->later_build = conversion->later_build;
         if (options->quiet)
             advice_print_notes(result);
         else

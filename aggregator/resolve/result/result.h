@@ -18,6 +18,7 @@ struct binary_result {
     double executions; // the estimate of how many branches really ran
     double share;      // of all executions, or where there are none of the sampled time; 0 to 1
     bool named;        // by the user
+    const char *later_build; // the file that the profile is for, if that is not this one
     struct convergence convergence;
     const counter_set *counters; // of the whole profile
 
