@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+#define LEAST_WORTH_TO_ROUND 64
+#define LARGEST_HANDY_COUNT (UINT64_C(1) << 44)
+
 struct binary_id binary_id_of(const struct elf_image *image)
 {
     struct binary_id id = {.build_id = image->build_id, .origin = image->origin};
@@ -185,6 +188,38 @@ void binary_add_counts(struct binary *binary, const struct binary *from)
         binary_add_path(binary, *path);
     if (from->problem && !binary->problem)
         binary->problem = xstrdup(from->problem);
+}
+
+static void reweigh_counts(struct binary *binary, double factor)
+{
+    trace_table_reweigh(&binary->traces, factor);
+    trace_table_reweigh(&binary->contexts.ranges, factor);
+    trace_table_reweigh(&binary->contexts.calls, factor);
+    binary->contexts.offered = count_times(binary->contexts.offered, factor);
+}
+
+// A large worth goes with small counts, and the reverse; so the one that is rounded is large.
+void binary_reweigh(struct binary *binary, double factor)
+{
+    double worth = (double)binary->worth.executions * factor;
+    if (worth >= LEAST_WORTH_TO_ROUND) {
+        binary->worth.executions = count_times(binary->worth.executions, factor);
+    } else if (binary->worth.executions) {
+        binary->worth.executions = 1;
+        reweigh_counts(binary, worth);
+    }
+}
+
+void binary_limit_counts(struct binary *binary)
+{
+    uint64_t largest = 0;
+    trace_table_each (trace, &binary->traces)
+        largest = trace->count > largest ? trace->count : largest;
+    uint64_t divisor = largest / LARGEST_HANDY_COUNT + 1;
+    if (divisor == 1)
+        return;
+    reweigh_counts(binary, 1 / (double)divisor);
+    binary->worth.executions = count_add(0, binary->worth.executions, divisor);
 }
 
 void binary_reset_counts(struct binary *binary)

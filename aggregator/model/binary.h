@@ -111,6 +111,10 @@ bool binary_was_hit(const struct binary *binary);
 struct worth binary_share_worth(struct binary *binary, struct worth added);
 // Adds the counts and paths of `from`, each at its worth.
 void binary_add_counts(struct binary *binary, const struct binary *from);
+// Makes its branches stand for `factor` times as many executions.
+void binary_reweigh(struct binary *binary, double factor);
+// Trades counts for worth until optimisers can add and multiply them within 64 bits.
+void binary_limit_counts(struct binary *binary);
 void binary_reset_counts(struct binary *binary);
 // As binary_add_counts(), but leaves `from` with no counts, and takes its image if that helps.
 void binary_absorb(struct binary *binary, struct binary *from);

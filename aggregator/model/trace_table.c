@@ -70,6 +70,16 @@ void trace_table_scale(struct trace_table *table, uint64_t factor)
     }
 }
 
+void trace_table_reweigh(struct trace_table *table, double factor)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        struct trace *trace = &table->traces[i];
+        uint64_t count = count_times(trace->count, factor);
+        trace->count = count > trace->observed ? count : trace->observed;
+        trace->mispredicts = count_times(trace->mispredicts, factor);
+    }
+}
+
 void trace_table_clear(struct trace_table *table)
 {
     free(table->traces);

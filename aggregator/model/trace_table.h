@@ -75,6 +75,8 @@ struct trace *trace_table_append(struct trace_table *table, struct trace_key key
 void trace_table_add_all(struct trace_table *table, const struct trace_table *from,
                          uint64_t factor);
 void trace_table_scale(struct trace_table *table, uint64_t factor);
+// Rounds, and leaves no count below its observations.
+void trace_table_reweigh(struct trace_table *table, double factor);
 void trace_table_clear(struct trace_table *table);
 // A new array of `table->count` traces, ordered by key.
 struct trace *trace_table_sorted(const struct trace_table *table);

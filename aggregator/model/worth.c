@@ -82,6 +82,11 @@ uint64_t worth_as_cycles(struct worth worth, size_t depth)
     return whole(time / NANOSECONDS[RATE_CYCLES]);
 }
 
+double worth_executions_in(double nanoseconds)
+{
+    return nanoseconds / NANOSECONDS[RATE_TAKEN_BRANCHES];
+}
+
 uint64_t worth_in_common(uint64_t a, uint64_t b)
 {
     while (b) {

@@ -42,6 +42,9 @@ struct worth worth_at(struct rate rate, size_t depth);
 // The inverse of worth_at(): the period in cycles for this worth. Depth 0 means plain samples.
 uint64_t worth_as_cycles(struct worth worth, size_t depth);
 
+// The taken branches of typical code in that time.
+double worth_executions_in(double nanoseconds);
+
 // The greatest common divisor. If either is 0, the other.
 uint64_t worth_in_common(uint64_t a, uint64_t b);
 
@@ -50,6 +53,13 @@ static inline uint64_t count_add(uint64_t count, uint64_t added, uint64_t times)
 {
     unsigned __int128 sum = (unsigned __int128)added * times + count;
     return sum > INT64_MAX ? INT64_MAX : (uint64_t)sum;
+}
+
+// Rounds, and saturates likewise.
+static inline uint64_t count_times(uint64_t count, double factor)
+{
+    double product = (double)count * factor + 0.5;
+    return product >= (double)INT64_MAX ? INT64_MAX : (uint64_t)product;
 }
 
 // For qsort() on uint64_t.

@@ -123,6 +123,8 @@ void gather_pieces(const string_list *roots, const struct piece_filter *filter, 
     take_single_pieces(&work);
     vector_each (helper, &helpers)
         pthread_join(*helper, NULL);
+    vector_each (binary, &sum->binaries)
+        binary_limit_counts(*binary);
     vector_each (message, &work.walk.unreadable)
         vector_push(warnings, xstrdup(*message));
     tree_walk_deinit(&work.walk);

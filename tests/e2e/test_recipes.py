@@ -102,7 +102,7 @@ def test_a_fleet_merges_in_a_tree_as_at_once():
         shutil.copy(record("--source=lookahead", "--overhead=20",
                            *command).directory / "profile.p2b",
                     host)
-    run("sh", "-ec", recipe("Fleets"))
+    run("sh", "-ec", recipe("A few hosts"))
     run(CONVERT, "-p", ",".join(hosts), "-o", "at-once.p2b")
     assert Path("all.p2b").read_bytes() == Path("at-once.p2b").read_bytes()
     assert Path("app.fdata").read_bytes() == convert("-p", ",".join(hosts[:3]), "app") != b""

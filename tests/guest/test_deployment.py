@@ -135,6 +135,27 @@ ExecStart=p2b-record --overhead 20 -o /var/lib/wrapped -- {ENDLESS}
     machine.output("var/lib/wrapped").assert_hot("hot", "hot_function")
 
 
+def test_the_units_of_a_fleet(machine):
+    for unit in (machine.root / "usr/share/p2b/systemd").glob("*.service"):
+        machine.add_unit(unit.stem, unit.read_text().replace("10s/10m", "3s/3s")
+                         .replace("DynamicUser=yes", "DynamicUser=yes\nReadWritePaths=/run/store"))
+    machine.add_unit("app", f"[Service]\nExecStart={ENDLESS}\nUser=nobody\n")
+    (machine.root / "etc/default/p2b").write_text(
+        "SELECT=--cgroup /system.slice/app.service --overhead 50 --max-stop 200ms\n"
+        "REMOTE=/run/store\nAGE=0s\n")
+    machine.run("sh", "-ec", "groupadd --system p2b; mkdir -m 777 /run/store\n"
+                "systemd-analyze verify /usr/share/p2b/systemd/*.timer\n"
+                "systemctl start app p2b-spool")
+    wait_until(lambda: len(list(machine.root.glob("var/lib/p2b-spool/*.piece"))) > 1, PATIENCE)
+    machine.run("sh", "-ec", "systemctl stop app p2b-spool; systemctl start p2b-send\n"
+                "systemctl start p2b-compact")
+    assert "source lookahead" in machine.log("p2b-spool")
+    assert not list(machine.root.glob("var/lib/p2b-spool/*.piece"))
+    assert {path.suffix for path in machine.root.glob("run/store/*")} == {".pieces"}
+    assert " hot_function " in machine.run("p2b-convert", "-p", "/run/store", "-o", "-",
+                                           "--label=workload=app.service", PROGRAMS / "hot").stdout
+
+
 @pytest.fixture
 def record_in_podman(machine, setting):
     setting("/proc/sys/kernel/perf_event_paranoid", 2)

@@ -9,7 +9,8 @@ import pytest
 
 from attaching import PATIENCE
 from benchmarks.pieces import read_parts
-from harness import RECORD, wait_until
+from converting import summary_of
+from harness import RECORD, run, wait_until
 
 
 class Node:
@@ -87,3 +88,17 @@ def test_selection_by_pattern(node):
     wait_until(lambda: len(labels_in(pieces())) >= 2, PATIENCE)
     assert labels_in(pieces()).keys() == {"web-1.service", "web-2.service"}
     assert "p2b_selected_cgroups 2\n" in Path("spool/p2b.prom").read_text()
+
+
+@pytest.mark.slow
+def test_a_cgroup_weighs_by_its_user_time(node, programs):
+    """The emulated CPU is so slow that look-ahead's own estimate is far out."""
+    def user_seconds():
+        return int((node.root / "app/cpu.stat").read_text().split()[3]) / 1e6
+    node.start("app")
+    before = user_seconds()
+    run(RECORD, "--spool=spool", "--source=lookahead", "--overhead=20", "--max-stop=200ms", "-d", 8,
+        "--snapshot-every=4", f"--cgroup=/{node.root.name}/app")
+    seconds = user_seconds() - before
+    executions = sum(row["executions"] for row in summary_of("-p", "spool")["binaries"])
+    assert 0.75 * seconds < executions * 2.5e-9 <= seconds

@@ -283,7 +283,7 @@ void session_collect(struct session *session, struct profile *profile)
     aggregator_init(aggregator, profile, true);
     aggregator->kernel = session->options->kernel;
     if (session->spooler) {
-        aggregator->processes.files.tenancy = spooler_tenancy(session->spooler);
+        aggregator->processes.files.tenancy = spooler_begin(session->spooler);
         session->spooler->state->metrics.source = session->source->kind;
     }
     struct event_sink sink = aggregator_sink(aggregator);

@@ -77,6 +77,7 @@ void spooler_close(struct spooler *spooler)
         munmap(spooler->state, sizeof *spooler->state);
     string_list_free(&spooler->labels);
     string_list_free(&spooler->selected);
+    vector_free(&spooler->usages);
     pods_deinit(&spooler->pods);
     forget_cgroups(&spooler->cgroups);
 }
@@ -93,8 +94,9 @@ static uint64_t find_tenant(void *context, pid_t pid)
     return tenant;
 }
 
-struct tenancy spooler_tenancy(struct spooler *spooler)
+struct tenancy spooler_begin(struct spooler *spooler)
 {
+    usage_begin(&spooler->usages, &spooler->selected);
     return (struct tenancy){find_tenant, spooler};
 }
 
@@ -119,14 +121,18 @@ static bool are_equal(const string_list *one, const string_list *other)
     return one->count == other->count;
 }
 
+static const char *cgroup_of(const struct spooler *spooler, const struct binary *binary)
+{
+    return u64_map_pointer(&spooler->cgroups, binary->id.tenant) ?: "";
+}
+
 // The replicas of a workload share a part. They follow each other, as they share their ID too.
 static void add_binary(const struct spooler *spooler, struct piece_file *piece,
-                       const struct binary *binary)
+                       const struct binary *binary, struct worth worth)
 {
     struct piece_part part = {0}, *into = NULL;
     labels_add(&part.labels, &spooler->labels);
-    pods_label_cgroup(&spooler->pods, u64_map_pointer(&spooler->cgroups, binary->id.tenant) ?: "",
-                      &part.labels);
+    pods_label_cgroup(&spooler->pods, cgroup_of(spooler, binary), &part.labels);
     struct binary_id id = binary->id;
     id.tenant = 0;
     for (size_t i = piece->parts.count;
@@ -140,7 +146,29 @@ static void add_binary(const struct spooler *spooler, struct piece_file *piece,
         vector_push(&piece->parts, part);
         into = &piece->parts.items[piece->parts.count - 1];
     }
-    binary_add_counts(profile_binary(&into->profile, &id, binary->paths.items[0]), binary);
+    // A burst stands for its whole period.
+    const struct spool_options *options = spooler->options;
+    uint64_t bursts = options->burst_ns ? options->period_ns / options->burst_ns : 1;
+    AUTO(profile_clear) struct profile weighed = {0};
+    struct binary *copy = profile_binary(&weighed, &id, binary->paths.items[0]);
+    binary_add_counts(copy, binary);
+    profile_set_worth(&weighed, (struct worth){worth.executions, worth.nanoseconds * bursts});
+    binary_reweigh(copy, (double)bursts * usage_factor(usage_find(&spooler->usages,
+                                                                  cgroup_of(spooler, binary))));
+    profile_absorb(&into->profile, &weighed);
+}
+
+static void measure_usage(struct spooler *spooler, const struct profile *live, struct worth worth)
+{
+    usage_read(&spooler->usages);
+    vector_each (usage, &spooler->usages)
+        usage->executions = 0;
+    vector_each (binary, &live->binaries) {
+        struct cgroup_usage *usage = usage_find(&spooler->usages, cgroup_of(spooler, *binary));
+        if (usage)
+            usage->executions +=
+                binary_branch_totals(*binary).executions * (double)worth.executions;
+    }
 }
 
 static void make_piece(const struct spooler *spooler, const struct profile *live,
@@ -156,14 +184,8 @@ static void make_piece(const struct spooler *spooler, const struct profile *live
     vector_push(&piece->parts, totals);
     vector_each (binary, &live->binaries) {
         if (binary_was_hit(*binary))
-            add_binary(spooler, piece, *binary);
+            add_binary(spooler, piece, *binary, worth);
     }
-    // A burst stands for its whole period.
-    const struct spool_options *options = spooler->options;
-    uint64_t factor = options->burst_ns ? options->period_ns / options->burst_ns : 1;
-    vector_each (part, &piece->parts)
-        profile_set_worth(&part->profile,
-                          (struct worth){worth.executions * factor, worth.nanoseconds * factor});
 }
 
 static void refresh_pods(struct spooler *spooler)
@@ -176,6 +198,7 @@ bool spooler_write(struct spooler *spooler, struct profile *live, struct worth w
 {
     refresh_pods(spooler);
     AUTO(piece_file_clear) struct piece_file piece = {0};
+    measure_usage(spooler, live, worth);
     make_piece(spooler, live, worth, recorded_ms, &piece);
     struct metrics *metrics = &spooler->state->metrics;
     bool is_stored = true;
@@ -196,6 +219,7 @@ bool spooler_write(struct spooler *spooler, struct profile *live, struct worth w
         metrics->recorded_ms += recorded_ms;
         profile_reset_counts(live);
         keep_cgroups_of(spooler, live);
+        usage_begin(&spooler->usages, &spooler->selected);
     }
     spooler_report(spooler);
     return is_stored;
@@ -232,6 +256,7 @@ static bool is_among(const string_list *list, const char *text)
 bool spooler_selection_is_stale(struct spooler *spooler)
 {
     refresh_pods(spooler);
+    usage_read(&spooler->usages);
     AUTO(string_list_free) string_list now = {0};
     selector_apply(&spooler->options->selector, &spooler->pods, &now);
     vector_each (cgroup, &now) {

@@ -4,6 +4,7 @@
 #include "aggregator/count/mappings/mapped_files.h"
 #include "tools/record/metrics.h"
 #include "tools/record/options.h"
+#include "tools/record/usage.h"
 
 // Shared among the processes of one recorder, of which one is at work at a time.
 struct spooler_state {
@@ -21,6 +22,7 @@ struct spooler {
     string_list labels; // of the host
     struct pods pods;
     string_list selected;   // the directories of the cgroups that are being recorded
+    usage_list usages;      // theirs
     struct u64_map cgroups; // a binary's tenant -> the name of its cgroup
     uint64_t cpu_ms;        // of this process, as far as the metrics have it
 };
@@ -29,8 +31,9 @@ struct spooler {
 MUST_USE struct error *spooler_open(struct spooler *spooler, const struct spool_options *options);
 void spooler_close(struct spooler *spooler);
 
-// Keeps apart the counts that one binary has in different cgroups.
-struct tenancy spooler_tenancy(struct spooler *spooler);
+// Call as counting starts. The result keeps apart the counts that a binary has in different
+// cgroups.
+struct tenancy spooler_begin(struct spooler *spooler);
 // Moves the counts of `live`, which are those of the last `recorded_ms`, into a piece. If that
 // cannot be written it says so, returns false, and leaves them for the next.
 bool spooler_write(struct spooler *spooler, struct profile *live, struct worth worth,
