@@ -42,7 +42,8 @@ def test_windows_of_sqlite_agree_with_single_stepping(guest, sqlite, branches):
 @slow
 @pytest.mark.parametrize("command", [
     "awk 'BEGIN { for (;;) x += sin(i++) * length(sprintf(\"%g\", x)) }'",
-    "sh -c 'exec gzip </dev/urandom >/dev/null'", "throws"], ids=["awk", "gzip", "throws"])
+    "sh -c 'exec gzip -9c $(yes /bin/busybox | head -n 99) >/dev/null'",
+    "throws"], ids=["awk", "gzip", "throws"])
 def test_windows_of_other_programs_agree_with_single_stepping(guest, command):
     throws = build("throws", "throws.cpp", compiler="g++")
     assert agreed(guest.shell(f"compare_windows 20000 500 20000 {command}",

@@ -30,25 +30,25 @@ def test_from_three_hosts_to_a_faster_binary(stack, monkeypatch):
     app = build("app", str(ROOT / "tools/example/runner.c"), RELOCATIONS, "-l:libsqlite3.a", "-lm")
     store, recorders = Store(stack, "store"), []
     for host in HOSTS:
-        server = stack.enter_context(subprocess.Popen([app, "999999"], stdin=SCRIPT.open()))
+        server = stack.enter_context(subprocess.Popen(["nice", "-n19", app, "999999"], stdin=SCRIPT.open()))
         stack.callback(server.kill)
         recorders.append(stack.enter_context(subprocess.Popen(
             [RECORD, "-q", "--spool", host, "--label", f"host={host}", "--duty=1s/2s",
              "--overhead=30", "-p", str(server.pid)])))
         stack.callback(recorders[-1].terminate)
 
-    def send_all(**options):
+    def send_all(*settings, **options):
         wait_until(lambda: all(map(pieces, HOSTS)), 60)
-        return [store.run("p2b-ship", "send", host, store.remote, **options).returncode
+        return [store.run(*settings, "p2b-ship", "send", host, store.remote, **options).returncode
                 for host in HOSTS]
 
     send_all()
     store.run("p2b-ship", "compact", store.remote, "0s")
     send_all()
     store.stop()
-    assert all(send_all(status=None))
-    time.sleep(5)
-    assert store.run("p2b-ship", "compact", store.remote, "0s", status=None).returncode
+    assert all(send_all("RCLONE_MAX_DURATION=3s", status=None)) and all(map(pieces, HOSTS))
+    assert store.run("RCLONE_LOW_LEVEL_RETRIES=1", "p2b-ship", "compact", store.remote, "0s",
+                     status=None).returncode
     store.start()
     # As if the answers to these had been lost: they are in the store, and in the spool still.
     store.rclone("copy", "--include=*.piece", HOSTS[0], store.remote)

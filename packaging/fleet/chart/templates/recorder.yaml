@@ -33,6 +33,9 @@ spec:
               trap 'p2b-ship send /spool "$REMOTE"; exit' TERM
               while true; do
                   p2b-ship pods "$NODE" /pods/pods.json
+                  sleep {{ int .Values.sendEverySeconds }}
+              done &
+              while true; do
                   p2b-ship send /spool "$REMOTE"
                   sleep {{ int .Values.sendEverySeconds }} &
                   wait $!
