@@ -5,7 +5,8 @@
 
 enum {
     FROZEN_SLOTS = 256,
-    // In bytes. A loop gives equal stacks too, but then the sample falls near their branches.
+    // In bytes. A loop gives equal stacks too, but then the sample falls within their ranges, or
+    // near.
     FROZEN_DISTANCE = 4096,
 };
 
@@ -30,8 +31,11 @@ static inline bool frozen_watch_sees(struct frozen_watch *watch, const struct sa
     uint64_t digest = (stack[0].from.v * 31 + stack[count / 2].from.v) * 31 + stack[count - 1].to.v;
     bool is_frozen = digest == *last;
     *last = digest;
-    for (size_t i = 0; is_frozen && i < count; i++)
-        is_frozen =
-            !frozen_is_near(sample->ip, stack[i].to) && !frozen_is_near(sample->ip, stack[i].from);
+    for (size_t i = 0; is_frozen && i < count; i++) {
+        bool is_in_range =
+            i && stack[i].to.v <= sample->ip.v && sample->ip.v <= stack[i - 1].from.v;
+        is_frozen = !is_in_range && !frozen_is_near(sample->ip, stack[i].to) &&
+                    !frozen_is_near(sample->ip, stack[i].from);
+    }
     return is_frozen;
 }

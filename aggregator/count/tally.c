@@ -175,7 +175,9 @@ void tally_stack(struct tally *tally, struct locator locator, const struct sampl
             entry = &sample->branches[i += ordinary];
             from = locate(&locator, entry->from);
         }
-        end = (struct run_end){entry->from, from, entry->from.v};
+        // Hardware may record the way into the kernel and not the way out.
+        bool enters_kernel = locator.kernel && !is_kernel(entry->from);
+        end = (struct run_end){{enters_kernel ? 0 : entry->from.v}, from, entry->from.v};
     }
     trace_batch_flush(&batch);
 }

@@ -56,11 +56,16 @@ char *tree_next(struct tree_walk *walk)
             ascend(walk);
         if (!entry || entry->d_name[0] == '.')
             continue;
+        struct stat status;
         AUTO_FREE char *path = xasprintf("%s/%s", level->path, entry->d_name);
         if (is_directory(entry, path))
             descend(walk, path);
         else if (has_extension(path, PIECE_EXTENSION) || tree_is_compacted(path))
             return TAKE(path);
+        else if (entry->d_type == DT_LNK && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+            vector_push(
+                &walk->unreadable,
+                xasprintf("%s is left out: it is a link; give it as an input of its own", path));
     }
     return NULL;
 }

@@ -10,6 +10,10 @@
 #include <jansson.h>
 #include <sys/stat.h>
 
+enum {
+    UID_LENGTH = 36
+};
+
 static const char *text_of(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key)) ?: "";
@@ -29,8 +33,8 @@ static char *workload_of(const json_t *metadata)
 {
     const json_t *owner = json_array_get(json_object_get(metadata, "ownerReferences"), 0);
     const char *name = text_of(owner, "name"), *kind = text_of(owner, "kind");
-    if (!*name || strcmp(kind, "Node") == 0)
-        return without_suffix(text_of(metadata, "name"), name);
+    if (!*name)
+        return xstrdup(text_of(metadata, "name"));
     const char *last = strrchr(name, '-');
     if (strcmp(kind, "Job") == 0 && last && strlen(last + 1) >= 8 &&
         !last[1 + strspn(last + 1, "0123456789")])
@@ -59,11 +63,10 @@ static void add_pod(struct pods *pods, const json_t *item)
 {
     const json_t *metadata = json_object_get(item, "metadata"),
                  *status = json_object_get(item, "status"), *spec = json_object_get(item, "spec");
-    // The kubelet knows a static pod by another uid than the API server does.
-    const char *uid =
-        text_of(json_object_get(metadata, "annotations"), "kubernetes.io/config.mirror");
-    uid = *uid ? uid : text_of(metadata, "uid");
-    if (!*uid)
+    // Only the API server chooses this. A static pod's cgroup is named in an annotation instead,
+    // but any pod could claim another's cgroup by that.
+    const char *uid = text_of(metadata, "uid");
+    if (strlen(uid) != UID_LENGTH)
         return;
     struct pod pod = {
         xstrdup(uid), xstrdup(text_of(metadata, "namespace")), workload_of(metadata), {0}, {0}};
@@ -83,6 +86,7 @@ struct error *pods_refresh(struct pods *pods)
     struct stat status = {0};
     if (!pods->path || (stat(pods->path, &status) < 0 && errno == ENOENT)) {
         pods_deinit(pods);
+        pods->written_at = 0;
         return NULL;
     }
     uint64_t edition = hash_u64(timespec_ns(status.st_ctim)) + status.st_ino;
@@ -100,6 +104,7 @@ struct error *pods_refresh(struct pods *pods)
                          pods->path, root ? "it has no items" : "it is not whole JSON");
     pods_deinit(pods);
     pods->edition = edition;
+    pods->written_at = (uint64_t)status.st_ctime;
     for (size_t i = 0; i < json_array_size(items); i++)
         add_pod(pods, json_array_get(items, i));
     return NULL;

@@ -21,7 +21,8 @@ struct pod {
 // Set `path`, which may be NULL, and zero the rest.
 struct pods {
     const char *path;
-    uint64_t edition; // of the file that was read
+    uint64_t edition;    // of the file that was read
+    uint64_t written_at; // the list, in seconds since 1970; 0 if there is none
     VECTOR(struct pod) list;
 };
 

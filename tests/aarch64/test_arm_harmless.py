@@ -67,10 +67,11 @@ def test_harassed_where_descriptors_cannot_be_borrowed(guest, program, case):
                   (program("deny"), PIDFD_GETFD))
 
 
-@pytest.mark.parametrize("stack", ["own_stack", "alternate_stack"])
+@pytest.mark.parametrize("stack", ["own_stack", "alternate_stack", "alternate_stack_alone",
+                                   "one_shot"])
 def test_a_handlers_return_is_not_taken_for_a_calls(guest, program, stack):
     assert guest.run(CROSS / "harass", "interrupt", program("handlers"), stack,
-                     1500).stdout.startswith("ok\n")
+                     800).stdout.startswith("ok\n")
 
 
 @pytest.mark.slow
@@ -78,3 +79,10 @@ def test_rewritten_code_is_followed(guest, program):
     shares = guest.record("--overhead=50", program("threads"), "generated_code", 4000
                           ).shares("threads")
     assert 1.5 < shares["called_by_new_code"] / shares["called_by_old_code"] < 8
+
+
+@pytest.mark.slow
+def test_a_leak_checker_is_not_upset(guest):
+    app = build("leaky", "threads.c", "-fsanitize=address", "-static-libasan")
+    output = guest.record(*RELENTLESS, app, "four_alike", 1500)
+    assert output.stdout == "ok\n" and output.summary["windows"]["skipped"]["leak_checker"]

@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -95,7 +96,7 @@ def test_the_daemon_set_records_a_pod(stack, hot):
                   ROOT / "tests/guest/boot", ROOT / "tests/guest/node", KEPT, process_group=0,
                   env={**os.environ, "P2B_GUEST_PORTS":
                        f"{plane.service}={plane.port} {STORE_ADDRESS}={store.port}"})
-    stack.callback(os.killpg, guest.pid, 15)
+    stack.callback(lambda: guest.poll() is None and os.killpg(guest.pid, signal.SIGTERM))
 
     def happens(condition):
         wait_until(lambda: condition() or guest.poll() is not None, 900, pause=5)

@@ -52,11 +52,14 @@ FAULTS = {
     "frozen": (lambda _, earlier: first_in_user_space(earlier), "stacks are frozen"),
     "truncated": (lambda stack, _: [(source % 2**32, target % 2**32, flags)
                                     for source, target, flags in stack], "outside the program"),
+    "truncated targets": (lambda stack, _: [(source, target % 2**32, flags)
+                                            for source, target, flags in stack],
+                          "outside the program"),
 }
 
 
-def complaints(path):
-    said = run(CONVERT, "-p", path, "-o", "out", status=None).stderr
+def complaints(path, *options):
+    said = run(CONVERT, "-p", path, *options, "-o", "out", status=None).stderr
     return [line for line in said.splitlines() if "--check --deep" in line]
 
 
@@ -75,6 +78,20 @@ def test_no_real_recording_is_blamed():
     recordings = sorted((shared_folder() / "recordings").glob("*.data"))
     assert len(recordings) > 10
     assert not [path.name for path in recordings if complaints(path)]
+
+
+def test_nor_is_a_long_straight_loop_or_the_way_into_the_kernel():
+    start, kernel = 0x400000, 0xffffffff81000000
+    Path("loop.data").write_bytes(perf_data.recording(
+        [perf_data.mapping(1, 7, start, 1 << 20, 0, "/gone"),
+         *[perf_data.sample(2, 7, start + 30000, [(start + 60000, start, 0)] * 8)] * 50]))
+    assert not complaints("loop.data")
+    visit = [(kernel + 0x120, kernel + 0x200, 0), (start, kernel + 0x100, 0)]
+    Path("kernel.data").write_bytes(perf_data.recording(
+        [perf_data.mapping(1, 2**32 - 1, kernel, 1 << 20, kernel, "[kernel.kallsyms]_text"),
+         *[perf_data.sample(2, 7, kernel + 0x200, visit * 8)] * 50]))
+    assert not complaints("kernel.data", "--kernel")
+    assert Output("out").summary["ranges"]["used"] == 50 * 8
 
 
 CONTRADICTIONS = {

@@ -123,6 +123,7 @@ def test_a_damaged_piece_is_named_and_spoils_nothing(parts):
     for command in (("-p", "tree", "-o", "out", "./app"), ("--compact", "tree")):
         said = run(CONVERT, *command).stderr
         assert all(f"tree/{name}.piece" in said for name in (*damaged, "pipe"))
+        assert "tree/loop is left out" in said
         assert pieces_in("tree") == 12
     assert all(Path(f"tree/{name}.piece").exists() for name in damaged)
     assert "would be lost" in refusal("-p", "tree", "-o", next(Path("tree").glob("*.pieces")), "app")

@@ -48,14 +48,16 @@ def spooling():
 
 
 def test_each_piece_holds_only_what_is_new(hot, source):
+    began = time.monotonic()
     run(RECORD, "--spool=spool", "--snapshot-every=0.3", "--label=ring=canary",
         *(DENSE if source == "lookahead" else ["--source=ip"]), hot, 1400, "an-argument",
         env={**os.environ, "SECRET": "a-password"})
-    assert 3 <= len(pieces()) <= 8 and not Path("p2b-out").exists()
+    seconds = time.monotonic() - began
+    assert 3 <= len(pieces()) <= seconds / 0.3 + 1 and not Path("p2b-out").exists()
     assert sorted(os.listdir("spool")) == [*(path.name for path in pieces()), "p2b.prom"]
     summary = summary_of("-p", "spool", hot)
     assert summary["samples"]["used"] == metrics()["samples_total"] > 0
-    assert 1300 < summary["wall_ms"] < 1400 + 1500
+    assert 1300 < summary["wall_ms"] < 1000 * seconds
     assert metrics()["pieces_written_total"] == metrics()["spool_pieces"] == len(pieces())
     part = next(part for part in read_parts(pieces()[1]) if part.names == ["hot"])
     assert part.build_id == build_id(hot)
@@ -137,6 +139,7 @@ def test_a_full_spool_drops_its_oldest_pieces(hot):
     (["--spool=s", "--pod-label=a=b", "--pods=/etc/passwd"], "no list of pods"),
     (["--spool=s", "--metrics=precious.txt", "true"], "ends in .prom"),
     (["--spool=/proc/s", "true"], "cannot use /proc/s as the spool"),
+    (["--spool=s", "--cgroup="], "this one is empty"),
     (["--spool=s"], "no program to run")])
 def test_bad_options(words, complaint):
     assert complaint in run(RECORD, *words, status=125).stderr

@@ -1,13 +1,16 @@
 """A spooling recorder's choice of cgroups and pods, laid out as a kubelet lays them out."""
 import contextlib
 import json
+import signal
 import subprocess
 import tempfile
+import time
+import uuid
 from pathlib import Path
 
 import pytest
 
-from attaching import PATIENCE
+from attaching import PATIENCE, children_of
 from benchmarks.pieces import read_parts
 from converting import summary_of
 from harness import RECORD, run, wait_until
@@ -27,7 +30,7 @@ class Node:
         return process
 
     def start_pod(self, name, **labels):
-        uid, container = f"{name}-1f2e", f"c0ffee{len(self.pods)}"
+        uid, container = str(uuid.uuid4()), f"c0ffee{len(self.pods)}"
         self.pods[name] = {
             "metadata": {"uid": uid, "name": f"{name}-5d4-x", "namespace": f"of-{name}",
                          "labels": {"pod-template-hash": "5d4", **labels},
@@ -46,6 +49,7 @@ class Node:
         recorder = self.stack.enter_context(subprocess.Popen(
             [RECORD, "-q", "--spool=spool", "--snapshot-every=1", "--label=host=node", *options]))
         self.stack.callback(recorder.terminate)
+        return recorder
 
 
 @pytest.fixture
@@ -97,8 +101,43 @@ def test_a_cgroup_weighs_by_its_user_time(node, programs):
         return int((node.root / "app/cpu.stat").read_text().split()[3]) / 1e6
     node.start("app")
     before = user_seconds()
-    run(RECORD, "--spool=spool", "--source=lookahead", "--overhead=20", "--max-stop=200ms", "-d", 8,
+    (node.root / "recorder").mkdir()
+    # As in a container, /proc then names the other cgroup from the recorder's own.
+    run("sh", "-c", 'echo 0 >"$0"; exec unshare --cgroup "$@"', node.root / "recorder/cgroup.procs",
+        RECORD, "--spool=spool", "--source=lookahead", "--overhead=20", "--max-stop=200ms", "-d", 8,
         "--snapshot-every=4", f"--cgroup=/{node.root.name}/app")
     seconds = user_seconds() - before
     executions = sum(row["executions"] for row in summary_of("-p", "spool")["binaries"])
     assert 0.75 * seconds < executions * 2.5e-9 <= seconds
+
+
+@pytest.mark.slow
+def test_a_service_that_restarts_is_followed(node):
+    first = node.start("one.service")
+    node.start("other.service")
+    node.record("--source=ip", f"--cgroup=/{node.root.name}/*.service")
+    wait_until(lambda: len(labels_in(pieces())) == 2, PATIENCE)
+    first.kill(), first.wait(), (node.root / "one.service").rmdir()
+    node.start("one.service")
+    before = len(pieces()) + 2
+    wait_until(lambda: "one.service" in labels_in(pieces()[before:]), PATIENCE)
+
+
+@pytest.mark.slow
+def test_a_pod_that_has_ended_keeps_its_labels_and_none_can_claim_another(node):
+    ended = node.start_pod("job", record="yes")
+    node.start_pod("cart", record="yes"), node.start_pod("vault")
+    node.pods["cart"]["metadata"]["annotations"] = {
+        "kubernetes.io/config.mirror": node.pods["vault"]["metadata"]["uid"]}
+    node.publish()
+    recorder = node.record("--source=ip", "--pods=pods.json", "--pod-label=record=yes",
+                           "--snapshot-every=1h")
+    wait_until(lambda: recorder.send_signal(signal.SIGUSR1) or len(labels_in(pieces())) == 2
+               if Path("spool/p2b.prom").exists() and children_of(recorder.pid) else False,
+               PATIENCE, pause=1)
+    time.sleep(2)
+    ended.kill()
+    del node.pods["job"]
+    node.publish()
+    recorder.terminate(), recorder.wait()
+    assert labels_in(pieces()[-1:]).keys() == labels_in(pieces()).keys() == {"job", "cart"}

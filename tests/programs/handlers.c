@@ -27,6 +27,7 @@ static void write_short(int flags)
     CHECK(fcntl(ends[0], F_SETPIPE_SZ, 4096) > 0 && fcntl(ends[0], F_SETOWN, getpid()) == 0 &&
           fcntl(ends[0], F_SETFL, O_ASYNC | O_NONBLOCK) == 0);
     while (time_left()) {
+        CHECK(!(flags & SA_RESETHAND) || sigaction(SIGIO, &action, NULL) == 0);
         ssize_t written = write(ends[1], bytes, sizeof bytes);
         CHECK(ioctl(decoy[0], FIONREAD, &strays) == 0 && strays == 0);
         CHECK(written > 0 && read(ends[0], bytes, sizeof bytes) == written);
@@ -38,10 +39,29 @@ static void own_stack(void)
     write_short(0);
 }
 
-static void alternate_stack(void)
+static void use_alternate_stack(void)
 {
     static char stack[1 << 17];
     CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
+}
+
+static void one_shot(void)
+{
+    write_short(SA_RESETHAND);
+}
+
+// The decoy's descriptor is the signal's number, which an empty handler leaves in place.
+static void alternate_stack_alone(void)
+{
+    use_alternate_stack();
+    while (dup(0) < SIGIO - 2) {
+    }
+    write_short(SA_ONSTACK);
+}
+
+static void alternate_stack(void)
+{
+    use_alternate_stack();
     CHECK(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = _exit, .sa_flags = SA_ONSTACK},
                     NULL) == 0);
     write_short(SA_ONSTACK);
@@ -52,6 +72,8 @@ int main(int argc, char **argv)
     static const struct torture cases[] = {
         {"own_stack", own_stack},
         {"alternate_stack", alternate_stack},
+        {"one_shot", one_shot},
+        {"alternate_stack_alone", alternate_stack_alone},
         {0},
     };
     return run_named(cases, argc, argv);

@@ -127,46 +127,63 @@ static void warn_of_other_builds(const struct inputs *inputs, const char *path)
     }
 }
 
-static const struct binary *newest_build(const struct inputs *inputs, const char *path)
+typedef VECTOR(const struct binary *) build_list;
+
+static int newest_first(const void *left, const void *right)
 {
-    const struct binary *newest = NULL;
-    vector_each (slot, &inputs->loaded.profile.binaries) {
-        if (match_is_certain(*slot, inputs->image))
-            return NULL;
-        bool is_namesake =
-            match_is_namesake(*slot, path) || match_is_namesake(*slot, inputs->image->path);
-        if (is_namesake && (*slot)->provenance.pieces && *(*slot)->id.build_id &&
-            (!newest || fleet_prefers(*slot, newest)))
-            newest = *slot;
-    }
-    return newest;
+    const struct binary *const *a = left, *const *b = right;
+    return fleet_prefers(*b, *a) - fleet_prefers(*a, *b);
 }
 
+// None if the named build has counts itself.
+static void list_earlier_builds(const struct inputs *inputs, const char *path, build_list *builds)
+{
+    vector_each (slot, &inputs->loaded.profile.binaries) {
+        if (match_is_certain(*slot, inputs->image)) {
+            builds->count = 0;
+            return;
+        }
+        if ((match_is_namesake(*slot, path) || match_is_namesake(*slot, inputs->image->path)) &&
+            (*slot)->provenance.pieces && *(*slot)->id.build_id)
+            vector_push(builds, *slot);
+    }
+    vector_sort(builds, newest_first);
+}
+
+// A namesake whose file is not among the user's releases may be another program altogether.
 static struct error *fall_back_to_earlier_build(struct inputs *inputs,
                                                 const struct input_options *options)
 {
-    const struct binary *newest = newest_build(inputs, options->binary);
-    if (!newest || options->ignore_build_id)
+    AUTO_VECTOR build_list builds = {0};
+    list_earlier_builds(inputs, options->binary, &builds);
+    if (!builds.count || options->ignore_build_id)
         return NULL;
+    const char *newest = builds.items[0]->id.build_id;
     if (!options->takes_earlier_build)
         return error_new("no piece is of this build of %s yet, and the format goes by address; "
                          "--format yaml and the compilers' formats can use the earlier build %s, "
                          "and so can p2b-optimize",
-                         options->binary, newest->id.build_id);
+                         options->binary, newest);
     AUTO(file_search_deinit)
     struct file_search places = {.search_directories = &options->search_directories,
                                  .debug_directories = &options->debug_directories};
-    struct elf_image *earlier = file_search_find(&places, newest);
-    if (!earlier)
-        return error_new("no piece is of this build of %s yet, and the file of the newest that has "
-                         "any is needed to read them; give --search the place of build ID %s",
-                         options->binary, newest->id.build_id);
-    console_say("note: no piece is of this build of %s yet, so the profile is of %s (build ID %s)",
-                options->binary, earlier->path, earlier->build_id);
-    inputs->later_build = options->binary;
-    elf_image_close(inputs->image);
-    inputs->image = earlier;
-    return NULL;
+    vector_each (build, &builds) {
+        struct elf_image *earlier = file_search_find(&places, *build);
+        if (!earlier)
+            continue;
+        console_say("note: no piece is of this build of %s yet, so the profile is of %s (build ID "
+                    "%s), which ran as %s",
+                    options->binary, earlier->path, earlier->build_id, (*build)->paths.items[0]);
+        if (build != builds.items)
+            console_say("warning: the file of a newer build, %s, was not found", newest);
+        inputs->later_build = options->binary;
+        elf_image_close(inputs->image);
+        inputs->image = earlier;
+        return NULL;
+    }
+    return error_new("no piece is of this build of %s yet, and the file of the newest that has any "
+                     "is needed to read them; give --search the place of build ID %s",
+                     options->binary, newest);
 }
 
 static bool match_named(struct inputs *inputs, const struct input_options *options)

@@ -146,13 +146,15 @@ static size_t place_for(const struct selection *selection, const struct job *job
     return job->program && strcmp(chosen->path, job->program) == 0 ? 0 : place;
 }
 
-// Of the earlier builds that a fleet has run, only the newest is of use.
+// Of the earlier builds that a fleet has run, only the newest whose file is at hand is of use.
 static bool has_newer_build(const struct selection *selection, const struct job *job,
                             const struct binary *binary, const char *path, const string_list *known)
 {
     vector_each (other, &selection->results) {
-        if (!binary->provenance.pieces || !match_is_namesake(other->binary, path) ||
-            !fleet_prefers(other->binary, binary))
+        bool is_better = !other->binary->image == !binary->image
+                             ? fleet_prefers(other->binary, binary)
+                             : other->binary->image != NULL;
+        if (!binary->provenance.pieces || !is_better || !match_is_namesake(other->binary, path))
             continue;
         AUTO_FREE char *its_file = file_for(other->binary, job, known);
         if (its_file && strcmp(its_file, path) == 0 && !is_original_of(other->binary, path))

@@ -1,6 +1,7 @@
 #include "tools/record/check.h"
 
 #include "aggregator/formats/json.h"
+#include "aggregator/resolve/verdict/impossible.h"
 #include "base/file.h"
 #include "collector/perf/events/cpu_model.h"
 #include "collector/perf/kernel/listing.h"
@@ -199,7 +200,13 @@ static json_t *score_source(const struct check *check, const struct source_optio
               "overlap %.1f; overhead %.1f%% (%.1f to %.1f); %zu samples, %.1f%% lost%s",
               100 * score.overlap, 100 * score.overhead, 100 * score.least_overhead,
               100 * score.most_overhead, (size_t)score.samples, 100 * score.lost, impossible ?: "");
-    json_t *row = describe_outcome(NULL);
+    AUTO_ERROR struct error *fault =
+        score.impossible >= IMPOSSIBLE_LIMIT
+            ? error_new("do not use this source here, and please report that with --json")
+            : NULL;
+    if (fault)
+        print_row(check, "", "%s", fault->message);
+    json_t *row = describe_outcome(fault);
     json_object_update_new(
         row, json_pack("{sf sf s[ff] so sf so sf}", "overlap", score.overlap, "overhead",
                        score.overhead, "overhead_range", score.least_overhead, score.most_overhead,
@@ -224,6 +231,12 @@ static bool check_sources(const struct check *check, const struct source_options
     json_t *choice = check_source(check, "would choose", *options, target);
     json_object_set_new(check->json, "sources", sources);
     json_object_set_new(check->json, "choice", choice);
+    for (size_t i = 0; i < json_array_size(sources); i++) {
+        const json_t *row = json_array_get(sources, i);
+        if (json_equal(json_object_get(row, "name"), json_object_get(choice, "name")) &&
+            json_is_false(json_object_get(json_object_get(row, "trial"), "works")))
+            return false;
+    }
     return json_is_true(json_object_get(choice, "works"));
 }
 

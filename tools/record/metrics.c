@@ -32,6 +32,8 @@ struct error *metrics_write(const struct metrics *metrics, int directory, const 
         {"cpu_seconds_total", (double)metrics->cpu_ms / 1000, "CPU time of the recorder."},
         {"last_piece_timestamp_seconds", (double)metrics->last_piece_at,
          "When the last piece was written, or 0."},
+        {"pods_timestamp_seconds", (double)metrics->pods_written_at,
+         "When the list of pods that was last read was written, or 0."},
         {"selected_cgroups", (double)metrics->selected_cgroups,
          "Cgroups that were selected for the last recording."},
         {"spool_pieces", (double)metrics->spool.pieces, "Pieces that wait in the spool."},

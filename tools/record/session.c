@@ -282,11 +282,11 @@ void session_collect(struct session *session, struct profile *profile)
     struct aggregator *aggregator = &collection.aggregator;
     aggregator_init(aggregator, profile, true);
     aggregator->kernel = session->options->kernel;
+    struct event_sink sink = aggregator_sink(aggregator);
     if (session->spooler) {
-        aggregator->processes.files.tenancy = spooler_begin(session->spooler);
+        sink = spooler_begin(session->spooler, aggregator);
         session->spooler->state->metrics.source = session->source->kind;
     }
-    struct event_sink sink = aggregator_sink(aggregator);
     bool has_stacks = session->source->kind != SOURCE_IP;
     struct perf_contents contents = {has_stacks, has_stacks && session->options->source.call_chains,
                                      aggregator->kernel, session->source->rate};

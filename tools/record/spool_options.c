@@ -44,6 +44,10 @@ struct error *spool_options_settle(struct spool_options *options)
     }
     if (options->selector.pod_labels.count && !options->pods)
         return error_new("--pod-label needs --pods, the file that says which pods have it");
+    vector_each (pattern, &options->selector.patterns) {
+        if (!**pattern)
+            return error_new("--cgroup needs a name or a pattern, and this one is empty");
+    }
     TRY(labels_check("--label", &options->labels));
     TRY(labels_check("--pod-label", &options->selector.pod_labels));
     options->limit = options->limit ?: DEFAULT_LIMIT;

@@ -1,5 +1,6 @@
 #include "tools/record/spooler.h"
 
+#include "aggregator/count/cleaning.h"
 #include "base/clock.h"
 #include "base/labels.h"
 #include "collector/perf/events/records.h"
@@ -46,7 +47,7 @@ static struct error *open_metrics(struct spooler *spooler)
 struct error *spooler_open(struct spooler *spooler, const struct spool_options *options)
 {
     *spooler = (struct spooler){options, .spool.directory = -1, .metrics_directory = -1,
-                                .pods.path = options->pods};
+                                .pods.path = options->pods, .tenants.pods = &spooler->pods};
     void *shared = mmap(NULL, sizeof *spooler->state, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     spooler->state = shared == MAP_FAILED ? NULL : shared;
@@ -61,13 +62,6 @@ struct error *spooler_open(struct spooler *spooler, const struct spool_options *
     return open_metrics(spooler);
 }
 
-static void forget_cgroups(struct u64_map *cgroups)
-{
-    u64_map_each (slot, cgroups)
-        free(slot->pointer);
-    u64_map_clear(cgroups);
-}
-
 void spooler_close(struct spooler *spooler)
 {
     spool_close(&spooler->spool);
@@ -79,37 +73,47 @@ void spooler_close(struct spooler *spooler)
     string_list_free(&spooler->selected);
     vector_free(&spooler->usages);
     pods_deinit(&spooler->pods);
-    forget_cgroups(&spooler->cgroups);
+    tenants_deinit(&spooler->tenants);
 }
 
 static uint64_t find_tenant(void *context, pid_t pid)
 {
-    struct spooler *spooler = context;
-    AUTO_FREE char *cgroup = cgroup_of_process(pid);
-    if (!cgroup)
-        return 0;
-    uint64_t tenant = hash_text(cgroup) | 1;
-    struct u64_slot *slot = u64_map_insert(&spooler->cgroups, tenant);
-    slot->pointer = slot->pointer ?: TAKE(cgroup);
-    return tenant;
+    return tenants_enter(context, pid);
 }
 
-struct tenancy spooler_begin(struct spooler *spooler)
+static struct cgroup_usage *usage_of(const struct spooler *spooler, uint64_t tenant)
+{
+    return usage_find(&spooler->usages, tenants_get(&spooler->tenants, tenant)->directory);
+}
+
+static void receive(void *context, const struct event *event)
+{
+    struct spooler *spooler = context;
+    const struct sample_event *sample = &event->sample;
+    if (event->kind == EVENT_SAMPLE && sample->has_branch_stack && spooler->usages.count) {
+        struct cgroup_usage *usage =
+            usage_of(spooler, tenants_recall(&spooler->tenants, event->pid));
+        size_t branches = stack_is_branch_and_run(sample) ? 1 : sample->branch_count;
+        if (usage)
+            usage->anywhere += (double)sample_count(sample) * (double)branches;
+    }
+    event_emit(&spooler->counting, event);
+}
+
+struct event_sink spooler_begin(struct spooler *spooler, struct aggregator *aggregator)
 {
     usage_begin(&spooler->usages, &spooler->selected);
-    return (struct tenancy){find_tenant, spooler};
+    aggregator->processes.files.tenancy = (struct tenancy){find_tenant, &spooler->tenants};
+    spooler->counting = aggregator_sink(aggregator);
+    return (struct event_sink){receive, spooler};
 }
 
-static void keep_cgroups_of(struct spooler *spooler, const struct profile *live)
+static void forget_idle_tenants(struct spooler *spooler, const struct profile *live)
 {
-    struct u64_map kept = {0};
-    vector_each (binary, &live->binaries) {
-        struct u64_slot *slot = u64_map_find(&spooler->cgroups, (*binary)->id.tenant);
-        if (slot && slot->pointer)
-            u64_map_insert(&kept, slot->key)->pointer = TAKE(slot->pointer);
-    }
-    forget_cgroups(&spooler->cgroups);
-    spooler->cgroups = kept;
+    AUTO(u64_map_clear) struct u64_map wanted = {0};
+    vector_each (binary, &live->binaries)
+        u64_map_insert(&wanted, (*binary)->id.tenant);
+    tenants_keep_only(&spooler->tenants, &wanted);
 }
 
 static bool are_equal(const string_list *one, const string_list *other)
@@ -121,18 +125,13 @@ static bool are_equal(const string_list *one, const string_list *other)
     return one->count == other->count;
 }
 
-static const char *cgroup_of(const struct spooler *spooler, const struct binary *binary)
-{
-    return u64_map_pointer(&spooler->cgroups, binary->id.tenant) ?: "";
-}
-
 // The replicas of a workload share a part. They follow each other, as they share their ID too.
 static void add_binary(const struct spooler *spooler, struct piece_file *piece,
                        const struct binary *binary, struct worth worth)
 {
     struct piece_part part = {0}, *into = NULL;
     labels_add(&part.labels, &spooler->labels);
-    pods_label_cgroup(&spooler->pods, cgroup_of(spooler, binary), &part.labels);
+    labels_add(&part.labels, &tenants_get(&spooler->tenants, binary->id.tenant)->labels);
     struct binary_id id = binary->id;
     id.tenant = 0;
     for (size_t i = piece->parts.count;
@@ -153,21 +152,20 @@ static void add_binary(const struct spooler *spooler, struct piece_file *piece,
     struct binary *copy = profile_binary(&weighed, &id, binary->paths.items[0]);
     binary_add_counts(copy, binary);
     profile_set_worth(&weighed, (struct worth){worth.executions, worth.nanoseconds * bursts});
-    binary_reweigh(copy, (double)bursts * usage_factor(usage_find(&spooler->usages,
-                                                                  cgroup_of(spooler, binary))));
+    binary_reweigh(copy, (double)bursts *
+                             usage_factor(usage_of(spooler, binary->id.tenant), worth.executions));
     profile_absorb(&into->profile, &weighed);
 }
 
-static void measure_usage(struct spooler *spooler, const struct profile *live, struct worth worth)
+static void measure_usage(struct spooler *spooler, const struct profile *live)
 {
     usage_read(&spooler->usages);
     vector_each (usage, &spooler->usages)
-        usage->executions = 0;
+        usage->in_files = 0;
     vector_each (binary, &live->binaries) {
-        struct cgroup_usage *usage = usage_find(&spooler->usages, cgroup_of(spooler, *binary));
+        struct cgroup_usage *usage = usage_of(spooler, (*binary)->id.tenant);
         if (usage)
-            usage->executions +=
-                binary_branch_totals(*binary).executions * (double)worth.executions;
+            usage->in_files += binary_branch_totals(*binary).executions;
     }
 }
 
@@ -191,6 +189,8 @@ static void make_piece(const struct spooler *spooler, const struct profile *live
 static void refresh_pods(struct spooler *spooler)
 {
     spooler->state->metrics.failures += console_error(pods_refresh(&spooler->pods));
+    spooler->state->metrics.pods_written_at = spooler->pods.written_at;
+    tenants_relabel(&spooler->tenants);
 }
 
 bool spooler_write(struct spooler *spooler, struct profile *live, struct worth worth,
@@ -198,7 +198,7 @@ bool spooler_write(struct spooler *spooler, struct profile *live, struct worth w
 {
     refresh_pods(spooler);
     AUTO(piece_file_clear) struct piece_file piece = {0};
-    measure_usage(spooler, live, worth);
+    measure_usage(spooler, live);
     make_piece(spooler, live, worth, recorded_ms, &piece);
     struct metrics *metrics = &spooler->state->metrics;
     bool is_stored = true;
@@ -218,8 +218,8 @@ bool spooler_write(struct spooler *spooler, struct profile *live, struct worth w
         metrics->calls_cut_short += counters_get(&live->counters, COUNTER_CALLS_CUT_SHORT);
         metrics->recorded_ms += recorded_ms;
         profile_reset_counts(live);
-        keep_cgroups_of(spooler, live);
-        usage_begin(&spooler->usages, &spooler->selected);
+        forget_idle_tenants(spooler, live);
+        usage_reset(&spooler->usages);
     }
     spooler_report(spooler);
     return is_stored;
@@ -242,6 +242,14 @@ void spooler_select(struct spooler *spooler)
     string_list_free(&spooler->selected);
     selector_apply(&spooler->options->selector, &spooler->pods, &spooler->selected);
     spooler->state->metrics.selected_cgroups = spooler->selected.count;
+    if (spooler->selected.count || spooler->has_said_none)
+        return;
+    spooler->has_said_none = true;
+    if (spooler->pods.path && !spooler->pods.written_at)
+        console_say("note: nothing is selected so far, and %s is not there yet",
+                    spooler->pods.path);
+    else
+        console_say("note: nothing is selected so far; check --cgroup and --pod-label");
 }
 
 static bool is_among(const string_list *list, const char *text)
@@ -260,7 +268,8 @@ bool spooler_selection_is_stale(struct spooler *spooler)
     AUTO(string_list_free) string_list now = {0};
     selector_apply(&spooler->options->selector, &spooler->pods, &now);
     vector_each (cgroup, &now) {
-        if (!is_among(&spooler->selected, *cgroup))
+        const struct cgroup_usage *usage = usage_find(&spooler->usages, *cgroup);
+        if (!usage || usage->inode != usage_inode_of(*cgroup))
             return true;
     }
     vector_each (cgroup, &spooler->selected) {

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <math.h>
+
 // The kernel patches its own code in more ways than we undo.
 #define KERNEL_IMPOSSIBLE_LIMIT 0.1
 
@@ -49,8 +51,10 @@ static double get(const counter_set *counters, const char *name)
 static struct symptom find_strays(const counter_set *counters)
 {
     double samples = get(counters, "samples.dropped.unmapped"),
-           strays = get(counters, "branches.dropped.unmapped");
-    double total = strays + get(counters, COUNTER_BRANCHES_USED);
+           branches = get(counters, "branches.dropped.unmapped");
+    // A branch from a good source counts as used, but the range from its target does not.
+    double strays = fmax(branches, get(counters, "ranges.dropped.unmapped"));
+    double total = branches + get(counters, COUNTER_BRANCHES_USED);
     double explained =
         samples ? 2 * total * samples / (samples + get(counters, COUNTER_SAMPLES_USED)) : 0;
     return (struct symptom){

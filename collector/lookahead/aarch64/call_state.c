@@ -72,15 +72,44 @@ static bool has_returned_from_handler(pid_t thread, const struct user_regs_struc
     return memmem(below, room, registers, offsetof(struct user_regs_struct, pstate));
 }
 
-// There the frame cannot be found. An alternate stack is for handling the overflow of the usual
-// one.
-static bool may_handle_on_other_stack(uint64_t handled)
+// There the frame cannot be found. An alternate stack is mostly for handling the overflow of the
+// usual one; and a short handler leaves its signal's number where the first argument was.
+static bool may_have_handled_on_other_stack(uint64_t handled, uint64_t first_argument)
 {
     uint64_t from_within = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |
                            signal_bit(SIGFPE) | signal_bit(SIGTRAP) | signal_bit(SIGABRT) |
                            signal_bit(FIRST_REAL_TIME_SIGNAL) |
                            signal_bit(FIRST_REAL_TIME_SIGNAL + 1);
-    return handled & signal_bit(SIGSEGV) && handled & ~from_within;
+    uint64_t from_outside = handled & ~from_within;
+    return (from_outside && handled & signal_bit(SIGSEGV)) ||
+           (first_argument < NSIG && from_outside & signal_bit((int)first_argument));
+}
+
+// In instructions; 0 unless it is a direct jump.
+static int64_t distance_of_jump(uint32_t word)
+{
+    if ((word & 0xfc000000) == 0x14000000)
+        return (int32_t)(word << 6) >> 6;
+    if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
+        return (int32_t)(word << 8) >> 13;
+    return (word & 0x7e000000) == 0x36000000 ? (int32_t)(word << 13) >> 18 : 0;
+}
+
+// Where a call is inlined, the code may jump over it.
+static bool may_be_jumped_to(pid_t thread, uint64_t address)
+{
+    for (uint64_t page = page_of(address) - PAGE_BYTES; page <= address + PAGE_BYTES;
+         page += PAGE_BYTES) {
+        uint32_t words[PAGE_BYTES / INSTRUCTION_BYTES];
+        if (!read_memory(thread, page, words, sizeof words))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(words); i++) {
+            int64_t distance = distance_of_jump(words[i]);
+            if (distance && page + (i + (uint64_t)distance) * INSTRUCTION_BYTES == address)
+                return true;
+        }
+    }
+    return false;
 }
 
 static struct call_state read_after_call(pid_t thread, const struct user_regs_struct *registers,
@@ -88,10 +117,11 @@ static struct call_state read_after_call(pid_t thread, const struct user_regs_st
 {
     struct task_signals signals;
     if (!task_read_signals((struct task_id){thread, thread}, &signals) ||
-        (signals.handled && has_returned_from_handler(thread, registers)))
+        has_returned_from_handler(thread, registers))
         return (struct call_state){0};
     call.is_doubtful = !read_first_argument(thread, &call.first_argument) ||
-                       may_handle_on_other_stack(signals.handled);
+                       may_have_handled_on_other_stack(signals.handled, call.first_argument) ||
+                       may_be_jumped_to(thread, registers->pc);
     return call;
 }
 

@@ -96,6 +96,7 @@ bool cpu_load(struct cpu *cpu, const struct thread_state *state, uint32_t cpu_nu
     cpu->registers.general[SP_OR_ZERO] = registers->sp;
     cpu->registers.flags = registers->pstate & FLAGS_MASK;
     cpu->ip.v = registers->pc;
+    cpu->has_control_stack = state->has_control_stack;
     cpu->thread_pointer = state->thread_pointer;
     cpu->signature_bits = state->signature_bits;
     cpu->signature = state->signs ? state->signature_bits & -state->signature_bits : 0;

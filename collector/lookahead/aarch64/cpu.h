@@ -31,7 +31,8 @@ struct cpu {
     run_addr ip, target; // of the present instruction, and of the branch that it takes
     enum window_end end; // set with STEP_END
     uint32_t vector_bytes;
-    bool has_sve;           // and the thread's vectors are as long as ours
+    bool has_sve; // and the thread's vectors are as long as ours
+    bool has_control_stack;
     unsigned long features; // AT_HWCAP
     uint64_t thread_pointer;
     uint64_t signature_bits, signature; // see cpu_sign()

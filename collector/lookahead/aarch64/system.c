@@ -51,6 +51,7 @@ enum hint {
     AUTIBSP = 31,
     BTI = 32,
     BTI_JC = 38,
+    CHKFEAT = 40,
 };
 
 enum {
@@ -77,6 +78,8 @@ static enum step take_hint(struct cpu *cpu, enum hint hint)
     case PACIA1716:
     case PACIB1716:
         return cpu->signature_bits ? cpu_end(cpu, END_UNPREDICTABLE) : STEP_NEXT;
+    case CHKFEAT:
+        return cpu->has_control_stack ? cpu_refuse(cpu) : STEP_NEXT;
     case YIELD:
     case WFE:
         return cpu_end(cpu, END_SPIN);

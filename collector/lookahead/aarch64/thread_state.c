@@ -8,6 +8,7 @@
 enum {
     NOTE_STREAMING_SVE = 0x40b, // NT_ARM_SSVE
     NOTE_FLOAT_8_MODES = 0x40e, // NT_ARM_FPMR
+    NOTE_CONTROL_STACK = 0x410, // NT_ARM_GCS
     INSTRUCTION_KEYS = 3,       // PR_PAC_APIAKEY and PR_PAC_APIBKEY
     ARGUMENTS = 6,
     HIDDEN_REGISTER = 7,
@@ -33,6 +34,10 @@ bool thread_state_read_extended(struct thread_state *state, pid_t thread)
     regsets_read(thread, NT_ARM_PAC_ENABLED_KEYS, &keys, sizeof keys);
     state->signature_bits = masks[1];
     state->signs = keys & INSTRUCTION_KEYS;
+    uint64_t control_stack_features = 0;
+    regsets_read(thread, NOTE_CONTROL_STACK, &control_stack_features,
+                 sizeof control_stack_features);
+    state->has_control_stack = control_stack_features;
     struct sve_registers *sve = &state->sve;
     sve->flags = 0;
     regsets_read(thread, NOTE_STREAMING_SVE, sve, offsetof(struct sve_registers, bytes));

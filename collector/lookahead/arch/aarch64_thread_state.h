@@ -53,7 +53,8 @@ struct thread_state {
     uint64_t thread_pointer;
     uint64_t signature_bits; // of a pointer; 0 if the CPU has no pointer authentication
     bool signs;              // its keys for return addresses are enabled
-    bool is_modelled;        // it is not in SME's streaming mode, and has not used 8-bit floats
+    bool has_control_stack;
+    bool is_modelled; // it is not in SME's streaming mode, and has not used 8-bit floats
     struct user_fpsimd_struct neon;
     struct sve_registers sve; // `vector_bytes` is 0 if the CPU has no SVE
 };

@@ -29,7 +29,8 @@ struct system_call {
     uint32_t mark; // from thread_restart_call(), or 0
     // When the call began, on CLOCK_MONOTONIC, if our caller knows that; else 0.
     uint64_t entered_at;
-    // A signal handler may have run since, in which case the first argument is wrong.
+    // It may not have been made, or a signal handler may have run since. The first argument would
+    // then be wrong.
     bool is_doubtful;
 };
 

@@ -71,11 +71,11 @@ bool layout_is_32_bit(const struct layout *layout)
 bool layout_has_leak_checker(const struct layout *layout)
 {
     // Where their runtimes put ASan's shadow and the allocator, whether linked statically or not.
-    static const uint64_t landmarks[] = {0x7fff7000, 0x7fff8000, 0x1000000000, 0x500000000000,
+    static const uint64_t landmarks[] = {0x7fff7000, 0x7fff8000, 0x41200000000, 0x500000000000,
                                          0x600000000000};
     vector_each (mapping, &layout->maps.mappings) {
-        // On AArch64 the allocator of GCC's has no fixed place.
-        if (strstr(mapping->map.path, "/liblsan.so"))
+        // On AArch64 GCC's have their allocator at no fixed place.
+        if (strstr(mapping->map.path, "/liblsan.so") || strstr(mapping->map.path, "/libasan.so"))
             return true;
         for (size_t i = 0; i < COUNT_OF(landmarks); i++) {
             if (mapping->map.start.v == landmarks[i] && !mapping->map.inode)

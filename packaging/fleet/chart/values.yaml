@@ -23,12 +23,17 @@ extraArgs: []
 spoolLimit: 256M
 sendEverySeconds: 60
 # node_exporter's --collector.textfile.directory on each node, if Prometheus is to see the counters.
+# It must belong to root.
 textfileDirectory: ""
 
 compaction:
   schedule: "17 * * * *"
   age: 1h
+  deadlineSeconds: 21600
   resources: {}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
 
 # A limit on CPU could pause the recorder while it holds a thread, so there is none.
 recorderResources:

@@ -9,6 +9,7 @@ spec:
   jobTemplate:
     spec:
       backoffLimit: 1
+      activeDeadlineSeconds: {{ int .Values.compaction.deadlineSeconds }}
       template:
         metadata:
           labels:
@@ -19,7 +20,8 @@ spec:
           restartPolicy: Never
           hostNetwork: {{ .Values.hostNetwork }}
           dnsPolicy: {{ ternary "ClusterFirstWithHostNet" "ClusterFirst" .Values.hostNetwork }}
-          nodeSelector: {{- toYaml .Values.nodeSelector | nindent 12 }}
+          nodeSelector: {{- toYaml .Values.compaction.nodeSelector | nindent 12 }}
+          tolerations: {{- toYaml .Values.compaction.tolerations | nindent 12 }}
           imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 12 }}
           containers:
             - name: compact

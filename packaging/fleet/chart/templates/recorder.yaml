@@ -96,7 +96,8 @@ spec:
                 - PERFMON # for branch hardware, and for timers
                 - SYS_NICE # to keep stops short
             seccompProfile: {type: RuntimeDefault}
-            # The runtime's profile lets a container trace only those that have the same one.
+            # The runtime's profile and label let a container trace only those that have the same.
+            seLinuxOptions: {type: spc_t}
             appArmorProfile: {type: Unconfined}
           volumeMounts:
             - {name: spool, mountPath: /spool}
