@@ -1,5 +1,7 @@
 #include "aggregator/resolve/linked.h"
 
+#include <elf.h>
+
 #include "elf/flow_ahead.h"
 
 struct site linked_site(const struct linked_profile *linked, file_off offset)
@@ -56,7 +58,9 @@ static const char *check_branch(struct linked_profile *linked, struct linked_tra
     bool within = trace->from.function == trace->to.function;
     if (within && flow_kind_at(flow, site_offset(trace->to)) == INSN_NONE)
         return "wrong_target";
-    if (within || insn_has_target(kind))
+    // On AArch64 BOLT reads no jump tables. An edge into a block that it lacks would make it take
+    // the function's whole profile for stale.
+    if (insn_has_target(kind) || (within && linked->functions.image->machine != EM_AARCH64))
         flow_add_label(flow_cache_get(&linked->flows, trace->to.function), trace->to.address,
                        !within);
     return NULL;

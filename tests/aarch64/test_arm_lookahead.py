@@ -41,11 +41,12 @@ def test_windows_of_sqlite_agree_with_single_stepping(guest, sqlite, branches):
 
 @slow
 @pytest.mark.parametrize("command", [
-    "awk 'BEGIN { for (;;) x += sin(i++) * length(sprintf(\"%g\", x)) }'",
-    "sh -c 'exec gzip -9c $(yes /bin/busybox | head -n 99) >/dev/null'",
+    "awk 'BEGIN { for (;;) x += ++i / 7.5 / length(sprintf(\"%g\", x)) }'",
+    "gzip -9 /tmp/zipped",
     "throws"], ids=["awk", "gzip", "throws"])
 def test_windows_of_other_programs_agree_with_single_stepping(guest, command):
     throws = build("throws", "throws.cpp", compiler="g++")
+    guest.shell("rm -f zipped*; for _ in $(seq 20); do cat /bin/busybox; done >zipped")
     assert agreed(guest.shell(f"compare_windows 20000 500 20000 {command}",
                               CROSS / "compare_windows", throws)) >= 20000
 
@@ -78,8 +79,10 @@ def test_the_whole_job(guest, sqlite):
 
 
 @slow
-def test_sqlite_against_an_exact_trace(guest, sqlite):
-    output = whole_job(guest, sqlite, 300)
+def test_sqlite_against_an_exact_trace(tmp_path, sqlite):
+    # Else the deadline of a stop would depend on the speed of the emulator.
+    with Guest(tmp_path / "guest", counts_instructions=True) as guest:
+        output = whole_job(guest, sqlite, 300)
     emulating.count_whole_run(sqlite, "exact.preagg", 1, stdin=SCRIPT)
     run("perf2bolt-22", sqlite, "--pa", "-p", "exact.preagg", "-o", "exact.fdata")
     said = run(sys.executable, shared_folder() / "tools/edge-overlap", sqlite, "exact.fdata",
@@ -110,7 +113,9 @@ def test_larger_pages(tmp_path, sqlite, kibibytes):
 @slow
 def test_call_chains_pass_signed_and_leaf_frames(guest):
     app = emulating.build("app", "clang-22", "callers.c", *LINES, "-mbranch-protection=standard")
-    guest.record("--overhead=100", "--depth=50", "--call-graph", app)
+    guest.shell("p2b-record --overhead=100 --depth=50 --call-graph "
+                "sh -c 'for _ in $(seq 20); do app; done'", CROSS / "p2b-record", app)
+    guest.output()
     run(CONVERT, "-p", "p2b-out", "--format=llvm", "--csspgo-preinliner=0",
         "--csprof-merge-cold-context=0", "-o", "app.prof", app)
     contexts = {re.sub(r":[\d.]+| @", "", context)

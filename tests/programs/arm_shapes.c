@@ -1,4 +1,4 @@
-// What only AArch64 has: data within code, veneers, and signed return addresses.
+// What only AArch64 has: data within code, veneers, jump tables, and signed return addresses.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -35,9 +35,32 @@ __attribute__((noinline, section(".far"))) void far_away(long value)
         nearby(value + i);
 }
 
+// Only the jump table says that a block starts at each case, and BOLT does not read it.
+__attribute__((noinline)) void falls_through(long value)
+{
+#define CASE(n)                                                                                    \
+    case n:                                                                                        \
+        total = total / (n) + value;                                                               \
+        __attribute__((fallthrough))
+#define FOUR_CASES(n)                                                                              \
+    CASE(n);                                                                                       \
+    CASE((n) + 1);                                                                                 \
+    CASE((n) + 2);                                                                                 \
+    CASE((n) + 3)
+    switch (value % 20) {
+        FOUR_CASES(2);
+        FOUR_CASES(6);
+        FOUR_CASES(10);
+        FOUR_CASES(14);
+    default:
+        total = total % 1000;
+    }
+}
+
 int main(void)
 {
     for (long i = 1; i < 40; i++) {
+        falls_through(3 + i % 17); // a trace cannot show a jump to the next instruction
         total = total + with_data(i);
         far_away(i);
     }

@@ -202,7 +202,7 @@ TEST(version_1_stays_readable)
 
     const struct binary *plain = profile.binaries.items[0], *branchy = profile.binaries.items[1];
     assert_int_equal(binary_id_compare(&plain->id, &(struct binary_id){"", ORIGIN_FILE, 9, 2049, 77,
-                                                                       4096, 123456789, 0}),
+                                                                       4096, 123456789, 0, 0}),
                      0);
     assert_int_equal(
         trace_table_find(&plain->plain_samples, plain_sample_key((file_off){0x1234}))->count, 200);
