@@ -48,7 +48,8 @@ struct spool_contents spool_trim(const struct spool *spool, uint64_t room)
 {
     struct spool_contents contents = {0};
     AUTO_VECTOR VECTOR(struct waiting_piece) pieces = {0};
-    DIR *entries = fdopendir(openat(spool->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    int directory = openat(spool->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *entries = directory < 0 ? NULL : fdopendir(directory);
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
         const char *name = entry->d_name;
         struct stat status;

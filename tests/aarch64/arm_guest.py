@@ -14,7 +14,7 @@ from harness import BUILD, ROOT, Output, run  # noqa: E402
 CROSS = BUILD / "aarch64"
 SYSROOT = CROSS / "sysroot"
 DEBIAN_KERNEL = CROSS / "kernel"
-# Everything that QEMU has, with vectors as long as Graviton3's and signatures that are quick to make.
+# Everything that QEMU has, with vectors as long as Graviton3's and signatures that cost little.
 NEWEST_CPU = "max,pmu=off,pauth-impdef=on,sve128=on,sve256=on"
 OLDEST_CPU = "cortex-a72,pmu=off"
 INIT = """#!/bin/busybox sh

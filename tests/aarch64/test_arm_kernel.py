@@ -1,7 +1,7 @@
 """AutoFDO for a kernel, from plain samples."""
 import pytest
 
-from arm_guest import CROSS, OLDEST_CPU, Guest
+from arm_guest import OLDEST_CPU, Guest
 from kernels import with_pages_of
 
 from harness import run

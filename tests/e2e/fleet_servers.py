@@ -53,7 +53,8 @@ class Store:
             self.stack, self.folder, "weed", from_conda_forge("seaweedfs", "seaweedfs", "bin/weed"),
             "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0",
             "-s3.config=users.json", "-master.volumeSizeLimitMB=16", "-volume.max=50",
-            "-master.telemetry=false", *(f"-{name}={port}" for name, port in zip(names, self.ports)))
+            "-master.telemetry=false",
+            *(f"-{name}={port}" for name, port in zip(names, self.ports)))
         wait_until(lambda: not self.rclone("rcat", "--low-level-retries=1", "--retries=1",
                                            f"{self.remote}/README", input="pieces",
                                            status=None).returncode, PATIENCE)
@@ -75,8 +76,8 @@ class Store:
 
 
 def kubernetes_program(name):
-    return from_conda_forge("kubernetes", "kubernetes-server kubernetes-node kubernetes-client etcd",
-                            f"bin/{name}")
+    return from_conda_forge(
+        "kubernetes", "kubernetes-server kubernetes-node kubernetes-client etcd", f"bin/{name}")
 
 
 def kubeconfig(server):
@@ -98,7 +99,8 @@ class ControlPlane:
         self.config.write_text(kubeconfig(f"127.0.0.1:{self.port}"))
         (folder / "tokens").write_text("for-tests,admin,admin,system:masters\n")
         run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key", "-out",
-            "certificate", "-subj", "/CN=test", "-addext", "subjectAltName=IP:10.0.2.97", cwd=folder)
+            "certificate", "-subj", "/CN=test", "-addext", "subjectAltName=IP:10.0.2.97",
+            cwd=folder)
 
         def launch(name, *options):
             start(stack, folder, name, kubernetes_program(name), *options)
@@ -109,10 +111,12 @@ class ControlPlane:
                "--bind-address=127.0.0.1", f"--secure-port={self.port}",
                "--advertise-address=10.0.2.97", "--endpoint-reconciler-type=none",
                "--service-cluster-ip-range=10.0.2.96/27", "--tls-cert-file=certificate",
-               "--tls-private-key-file=key", "--token-auth-file=tokens", "--authorization-mode=RBAC",
+               "--tls-private-key-file=key", "--token-auth-file=tokens",
+               "--authorization-mode=RBAC",
                "--service-account-key-file=key", "--service-account-signing-key-file=key",
                "--service-account-issuer=https://kubernetes.default.svc")
-        wait_until(lambda: not self.kubectl("get", "--raw=/readyz", status=None).returncode, PATIENCE)
+        wait_until(lambda: not self.kubectl("get", "--raw=/readyz", status=None).returncode,
+                   PATIENCE)
         helpers = (f"--kubeconfig={self.config}", "--secure-port=0", "--leader-elect=false")
         launch("kube-controller-manager", *helpers, "--root-ca-file=certificate",
                "--service-account-private-key-file=key", "--node-monitor-grace-period=10m")

@@ -42,8 +42,8 @@ def test_the_api_server_accepts_it_and_grants_little(stack):
     plane = ControlPlane(stack, "plane")
     for options in ((), ("--set", "textfileDirectory=/var/lib/metrics,rcloneSecret=store,duty=",
                          "--set-json", 'cgroups=["/system.slice/a: *"],labels={"ring": 1}')):
-        plane.kubectl("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f-",
-                      input=helm("template", "p2b", CHART, *REQUIRED, *options).stdout)
+        plane.kubectl("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors",
+                      "-f-", input=helm("template", "p2b", CHART, *REQUIRED, *options).stdout)
     helm("install", "p2b", CHART, "--kubeconfig", plane.config, *REQUIRED)
     for action, answer in (("list pods -A", "yes"), ("get secrets", "no"), ("patch pods", "no")):
         assert plane.kubectl("auth", "can-i", "--as=system:serviceaccount:default:p2b",

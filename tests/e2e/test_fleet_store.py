@@ -30,7 +30,8 @@ def test_from_three_hosts_to_a_faster_binary(stack, monkeypatch):
     app = build("app", str(ROOT / "tools/example/runner.c"), RELOCATIONS, "-l:libsqlite3.a", "-lm")
     store, recorders = Store(stack, "store"), []
     for host in HOSTS:
-        server = stack.enter_context(subprocess.Popen(["nice", "-n19", app, "999999"], stdin=SCRIPT.open()))
+        server = stack.enter_context(
+            subprocess.Popen(["nice", "-n19", app, "999999"], stdin=SCRIPT.open()))
         stack.callback(server.kill)
         recorders.append(stack.enter_context(subprocess.Popen(
             [RECORD, "-q", "--spool", host, "--label", f"host={host}", "--duty=1s/2s",
@@ -70,8 +71,8 @@ def test_from_three_hosts_to_a_faster_binary(stack, monkeypatch):
     summary = summary_of("-p", "pieces")
     assert summary["branches"]["used"] == total("branches_total")
     assert summary["runs"] == total("pieces_written_total")
-    report = optimize("--profile=pieces", "--race", "--measure-time=40", "--require-gain=0", app, 100,
-                      input=SCRIPT.read_text())
+    report = optimize("--profile=pieces", "--race", "--measure-time=40", "--require-gain=0",
+                      app, 100, input=SCRIPT.read_text())
     print(report["said"])
     assert "from 3 hosts" in report["said"] and "came twice" in report["said"]
     assert report["gain"]["low"] > 0

@@ -126,7 +126,8 @@ def test_a_damaged_piece_is_named_and_spoils_nothing(parts):
         assert "tree/loop is left out" in said
         assert pieces_in("tree") == 12
     assert all(Path(f"tree/{name}.piece").exists() for name in damaged)
-    assert "would be lost" in refusal("-p", "tree", "-o", next(Path("tree").glob("*.pieces")), "app")
+    compacted = next(Path("tree").glob("*.pieces"))
+    assert "would be lost" in refusal("-p", "tree", "-o", compacted, "app")
 
 
 def test_malformed_pieces_with_good_checksums_crash_nothing(parts):

@@ -36,7 +36,8 @@ def fresh(name: str) -> Path:
 
 
 def record_real_pieces(workload: Workload, spool: Path) -> list[Path]:
-    with started("sh", "-c", 'while :; do "$@" >/dev/null; done', "sh", *workload.command()) as load:
+    loop = 'while :; do "$@" >/dev/null; done'
+    with started("sh", "-c", loop, "sh", *workload.command()) as load:
         run(RECORD, "-q", "--spool", spool, "--snapshot-every", str(BURST_SECONDS), "-d",
             str(REAL_PIECES * BURST_SECONDS), "--children", "-p", str(load.pid))
     return sorted(spool.glob("*.piece"))[:REAL_PIECES]
@@ -50,7 +51,8 @@ def timed_convert(*arguments: str | Path) -> tuple[float, float]:
 
 def merge(workload: Workload, _rounds: int) -> None:
     real = record_real_pieces(workload, fresh("fleet.spool"))
-    show(workload.name, "KB a piece", f"{statistics.mean(p.stat().st_size for p in real) / 1e3:.0f}")
+    size = statistics.mean(path.stat().st_size for path in real)
+    show(workload.name, "KB a piece", f"{size / 1e3:.0f}")
     parts, tree, made = [pieces.read_parts(path) for path in real], fresh("fleet.tree"), 0
     for count in (1000, 100000):
         for index in range(made, count):

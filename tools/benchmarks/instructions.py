@@ -1,5 +1,5 @@
-"""The engine's own instructions for each branch that it computes. Speed in an emulator says nothing,
-but this count is the same on real hardware."""
+"""The engine's own instructions for each branch that it computes. Speed in an emulator says
+nothing, but this count is the same on real hardware."""
 import re
 import sys
 import tempfile

@@ -40,6 +40,7 @@ static struct error *parse_by(const struct argument *arguments, char **argv)
     return arguments_parse(&command, argv);
 }
 
+// NOLINTNEXTLINE(readability-function-size): it is one table, in the order of --help.
 static struct error *read_words(struct options *options, struct texts *texts, char **argv)
 {
     struct input_options *input = &options->input;

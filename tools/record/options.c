@@ -25,6 +25,7 @@ static void texts_deinit(struct texts *texts)
     string_list_free(&texts->binaries);
 }
 
+// NOLINTNEXTLINE(readability-function-size): it is one table, in the order of --help.
 static struct error *read_words(struct options *options, struct texts *texts, char **argv)
 {
     struct source_options *source = &options->source;

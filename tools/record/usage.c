@@ -60,7 +60,9 @@ struct cgroup_usage *usage_find(const usage_list *usages, const char *directory)
 
 double usage_factor(const struct cgroup_usage *usage, uint64_t worth)
 {
-    double executions = usage ? fmax(usage->in_files, usage->anywhere) * (double)worth : 0;
+    if (!usage)
+        return 1;
+    double executions = fmax(usage->in_files, usage->anywhere) * (double)worth;
     if (executions <= 0 || usage->latest_us < usage->before_us + SHORTEST_TIME_US)
         return 1;
     return worth_executions_in(1000 * (double)(usage->latest_us - usage->before_us)) / executions;
