@@ -65,7 +65,8 @@ def test_an_ordinary_user_optimises_in_a_mount_namespace(usr, public):
 
 def test_the_package_depends_on_its_libraries(package, usr):
     depends = {part.split()[0] for part in run("dpkg", "-f", package, "Depends").stdout.split(",")}
-    needed = set(re.findall(r"NEEDED +(\S+)", run("objdump", "-p", *usr.glob("bin/*")).stdout))
+    headers = run("objdump", "-p", *(usr / "bin" / tool for tool in TOOLS)).stdout
+    needed = set(re.findall(r"NEEDED +(\S+)", headers))
     owners = {run("dpkg", "-S", f"*/{os.uname().machine}-linux-gnu/{name}").stdout.split(":")[0]
               for name in needed}
     assert owners == depends and "libelf1" in depends

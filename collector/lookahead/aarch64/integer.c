@@ -61,7 +61,7 @@ static inline uint64_t flags_of_sum(uint32_t word, uint64_t left, uint64_t right
     uint64_t flags;
     if (!is_wide(word))
         left <<= 32, right <<= 32;
-    if (bit(word, 30))
+    if (bit(word, 30)) // NOLINT(bugprone-branch-clone): it does not compare assembly
         FLAGS_OF("cmp %1, %2");
     else
         FLAGS_OF("cmn %1, %2");

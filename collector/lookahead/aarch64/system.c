@@ -127,7 +127,7 @@ static enum step write_system(struct cpu *cpu, uint32_t word)
     case FLAGS:
         cpu->registers.flags = value & UINT64_C(15) << FLAGS_SHIFT;
         return STEP_NEXT;
-    case FLOAT_CONTROL:
+    case FLOAT_CONTROL: // NOLINT(bugprone-branch-clone): it does not compare assembly
         __asm__ volatile("msr fpcr, %0" : : "r"(value));
         return STEP_NEXT;
     case FLOAT_STATUS:
