@@ -111,6 +111,10 @@ def test_the_daemon_set_records_a_pod(stack, hot):
     assert b" hot_function " in convert("-p", "pieces", "--label=workload=cart", hot)
     assert not convert("-p", "pieces", hot).startswith(b"no_lbr")
     plane.kubectl("create", "job", "now", "--from=cronjob/p2b-compact")
-    happens(lambda: plane.kubectl("get", "job/now", "-o", "jsonpath={.status.succeeded}").stdout)
+
+    def job_status():
+        return json.loads(plane.kubectl("get", "job/now", "-o", "json").stdout)["status"]
+    happens(lambda: {"succeeded", "failed"} & job_status().keys())
+    assert "failed" not in job_status(), Path("guest.log").read_text()
     assert any(name.endswith(".pieces") for name in store.names())
     assert not set(store.names()) & set(os.listdir("pieces"))
