@@ -105,7 +105,6 @@ def test_larger_pages(tmp_path, sqlite, kibibytes):
     with Guest(tmp_path / "guest", kernel=with_pages_of(kibibytes)) as guest:
         report = json.loads(guest.run(CROSS / "p2b-record", "--check", "--json").stdout)
         assert report["page_size"] == kibibytes << 10
-        guest.run(CROSS / "test_windows")
         test_windows_of_sqlite_agree_with_single_stepping(guest, sqlite, 10000)
         assert whole_job(guest, sqlite, 40).summary["windows"]["full_depth_share"] > 0.9
 

@@ -78,6 +78,11 @@ static enum step store_exclusive(struct cpu *cpu, uint32_t word, size_t size, si
         return cpu_end(cpu, END_UNPREDICTABLE);
     if (succeeds && store(cpu, word, size, count) == STEP_END)
         return STEP_END;
+    // A CPU may check its right to write even if the store fails.
+    struct datum found;
+    if (!succeeds && !(cpu_read(cpu, address, found.bytes, size * count) &&
+                       cpu_write(cpu, address, found.bytes, size * count)))
+        return STEP_END;
     cpu->monitor.size = 0;
     cpu_set(cpu, status, !succeeds);
     return STEP_NEXT;

@@ -171,6 +171,16 @@ static inline uint64_t cpu_strip(const struct cpu *cpu, uint64_t pointer)
     return pointer & KERNEL_HALF ? pointer | cpu->signature_bits : pointer & ~cpu->signature_bits;
 }
 
+// In the kernel's half, its configuration decides whether the top byte goes with the signature.
+static inline enum step cpu_strip_register(struct cpu *cpu, unsigned number)
+{
+    uint64_t pointer = cpu_get(cpu, number);
+    if (cpu->signature_bits && pointer & KERNEL_HALF && pointer >> 56 != UINT8_MAX)
+        return cpu_end(cpu, END_UNPREDICTABLE);
+    cpu_set(cpu, number, cpu_strip(cpu, pointer));
+    return STEP_NEXT;
+}
+
 // The CPU ignores the top byte of an address.
 static inline run_addr untagged(uint64_t pointer)
 {

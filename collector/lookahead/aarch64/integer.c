@@ -249,9 +249,9 @@ static enum step authenticate(struct cpu *cpu, uint32_t word)
     if (!is_wide(word) || !cpu->signature_bits || operation > 17 ||
         (operation >= 8 && rn(word) != SP_OR_ZERO))
         return cpu_refuse(cpu);
-    uint64_t pointer = cpu_get(cpu, rd(word));
     if (operation & 4 || operation >= 16)
-        return give(cpu, word, cpu_strip(cpu, pointer));
+        return cpu_strip_register(cpu, rd(word));
+    uint64_t pointer = cpu_get(cpu, rd(word));
     // Other signed pointers are compared and hashed.
     bool signs_return_address = rd(word) == LINK_REGISTER && !(operation & 2);
     return signs_return_address ? give(cpu, word, cpu_sign(cpu, pointer))

@@ -69,12 +69,10 @@ static enum step take_hint(struct cpu *cpu, enum hint hint)
         return STEP_NEXT;
     case XPACLRI:
     case AUTIAZ ... AUTIBSP:
-        x[LINK_REGISTER] = cpu_strip(cpu, x[LINK_REGISTER]);
-        return STEP_NEXT;
+        return cpu_strip_register(cpu, LINK_REGISTER);
     case AUTIA1716:
     case AUTIB1716:
-        x[17] = cpu_strip(cpu, x[17]);
-        return STEP_NEXT;
+        return cpu_strip_register(cpu, 17);
     case PACIA1716:
     case PACIB1716:
         return cpu->signature_bits ? cpu_end(cpu, END_UNPREDICTABLE) : STEP_NEXT;

@@ -64,6 +64,7 @@ TEST(exclusive_pairs)
     // The stop came between the two, so the thread goes round again.
     expect_exclusive(ARM(DATA "2: stxr w5, x1, [x0]; cbz w5, 3f; ldxr x1, [x0]; b 2b; 3: brk #0"),
                      2, 0);
+    expect(ARM("mov x0, #-1; stxrb w5, w1, [x0]; b 1f; 1: svc #0"), END_FAULT, 0);
 }
 
 TEST(signed_return_addresses)
@@ -73,6 +74,7 @@ TEST(signed_return_addresses)
                      "1: paciasp; str x30, [sp, #-16]!; ldr x30, [sp], #16; autiasp; ret;"
                      "2: pacibsp; retab;"
                      "3: mov x4, x30; paciasp; xpaclri; ret; 4:" IF_EQUAL));
+    expect(ARM("mov x30, #0x2880000000000000; xpaclri"), END_UNPREDICTABLE, 0);
     expect(ARM("pacia x1, x2"), END_UNPREDICTABLE, 0);
     expect(ARM("pacga x1, x2, x3"), END_UNPREDICTABLE, 0);
 }
