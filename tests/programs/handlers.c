@@ -50,12 +50,9 @@ static void one_shot(void)
     write_short(SA_RESETHAND);
 }
 
-// The decoy's descriptor is the signal's number, which an empty handler leaves in place.
 static void alternate_stack_alone(void)
 {
     use_alternate_stack();
-    while (dup(0) < SIGIO - 2) {
-    }
     write_short(SA_ONSTACK);
 }
 

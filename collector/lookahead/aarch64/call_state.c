@@ -2,20 +2,16 @@
 
 #include "base/memory.h"
 #include "base/task.h"
+#include "collector/lookahead/aarch64/signal_frame.h"
 #include "collector/lookahead/arch/regsets.h"
+#include "collector/lookahead/ptrace/remote.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
-#include <stddef.h>
-#include <string.h>
-#include <sys/auxv.h>
-#include <sys/param.h>
 
 enum {
     CALL_EDGE_CODE = SIGTRAP | 0x80,
-    FIRST_REAL_TIME_SIGNAL = 32, // glibc keeps this and the next for itself
-    SMALLEST_SIGNAL_FRAME = 8192,
 };
 
 bool call_state_is_at_edge(pid_t thread)
@@ -28,12 +24,6 @@ bool call_state_is_at_edge(pid_t thread)
 void call_state_set_number(pid_t thread, int32_t number)
 {
     regsets_write(thread, NT_ARM_SYSTEM_CALL, &number, sizeof number);
-}
-
-static bool read_memory(pid_t thread, uint64_t address, void *bytes, size_t size)
-{
-    return process_vm_readv(thread, &(struct iovec){bytes, size}, 1,
-                            &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
 }
 
 static bool has_svc_at(pid_t thread, uint64_t address)
@@ -58,33 +48,6 @@ static bool read_first_argument(pid_t thread, uint64_t *argument)
     return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
-// A signal handler's return restores every register, so the thread looks as it did when it left the
-// call that the signal interrupted. But the frame that held them still lies below its stack.
-static bool has_returned_from_handler(pid_t thread, const struct user_regs_struct *registers)
-{
-    size_t room = MAX(getauxval(AT_MINSIGSTKSZ), SMALLEST_SIGNAL_FRAME) + PAGE_BYTES, size = 0;
-    AUTO_FREE uint8_t *below = xcalloc(room, 1);
-    for (size_t part; size < room; size += part) {
-        part = MIN((registers->sp - size - 1) % PAGE_BYTES + 1, room - size);
-        if (!read_memory(thread, registers->sp - size - part, below + room - size - part, part))
-            break;
-    }
-    return memmem(below, room, registers, offsetof(struct user_regs_struct, pstate));
-}
-
-// There the frame cannot be found. An alternate stack is mostly for handling the overflow of the
-// usual one; and a short handler leaves its signal's number where the first argument was.
-static bool may_have_handled_on_other_stack(uint64_t handled, uint64_t first_argument)
-{
-    uint64_t from_within = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |
-                           signal_bit(SIGFPE) | signal_bit(SIGTRAP) | signal_bit(SIGABRT) |
-                           signal_bit(FIRST_REAL_TIME_SIGNAL) |
-                           signal_bit(FIRST_REAL_TIME_SIGNAL + 1);
-    uint64_t from_outside = handled & ~from_within;
-    return (from_outside && handled & signal_bit(SIGSEGV)) ||
-           (first_argument < NSIG && from_outside & signal_bit((int)first_argument));
-}
-
 // In instructions; 0 unless it is a direct jump.
 static int64_t distance_of_jump(uint32_t word)
 {
@@ -101,7 +64,7 @@ static bool may_be_jumped_to(pid_t thread, uint64_t address)
     for (uint64_t page = page_of(address) - PAGE_BYTES; page <= address + PAGE_BYTES;
          page += PAGE_BYTES) {
         uint32_t words[PAGE_BYTES / INSTRUCTION_BYTES];
-        if (!read_memory(thread, page, words, sizeof words))
+        if (!remote_read(thread, (run_addr){page}, words, sizeof words))
             continue;
         for (size_t i = 0; i < COUNT_OF(words); i++) {
             int64_t distance = distance_of_jump(words[i]);
@@ -117,10 +80,10 @@ static struct call_state read_after_call(pid_t thread, const struct user_regs_st
 {
     struct task_signals signals;
     if (!task_read_signals((struct task_id){thread, thread}, &signals) ||
-        has_returned_from_handler(thread, registers))
+        signal_frame_is_below(thread, registers))
         return (struct call_state){0};
     call.is_doubtful = !read_first_argument(thread, &call.first_argument) ||
-                       may_have_handled_on_other_stack(signals.handled, call.first_argument) ||
+                       signal_frame_may_be_elsewhere(thread, signals.handled) ||
                        may_be_jumped_to(thread, registers->pc);
     return call;
 }

@@ -1,7 +1,7 @@
 // The memory that a system call's arguments point to.
 #pragma once
 
-#include "elf/address.h"
+#include "collector/lookahead/ptrace/remote.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -11,9 +11,6 @@ enum {
     LONGEST_TRANSFER = 0x7ffff000 // the kernel moves no more in one call
 };
 
-// False unless all `size` bytes were copied.
-bool remote_read(pid_t thread, run_addr address, void *bytes, size_t size);
-bool remote_write(pid_t thread, run_addr address, const void *bytes, size_t size);
 // A struct timespec, in nanoseconds. UINT64_MAX if there is none, or it is as good as endless.
 uint64_t remote_read_timeout(pid_t thread, run_addr address);
 

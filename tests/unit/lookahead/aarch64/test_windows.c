@@ -64,7 +64,7 @@ TEST(exclusive_pairs)
     // The stop came between the two, so the thread goes round again.
     expect_exclusive(ARM(DATA "2: stxr w5, x1, [x0]; cbz w5, 3f; ldxr x1, [x0]; b 2b; 3: brk #0"),
                      2, 0);
-    expect(ARM("mov x0, #-1; stxrb w5, w1, [x0]; b 1f; 1: svc #0"), END_FAULT, 0);
+    expect(ARM("mov x0, #0x30000000; stxrb w5, w1, [x0]; 1: b 1b"), END_FAULT, 0);
 }
 
 TEST(signed_return_addresses)
