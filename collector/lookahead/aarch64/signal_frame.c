@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/u64_map.h"
+#include "collector/lookahead/pages/memory.h"
 #include "collector/lookahead/ptrace/remote.h"
-#include "collector/lookahead/window/window.h"
 
 #include <elf.h>
 #include <signal.h>
