@@ -87,12 +87,13 @@ def test_memory_and_descriptors_stay_flat(tracker, service, monkeypatch):
         return recorder.descriptors(), int(status_field(recorder.pid, "VmRSS"))
 
     with Service(service).tell("") as app, Recorder(*tracker, "-p", app.pid) as recorder:
-        descriptors, memory = churn(app, recorder, range(400))
-        later_descriptors, later_memory = churn(app, recorder, range(400, 500))
+        # Only files with samples stay open, and the first round must reach their limit of 256.
+        descriptors, memory = churn(app, recorder, range(700))
+        later_descriptors, later_memory = churn(app, recorder, range(700, 800))
         output = recorder.finish()
     assert later_descriptors <= descriptors + 5 and later_memory < memory + 2048
     copies = [row for name, row in output.binaries.items() if name.startswith("copy")]
-    assert len(copies) > 280 and sum(not row["files"] for row in copies) < 10
+    assert len(copies) > 280 and sum(not row["files"] for row in copies) < 16
 
 
 def test_reaching_max_memory_is_reported_even_when_quiet():

@@ -17,10 +17,13 @@ QUIET = {"stdin": subprocess.DEVNULL}
 
 def test_from_a_program_to_a_checked_one():
     original = build_app("app", "-g").read_bytes()
-    report = optimize("--measure-time=3", "--html=page.html", "./app")
+    report = optimize("--measure-time=3", "--html=page.html", "./app", status=None)
     assert report["said"].startswith("p2b-optimize: this runs ./app many times")
     (binary,), (step,) = report["binaries"], report["steps"]
     assert binary["enough"] and step["checked"] and step["outputs"][0]["compared"] == "every byte"
+    # Whether so small a program gains or loses depends on the CPU.
+    is_slower = step["timing"]["gain"]["high"] < 0
+    assert (report["status"], Path("app.bolt").exists()) == ((3, False) if is_slower else (0, True))
     assert step["timing"]["pairs"] >= 3 and Path("app").read_bytes() == original
     assert re.search(r"[1-9]\d* out of \d+ functions .* non-empty", Path(binary["log"]).read_text())
     assert "own_work" in Path("page.html").read_text()
