@@ -59,7 +59,8 @@ class Runs:
                 break
         assert self.error() < tolerance, (self.counts(), self.turns)
         stops = self.output.summary["windows"]["stopped_by"]
-        assert stops[self.way] >= 0.8 * sum(stops.values())
+        # A new process is first stopped by preemption, and an idle one has few stops in all.
+        assert stops[self.way] >= max(0.8 * (sum(stops.values()) - 1), 1)
 
 
 @pytest.mark.parametrize("case, milliseconds", [
@@ -72,7 +73,7 @@ def test_shares_are_true(shares, way, case, milliseconds):
 
 
 def test_cache_misses_are_priced(shares, way):
-    """The price is fixed, while a machine's memory can be half as fast again when it is shared.
+    """The price is set at the start, while shared memory can change its speed by a half.
     With no price, the slow loop gets many times its share."""
     runs = Runs(shares, way)
     runs.assert_right(lambda: runs.add("cache_misses", 1000), tolerance=0.7)

@@ -61,6 +61,7 @@ struct memory *memory_create(void)
     if (!store)
         return NULL;
     store->memory.store = store;
+    warmth_init(&store->warmth);
     arena_touch(store->fresh_bytes, &store->fresh_touched, 0, (size_t)TOUCH_AHEAD * PAGE_BYTES);
     memory_forget(&store->memory);
     return &store->memory;

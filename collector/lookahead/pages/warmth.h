@@ -9,13 +9,16 @@ enum {
     WARMTH_SLOTS = 4 * WARM_PAGES,
 };
 
-// All zeros is a new one.
 struct warmth {
+    int64_t cold_effort;
     uint32_t touches;
     struct {
         uint32_t tag, touched_at;
     } slots[WARMTH_SLOTS];
 };
+
+// For one that is all zeros. Times this machine's memory against its cache, in under a millisecond.
+void warmth_init(struct warmth *warmth);
 
 // The effort of a window's first touch of the page that has this hash.
 static inline int64_t warmth_touch(struct warmth *warmth, uint64_t hash)
@@ -25,5 +28,5 @@ static inline int64_t warmth_touch(struct warmth *warmth, uint64_t hash)
     bool warm = slot->tag == tag && warmth->touches - slot->touched_at < WARM_PAGES;
     slot->tag = tag;
     slot->touched_at = ++warmth->touches;
-    return warm ? EFFORT_PER_DATA_PAGE : EFFORT_PER_COLD_PAGE;
+    return warm ? EFFORT_PER_DATA_PAGE : warmth->cold_effort;
 }
