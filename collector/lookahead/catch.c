@@ -15,6 +15,8 @@ enum {
     // The thread was picked for being on a CPU, and is owed a window even if it has gone to sleep
     // since; or threads that run in short bursts would hardly be seen.
     PATIENCE_NS = 250 * 1000 * 1000,
+    // A thread that keeps waking may need many bursts to use up the timer's period.
+    LONGEST_PATIENCE_NS = 4 * PATIENCE_NS,
     WATCH_NS = 20 * 1000 * 1000, // the longest wait for the thread to run before the timer starts
     FIRST_LOOK_NS = 1000 * 1000, // until we check the signal mask of a thread that has not stopped
     UNBLOCKING_NS = 1000 * 1000,
@@ -65,9 +67,14 @@ static bool await_unblocking(struct capture *capture, struct hold *hold)
 static enum skip await_stop(struct capture *capture, const struct user_timer *timer,
                             struct hold *hold, uint64_t since)
 {
+    uint64_t patience = PATIENCE_NS, turns = 0;
     for (uint64_t waited = monotonic_ns() - since; !hold_await(hold, FIRST_LOOK_NS + waited / 2);) {
         waited = monotonic_ns() - since;
-        if (waited >= PATIENCE_NS || hold_must_hurry(hold))
+        uint64_t turns_now = task_read_times(capture->task).turns;
+        if (turns && turns_now != turns)
+            patience = MIN(waited + PATIENCE_NS, LONGEST_PATIENCE_NS);
+        turns = turns_now;
+        if (waited >= patience || hold_must_hurry(hold))
             return SKIP_NOT_RUNNING;
         if (!(signals_unused_now(capture->task) & signal_bit(timer->signal)))
             return await_unblocking(capture, hold) ? SKIP_NONE : SKIP_SIGNALLED;

@@ -66,7 +66,7 @@ class Runs:
 @pytest.mark.parametrize("case, milliseconds", [
     ("crowd_then_alone", 1000), ("idle_threads", 2500), ("bursts", 1500),
     ("short_processes", 1500), ("quick_calls", 1000), ("slow_calls", 1000), ("clock_reads", 1000),
-    ("requests", 500), ("long_waits", 2500)])
+    ("requests", 500), ("long_waits", 6000)])
 def test_shares_are_true(shares, way, case, milliseconds):
     runs = Runs(shares, way)
     runs.assert_right(lambda: runs.add(case, milliseconds))
@@ -77,6 +77,11 @@ def test_cache_misses_are_priced(shares, way):
     With no price, the slow loop gets many times its share."""
     runs = Runs(shares, way)
     runs.assert_right(lambda: runs.add("cache_misses", 1000), tolerance=0.7)
+
+
+def test_threads_whose_bursts_are_shorter_than_the_timer_get_windows(shares):
+    windows = record(LOOKAHEAD, "--overhead=50", shares, "long_waits", 6000).summary["windows"]
+    assert windows["taken"] > windows["skipped"].get("not_running", 0) / 3
 
 
 def test_code_that_runs_with_signals_blocked_has_its_share(shares):
