@@ -12,7 +12,8 @@ enum {
     EFFORT_PER_SURPRISE = 24,  // a block is left in another way than last time
     EFFORT_PER_DATA_PAGE = 32, // on first touch
     // Replaces the above for a page that is not among the last WARM_PAGES that windows touched, and
-    // so is likely to miss the TLB and the caches. It is more where memory is measured to be slower.
+    // so is likely to miss the TLB and the caches. It is more where memory is measured to be
+    // slower.
     EFFORT_PER_COLD_PAGE = 1300,
     WARM_PAGES = 4096,
     EFFORT_PER_CLOCK_READ = 160,
