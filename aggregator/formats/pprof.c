@@ -255,7 +255,8 @@ static struct error *write_pprof(FILE *out, const struct format_input *input)
     AUTO(stack_list_free) stack_list stacks = {0};
     const struct binary *binary = input->result->binary;
     bool has_chains = !input->options.ignores_contexts && !binary_lack_of_contexts(binary);
-    stacks_of(linked, has_chains ? &binary->contexts : NULL, writer.lines, &stacks);
+    stacks_of(linked, has_chains ? &binary->contexts : NULL, writer.lines, input->result->language,
+              &stacks);
     uint64_t nanoseconds = linked->samples.count ? binary->worth.nanoseconds : 0;
     vector_each (stack, &stacks)
         add_sample(&writer, stack, nanoseconds);

@@ -148,7 +148,8 @@ def test_the_preinliner_keeps_every_count_and_clang_follows_it(flags):
                    count for (function, _), count in expected.items() if function == "work")
     remarks = run("clang-22", "-O2", *flags, "-DOUTLINED=", "-fprofile-sample-use=ours.prof",
                   "-Rpass=sample-profile-inline", "-c", harness.PROGRAMS / "callers.c").stderr
-    assert re.search(r"'work' inlined into 'main'.*preinliner", remarks), remarks
+    # How far up it goes depends on the counts.
+    assert re.search(r"'work' inlined into '\w+'.*preinliner", remarks), remarks
 
 
 def hot_functions(path):

@@ -58,6 +58,10 @@ def test_go_decides_as_with_its_own_profile(go, go_app, source):
         # Plain samples do not show the targets of indirect calls.
         theirs = {each for each in theirs if each[0] != line_of(".area(sum)")}
     assert ours == theirs
+    stacks = {stack: count for stack, count in traces("p2b-out/app.pprof").items()
+              if "main.nested" in stack}
+    assert sum(count for stack, count in stacks.items()
+               if "main.work" in stack) > 0.9 * sum(stacks.values())
     assert (line_of("sum = often"), "inlining call to often") in ours
     assert source == "ip" or any(text.endswith(" to square.area") for _, text in ours)
     assert (line_of("return nested"), "inlining call to nested") in ours

@@ -145,7 +145,15 @@ static void share_among_callers(const struct stack_builder *builder, const trans
     }
 }
 
-static void add_with_estimated_callers(const struct stack_builder *builder)
+// From plain samples, the calls with no source are a guess from time, which can be fifty times too
+// high. Go's compiler would then take a hot call for cold.
+static void ignore_unseen_calls(transfer_list *calls)
+{
+    vector_each (call, calls)
+        call->count = call->from.function ? call->count : 0;
+}
+
+static void add_with_estimated_callers(const struct stack_builder *builder, enum language language)
 {
     struct linked_profile *linked = builder->linked;
     AUTO_VECTOR run_list runs = {0};
@@ -153,6 +161,8 @@ static void add_with_estimated_callers(const struct stack_builder *builder)
     AUTO_VECTOR executed_list executed = {0};
     execution_of(linked, &runs, &calls);
     tidy_calls(linked, &calls);
+    if (language == LANGUAGE_GO && linked->samples.count)
+        ignore_unseen_calls(&calls);
     vector_each (sample, &linked->samples)
         vector_push(&executed, (struct executed){sample->site.address, .count = sample->count});
     if (!executed.count)
@@ -171,13 +181,13 @@ static void add_with_estimated_callers(const struct stack_builder *builder)
 }
 
 void stacks_of(struct linked_profile *linked, const struct context_tree *contexts,
-               struct debug_info *lines, stack_list *stacks)
+               struct debug_info *lines, enum language language, stack_list *stacks)
 {
     const struct stack_builder builder = {linked, lines, stacks};
     if (contexts)
         add_contexts(&builder, contexts);
     else
-        add_with_estimated_callers(&builder);
+        add_with_estimated_callers(&builder, language);
 }
 
 void stack_list_free(stack_list *stacks)

@@ -3,6 +3,7 @@
 
 #include "aggregator/resolve/linked.h"
 #include "elf/debug_info/debug_info.h"
+#include "elf/language.h"
 
 struct stack {
     link_addr_list frames; // an instruction, and then the calls that led to it
@@ -16,5 +17,5 @@ typedef VECTOR(struct stack) stack_list;
 // it, by how often each was made. `lines` may be NULL; with it, one instruction stands for all of a
 // source position.
 void stacks_of(struct linked_profile *linked, const struct context_tree *contexts,
-               struct debug_info *lines, stack_list *stacks);
+               struct debug_info *lines, enum language language, stack_list *stacks);
 void stack_list_free(stack_list *stacks);
