@@ -1,6 +1,7 @@
 """How densely look-ahead samples, and how long it stops a thread."""
 import os
 import signal
+import statistics
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,11 @@ def cost_share(windows):
     return windows["cost_us"] / windows["running_us"]
 
 
+def usual_cost_share(take_windows):
+    """A short run cannot pay off a single stall of the machine."""
+    return statistics.median(cost_share(take_windows()) for _ in range(3))
+
+
 def attached_for_a_while(service, *options):
     with Service(service).tell("thread 0") as app, \
             Recorder(LOOKAHEAD, *options, "-d", 1.5, "-p", app.pid) as recorder:
@@ -24,7 +30,8 @@ def attached_for_a_while(service, *options):
 
 
 def test_an_explicit_overhead_is_a_bound_from_the_start(hot):
-    assert cost_share(record(LOOKAHEAD, "--overhead=2", hot, 1500).summary["windows"]) < 0.04
+    assert usual_cost_share(
+        lambda: record(LOOKAHEAD, "--overhead=2", hot, 1500).summary["windows"]) < 0.04
 
 
 def test_a_launched_program_is_sampled_densely_at_first(hot):
@@ -40,7 +47,7 @@ def test_the_dense_start_ends_once_the_profile_has_converged(hot):
 
 
 def test_attaching_keeps_to_two_percent(service):
-    assert 0.005 < cost_share(attached_for_a_while(service)) < 0.04
+    assert 0.005 < usual_cost_share(lambda: attached_for_a_while(service)) < 0.04
 
 
 def test_windows_are_sized_for_the_longest_stop(service):
