@@ -19,6 +19,9 @@ enum {
     LONGEST_PATIENCE_NS = 4 * PATIENCE_NS,
     WATCH_NS = 20 * 1000 * 1000, // the longest wait for the thread to run before the timer starts
     FIRST_LOOK_NS = 1000 * 1000, // until we check the signal mask of a thread that has not stopped
+    // Each signal costs a traced thread a stop. In a storm it would fall behind them, and do
+    // nothing else for as long as we wait.
+    SIGNAL_LIMIT = 32,
     UNBLOCKING_NS = 1000 * 1000,
     SHORTEST_BURST_NS = 50 * 1000,
     LONGEST_BURST_NS = 2 * 1000 * 1000,
@@ -85,7 +88,7 @@ static enum skip await_stop(struct capture *capture, const struct user_timer *ti
 static enum skip await_timer(struct capture *capture, struct user_timer *timer, struct hold *hold,
                              struct thread_state *state)
 {
-    for (uint64_t since = monotonic_ns();;) {
+    for (uint64_t since = monotonic_ns(), signals = 0;;) {
         enum skip skip = await_stop(capture, timer, hold, since);
         if (skip)
             return skip;
@@ -105,7 +108,8 @@ static enum skip await_timer(struct capture *capture, struct user_timer *timer, 
             return !in_call && user_timer_was_punctual(timer) ? SKIP_NONE : SKIP_IN_SYSTEM_CALL;
         }
         // To give up here would rob the threads that get many signals of their windows.
-        if (hold->state != HOLD_SIGNALLED || monotonic_ns() - since >= PATIENCE_NS)
+        if (hold->state != HOLD_SIGNALLED || monotonic_ns() - since >= PATIENCE_NS ||
+            ++signals == SIGNAL_LIMIT)
             return SKIP_SIGNALLED;
         hold_resume(hold, false);
     }
