@@ -60,7 +60,7 @@ class Runs:
                 break
         assert self.error() < TOLERANCE, (self.counts(), self.turns)
         stops = self.output.summary["windows"]["stopped_by"]
-        # A new process is first stopped by preemption, and an idle one has few stops in all.
+        # An idle program has so few stops that one of the other kind would decide this.
         assert stops[self.way] >= max(0.8 * (sum(stops.values()) - 1), 1)
 
 

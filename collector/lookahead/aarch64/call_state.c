@@ -82,9 +82,10 @@ static struct call_state read_after_call(pid_t thread, const struct user_regs_st
     if (!task_read_signals((struct task_id){thread, thread}, &signals) ||
         signal_frame_is_below(thread, registers))
         return (struct call_state){0};
-    call.is_doubtful = !read_first_argument(thread, &call.first_argument) ||
-                       signal_frame_may_be_elsewhere(thread, signals.handled) ||
-                       may_be_jumped_to(thread, registers->pc);
+    call.is_doubtful =
+        !read_first_argument(thread, &call.first_argument) ||
+        signal_frame_may_be_elsewhere(thread, signals.handled, call.first_argument) ||
+        may_be_jumped_to(thread, registers->pc);
     return call;
 }
 

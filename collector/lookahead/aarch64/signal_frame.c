@@ -121,12 +121,15 @@ static bool may_call_sigaltstack(pid_t thread)
 
 // Runtimes that call the kernel directly have such a stack for handling the overflow of the usual
 // one.
-bool signal_frame_may_be_elsewhere(pid_t thread, uint64_t handled)
+bool signal_frame_may_be_elsewhere(pid_t thread, uint64_t handled, uint64_t first_argument)
 {
     uint64_t from_within = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |
                            signal_bit(SIGFPE) | signal_bit(SIGTRAP) | signal_bit(SIGABRT) |
                            signal_bit(FIRST_REAL_TIME_SIGNAL) |
                            signal_bit(FIRST_REAL_TIME_SIGNAL + 1);
-    return handled & ~from_within &&
-           (handled & signal_bit(SIGSEGV) || may_call_sigaltstack(thread));
+    uint64_t from_outside = handled & ~from_within;
+    // A short handler leaves its signal's number there, however its stack was set up.
+    if (first_argument < NSIG && from_outside & signal_bit((int)first_argument))
+        return true;
+    return from_outside && (handled & signal_bit(SIGSEGV) || may_call_sigaltstack(thread));
 }

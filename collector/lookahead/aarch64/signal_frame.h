@@ -12,4 +12,4 @@
 bool signal_frame_is_below(pid_t thread, const struct user_regs_struct *registers);
 // Whether a handler for one of the signals `handled` may have run on an alternate stack. The kernel
 // tells only the thread itself where that is.
-bool signal_frame_may_be_elsewhere(pid_t thread, uint64_t handled);
+bool signal_frame_may_be_elsewhere(pid_t thread, uint64_t handled, uint64_t first_argument);
